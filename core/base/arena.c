@@ -1,0 +1,116 @@
+#include "core/base/arena.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+enum { BLOCK_BYTES = 64 * 1024, ALIGNMENT = 8 };
+
+struct arena_block {
+    struct arena_block *next;
+    char bytes[];
+};
+
+struct arena_guard {
+    jmp_buf escape;
+    struct diag *diag;
+    struct arena_guard *outer;
+};
+
+bool arena_run(struct arena *arena, void (*work)(void *context), void *context, struct diag *diag)
+{
+    struct arena_guard guard = {.diag = diag, .outer = arena->guard};
+    arena->guard = &guard;
+    if (setjmp(guard.escape)) {
+        arena->guard = guard.outer;
+        return false;
+    }
+    work(context);
+    arena->guard = guard.outer;
+    return true;
+}
+
+void arena_fail(struct arena *arena, uint32_t line, uint32_t column, const char *format, ...)
+{
+    struct diag *diag = arena->guard->diag;
+    if (diag) {
+        diag->line = line;
+        diag->column = column;
+        va_list arguments;
+        va_start(arguments, format);
+        vsnprintf(diag->message, sizeof diag->message, format, arguments);
+        va_end(arguments);
+    }
+    longjmp(arena->guard->escape, 1);
+}
+
+void arena_release(struct arena *arena)
+{
+    for (struct arena_block *block = arena->blocks, *next; block; block = next) {
+        next = block->next;
+        free(block);
+    }
+    *arena = (struct arena){0};
+}
+
+static char *add_block(struct arena *arena, size_t bytes)
+{
+    struct arena_block *block = calloc(1, sizeof *block + bytes);
+    if (!block)
+        arena_fail(arena, 0, 0, "out of memory");
+    block->next = arena->blocks;
+    arena->blocks = block;
+    return block->bytes;
+}
+
+void *arena_alloc(struct arena *arena, size_t count, size_t size)
+{
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
+        arena_fail(arena, 0, 0, "out of memory");
+    bytes = align_up(bytes ? bytes : 1, ALIGNMENT);
+    if (bytes > BLOCK_BYTES / 4)
+        return add_block(arena, bytes);
+    if (!arena->next || bytes > (size_t)(arena->end - arena->next)) {
+        arena->next = add_block(arena, BLOCK_BYTES);
+        arena->end = arena->next + BLOCK_BYTES;
+    }
+    arena->next += bytes;
+    return arena->next - bytes;
+}
+
+void *arena_copy(struct arena *arena, const void *data, size_t size)
+{
+    void *copy = arena_alloc(arena, 1, size);
+    return size ? memcpy(copy, data, size) : copy;
+}
+
+char *arena_string(struct arena *arena, const char *text, size_t length)
+{
+    return memcpy(arena_alloc(arena, 1, length + 1), text, length);
+}
+
+char *arena_format(struct arena *arena, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    va_end(arguments);
+    char *text = arena_alloc(arena, 1, size);
+    va_start(arguments, format);
+    vsnprintf(text, size, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void *arena_grow(struct arena *arena, void *items, uint32_t *capacity, size_t size)
+{
+    if (*capacity > UINT32_MAX / 2)
+        arena_fail(arena, 0, 0, "out of memory");
+    uint32_t larger = *capacity ? *capacity * 2 : 4;
+    void *moved = arena_alloc(arena, larger, size);
+    if (items)
+        memcpy(moved, items, *capacity * size);
+    *capacity = larger;
+    return moved;
+}

@@ -1,0 +1,12 @@
+/* Why something failed, for the caller to show. */
+#pragma once
+
+#include "core/base/util.h"
+
+struct diag {
+    uint32_t line, column; /* from 1; 0 when the cause has no position */
+    char message[256];
+};
+
+/* Always returns false, so that a function can end with `return diag_fail(...)`. `diag` may be NULL. */
+bool diag_fail(struct diag *diag, const char *format, ...) PRINTF_LIKE(2, 3);

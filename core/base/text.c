@@ -1,0 +1,89 @@
+#include "core/base/text.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+static bool reserve(struct text *text, size_t more)
+{
+    if (text->failed)
+        return false;
+    if (more < text->capacity - text->length)
+        return true;
+    size_t capacity = (text->length + more) * 3 / 2 + 64;
+    char *data = realloc(text->data, capacity);
+    if (!data) {
+        text->failed = true;
+        return false;
+    }
+    text->data = data;
+    text->capacity = capacity;
+    return true;
+}
+
+void text_append(struct text *text, const char *bytes, size_t length)
+{
+    if (!reserve(text, length))
+        return;
+    memcpy(text->data + text->length, bytes, length);
+    text->length += length;
+    text->data[text->length] = '\0';
+}
+
+void text_add(struct text *text, const char *string)
+{
+    text_append(text, string, strlen(string));
+}
+
+void text_vformat(struct text *text, const char *format, va_list arguments)
+{
+    va_list again;
+    va_copy(again, arguments);
+    int length = vsnprintf(NULL, 0, format, again);
+    va_end(again);
+    if (length >= 0 && reserve(text, length))
+        text->length += vsnprintf(text->data + text->length, (size_t)length + 1, format, arguments);
+}
+
+void text_format(struct text *text, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    text_vformat(text, format, arguments);
+    va_end(arguments);
+}
+
+bool text_add_file(struct text *text, const char *path)
+{
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return false;
+    char chunk[8192];
+    size_t length;
+    while (!text->failed && (length = fread(chunk, 1, sizeof chunk, file)) > 0)
+        text_append(text, chunk, length);
+    int error = text->failed ? ENOMEM : ferror(file) ? errno : 0;
+    fclose(file);
+    errno = error;
+    return error == 0;
+}
+
+const char *text_string(const struct text *text)
+{
+    return text->data ? text->data : "";
+}
+
+char *text_take(struct text *text)
+{
+    text_add(text, "");
+    char *data = text->failed ? NULL : text->data;
+    if (data)
+        text->data = NULL;
+    text_release(text);
+    return data;
+}
+
+void text_release(struct text *text)
+{
+    free(text->data);
+    *text = (struct text){0};
+}

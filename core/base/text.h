@@ -1,0 +1,27 @@
+/* A growing string. All zeroes is empty. After a failed allocation it stops growing and sets `failed`, so
+ * a writer checks once, at the end. */
+#pragma once
+
+#include "core/base/util.h"
+
+#include <stdarg.h>
+
+struct text {
+    char *data; /* ends in NUL; NULL until something is added */
+    size_t length, capacity;
+    bool failed;
+};
+
+#define AUTO_TEXT __attribute__((cleanup(text_release)))
+
+void text_append(struct text *text, const char *bytes, size_t length);
+void text_add(struct text *text, const char *string);
+void text_format(struct text *text, const char *format, ...) PRINTF_LIKE(2, 3);
+void text_vformat(struct text *text, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
+/* Adds a whole file ("-" is not special). On failure returns false with errno set. */
+bool text_add_file(struct text *text, const char *path);
+/* The string so far, never NULL. */
+const char *text_string(const struct text *text);
+/* Hands the string to the caller, who frees it, and empties `text`. NULL if an allocation failed. */
+char *text_take(struct text *text);
+void text_release(struct text *text);

@@ -1,0 +1,12 @@
+# Each folder adds its files and the libraries they need. Those libraries are linked statically, so that
+# libgpudbg.so needs only glibc.
+core_sources = []
+core_libraries = [math]
+foreach folder : ['base', 'ptx', 'image', 'device', 'instrument', 'memory', 'session', 'report']
+  subdir(folder)
+endforeach
+
+core = declare_dependency(
+  link_with: static_library('core', core_sources, include_directories: root, dependencies: core_libraries),
+  include_directories: root,
+  dependencies: core_libraries)

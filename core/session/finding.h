@@ -1,0 +1,83 @@
+/* What a run found and how much it looked at: the records that the log holds and the reports show. */
+#pragma once
+
+#include "core/base/util.h"
+
+enum severity { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR };
+
+/* X(name, spelling) */
+#define FINDING_KINDS(X)                \
+    X(OOB, "oob")                       \
+    X(USE_AFTER_FREE, "use-after-free") \
+    X(API, "api")                       \
+    X(NAN, "nan")                       \
+    X(INF, "inf")
+
+enum finding_kind {
+#define X(name, spelling) FINDING_##name,
+    FINDING_KINDS(X)
+#undef X
+        FINDING_KIND_COUNT
+};
+
+/* A place in device or host code. Any string may be NULL, and any number 0, when it is not known. */
+struct frame {
+    char *function; /* demangled */
+    char *file;
+    uint32_t line, column;
+    /* Device code: the innermost frame has these, with or without line information. */
+    uint32_t ptx_line;
+    char *instruction;
+    /* Host code: the executable or library, and the address within it. */
+    char *object;
+    uint64_t offset;
+};
+
+/* Innermost first. */
+struct stack {
+    struct frame *frames;
+    uint32_t count;
+};
+
+/* The buffer that a finding is about. */
+struct finding_buffer {
+    uint64_t number; /* from 1; 0 when the program did not allocate it through a call that we saw */
+    uint64_t base, size;
+    int32_t argument; /* the kernel argument that pointed into it, from 0; -1 for none */
+    struct stack allocated_at, freed_at;
+};
+
+/* It owns its strings and frames, which come from malloc(). */
+struct finding {
+    uint64_t id; /* from 1, within one process */
+    enum finding_kind kind;
+    enum severity severity;
+    uint64_t count;
+    uint64_t time_ns;
+    char *message;   /* "out-of-bounds write of 4 bytes" */
+    char *detail;    /* "0 bytes past the end of allocation #2 (4000 bytes, argument 0)", or NULL */
+    char *remark;    /* a further line, such as why this is only a note; or NULL */
+    char *kernel;    /* demangled; NULL for a finding on the host */
+    uint64_t launch; /* from 1; 0 for none */
+    bool has_thread;
+    uint32_t block[3], thread[3];
+    bool has_address;
+    uint64_t address;
+    bool has_buffer;
+    struct finding_buffer buffer;
+    struct stack stack, host_stack, other_stack;
+};
+
+/* Launches of one kernel that were not fully checked, for one reason. */
+struct coverage_gap {
+    char *kernel; /* demangled */
+    char *reason; /* with the remedy, where there is one: "no PTX: add -lineinfo" */
+    bool partial; /* they were checked, apart from what `reason` names */
+    uint64_t launches;
+};
+
+struct coverage {
+    uint64_t launches, checked, partial; /* `partial` launches are not among the `checked` */
+    struct coverage_gap *gaps;
+    size_t gap_count;
+};
