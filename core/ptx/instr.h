@@ -24,6 +24,9 @@ struct ptx_operand *ptx_result_of(const struct ptx_stmt *instr);
 /* The operand that names the function, or holds its address, in a call. NULL for other statements. */
 struct ptx_operand *ptx_callee_of(const struct ptx_stmt *stmt);
 
+/* A literal's bits as a value of `type`: a float literal is converted to the type's width. */
+uint64_t ptx_literal_bits(const struct ptx_operand *literal, enum ptx_type type);
+
 enum ptx_use { PTX_READ = 1, PTX_WRITTEN = 2 };
 typedef void ptx_visitor(struct ptx_symbol **symbol, unsigned use, void *context);
 

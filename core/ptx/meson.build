@@ -1,0 +1,3 @@
+core_sources += files('instr.c', 'ir.c', 'lexer.c', 'mnemonic.c', 'parse.c', 'parse_constant.c',
+  'parse_declaration.c', 'parse_initialiser.c', 'parse_instruction.c', 'parse_scope.c', 'parse_tokens.c',
+  'print.c')

@@ -1,7 +1,7 @@
 /* What an instruction's dotted name says: its opcode, types, state spaces and other modifiers. */
 #pragma once
 
-#include "core/base/arena.h"
+#include "core/base/map.h"
 
 enum ptx_opcode {
     PTX_OP_UNKNOWN,
@@ -59,10 +59,14 @@ struct ptx_mnemonic {
 };
 
 const struct ptx_mnemonic *ptx_mnemonic_decode(struct arena *arena, const char *text, size_t length);
+/* Decodes each spelling once, keeping it in `known`. */
+const struct ptx_mnemonic *ptx_mnemonic_intern(struct arena *arena, struct map *known, const char *text,
+                                               size_t length);
 bool ptx_mnemonic_has(const struct ptx_mnemonic *mnemonic, const char *modifier);
 
 const struct ptx_type_info *ptx_type_info(enum ptx_type type);
-/* PTX_TYPE_NONE and PTX_GENERIC for other words. The word comes without its dot. */
+/* PTX_OP_UNKNOWN, PTX_TYPE_NONE and PTX_GENERIC for other words. The word comes without its dot. */
+enum ptx_opcode ptx_opcode_named(const char *word, size_t length);
 enum ptx_type ptx_type_named(const char *word, size_t length);
 enum ptx_space ptx_space_named(const char *word, size_t length);
 const char *ptx_space_name(enum ptx_space space);
