@@ -11,3 +11,5 @@ unit_suites = [
 foreach name : unit_suites
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: unit_suite), timeout: 300)
 endforeach
+
+subdir('image')

@@ -1,0 +1,109 @@
+#include "core/image/embedded.h"
+
+#include "core/base/map.h"
+#include "core/image/line_table.h"
+#include "core/image/ptxas_options.h"
+
+/* In a linked cubin there is one for each input, with a number after it. */
+#define PTX_SECTION ".nv_debug_ptx_txt"
+
+/* Lines end in NUL there, and keep their numbers. */
+static struct image_part recover_text(struct arena *arena, struct image_bytes section)
+{
+    char *text = arena_alloc(arena, section.size + 1, 1);
+    struct image_part part = {.ptx = text, .length = section.size, .is_embedded = true, .line_count = 1};
+    memcpy(text, section.data, section.size);
+    for (size_t i = 0; i < section.size; i++) {
+        if (text[i] == '\0')
+            text[i] = '\n';
+        part.line_count += text[i] == '\n';
+    }
+    part.locations = ARENA_ARRAY(arena, const struct image_location *, part.line_count + 1);
+    return part;
+}
+
+/* One table leads from an address to a PTX line and the other to a source line. `section` is what the first
+ * one calls its file; it leaves the name out when there is only one. */
+static void join_tables(struct image_part *part, const char *section, const struct line_sequence *to_ptx,
+                        const struct line_sequence *to_source)
+{
+    for (uint32_t i = 0; i < to_ptx->rows.count; i++) {
+        const struct line_row *row = &to_ptx->rows.items[i];
+        const struct image_location *ptx = row->location;
+        bool is_ours = ptx->file[0] == '\0' ? same_text(section, PTX_SECTION) : same_text(section, ptx->file);
+        if (is_ours && ptx->line <= part->line_count && !part->locations[ptx->line])
+            part->locations[ptx->line] = line_table_find(to_source, row->address);
+    }
+}
+
+static void spread_over_run(struct image_part *part, uint32_t first, uint32_t end)
+{
+    const struct image_location *known = NULL;
+    for (uint32_t line = first; line < end && !known; line++)
+        known = part->locations[line];
+    for (uint32_t line = first; line < end; line++) {
+        if (part->locations[line])
+            known = part->locations[line];
+        part->locations[line] = known;
+    }
+}
+
+/* An instruction that ptxas merged into another has no row. But each .loc left an empty line behind, so the
+ * lines of an unbroken run share one source position. */
+static void fill_gaps(struct image_part *part)
+{
+    uint32_t line = 1, run_start = 1;
+    for (size_t i = 0; i < part->length; i++) {
+        if (part->ptx[i] != '\n')
+            continue;
+        if (i == 0 || part->ptx[i - 1] == '\n') {
+            spread_over_run(part, run_start, line);
+            run_start = line + 1;
+        }
+        line++;
+    }
+    spread_over_run(part, run_start, line);
+}
+
+static struct map by_symbol(struct arena *arena, line_sequences sequences)
+{
+    struct map map = {0};
+    VEC_EACH (sequence, sequences)
+        if (sequence->symbol)
+            map_put(arena, &map, &sequence->symbol, sizeof sequence->symbol, sequence);
+    return map;
+}
+
+static bool holds_ptx(const struct cubin_section *section)
+{
+    return starts_with(section->name, PTX_SECTION) && section->bytes.size > 0;
+}
+
+void embedded_add_parts(struct image_code *code, const struct cubin *cubin)
+{
+    struct arena *arena = &code->arena;
+    line_sequences to_ptx = line_table_read(arena, cubin, ".nv_debug_line_sass");
+    struct map to_source = by_symbol(arena, line_table_read(arena, cubin, ".debug_line"));
+    for (uint32_t i = 0; i < cubin->section_count; i++) {
+        const struct cubin_section *section = &cubin->sections[i];
+        if (!holds_ptx(section))
+            continue;
+        struct image_part part = recover_text(arena, section->bytes);
+        part.options = ptxas_options_parse(arena, cubin_ptxas_arguments(cubin));
+        VEC_EACH (sequence, to_ptx) {
+            const struct line_sequence *twin =
+                map_get(&to_source, &sequence->symbol, sizeof sequence->symbol);
+            if (twin)
+                join_tables(&part, section->name, sequence, twin);
+        }
+        fill_gaps(&part);
+        VEC_PUSH(arena, code->parts, part);
+    }
+}
+
+const struct image_location *image_locate(const struct image_part *part, uint32_t ptx_line)
+{
+    const struct image_location *location =
+        part->locations && ptx_line <= part->line_count ? part->locations[ptx_line] : NULL;
+    return location && location->line && location->file[0] ? location : NULL;
+}

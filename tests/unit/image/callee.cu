@@ -1,0 +1,4 @@
+__device__ int callee(int *value)
+{
+    return *value + 1;
+}
