@@ -42,7 +42,7 @@ char *arena_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 
     } while (0)
 /* `item` points at each element in turn. */
 #define VEC_EACH(item, vec) \
-    for (__typeof__((vec).items) item = (vec).items; (item) && (item) < (vec).items + (vec).count; (item)++)
+    for (__typeof__(*(vec).items) *item = (vec).items; (item) && (item) < (vec).items + (vec).count; (item)++)
 
 void *arena_grow(struct arena *arena, void *items, uint32_t *capacity, size_t size)
     __attribute__((returns_nonnull));
