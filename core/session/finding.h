@@ -3,7 +3,7 @@
 
 #include "core/base/util.h"
 
-enum severity { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR };
+enum severity { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR, SEVERITY_COUNT };
 
 /* X(name, spelling) */
 #define FINDING_KINDS(X)                \
@@ -49,8 +49,9 @@ struct finding_buffer {
 
 /* It owns its strings and frames, which come from malloc(). */
 struct finding {
-    uint64_t id; /* from 1, within one process */
-    enum finding_kind kind;
+    uint64_t id;            /* from 1, within one process */
+    enum finding_kind kind; /* FINDING_KIND_COUNT when a log from a newer version has `newer_kind` */
+    char *newer_kind;
     enum severity severity;
     uint64_t count;
     uint64_t time_ns;
@@ -81,3 +82,23 @@ struct coverage {
     struct coverage_gap *gaps;
     size_t gap_count;
 };
+
+/* Each frees what its argument owns, and leaves it all zeroes. */
+void stack_release(struct stack *stack);
+void finding_release(struct finding *finding);
+void coverage_release(struct coverage *coverage);
+
+const char *severity_name(enum severity severity);
+const char *finding_kind_name(enum finding_kind kind);
+/* The same, but also for a kind that only a newer version has. */
+const char *finding_kind_spelling(const struct finding *finding);
+
+/* Findings counted for the summary and the exit status. All zeroes is empty. */
+struct tally {
+    uint64_t by_severity[SEVERITY_COUNT];
+    struct {
+        uint64_t findings, times;
+    } by_kind[FINDING_KIND_COUNT + 1];
+};
+
+void tally_add(struct tally *tally, const struct finding *finding);

@@ -1,0 +1,21 @@
+/* Reads what encode.h writes. Unknown members are ignored, and a missing or null one is "not known". */
+#pragma once
+
+#include "core/session/finding.h"
+
+#include <jansson.h>
+
+/* All zeroes to start with. The caller looks at it once, at the end. */
+struct decoder {
+    bool out_of_memory;
+    const char *bad_key; /* the first member that is missing though required, or has the wrong type */
+};
+
+uint64_t decode_number(struct decoder *decoder, const json_t *object, const char *key);
+uint64_t decode_required_number(struct decoder *decoder, const json_t *object, const char *key);
+/* The caller frees it. */
+char *decode_string(struct decoder *decoder, const json_t *object, const char *key);
+
+/* The caller releases the result, also after a failure. */
+struct finding decode_finding(struct decoder *decoder, const json_t *object);
+struct coverage decode_coverage(struct decoder *decoder, const json_t *object);

@@ -1,0 +1,17 @@
+/* What the log's writer and reader agree on. docs/log-format.md describes the records. */
+#pragma once
+
+#include "core/base/util.h"
+
+#define LOG_FORMAT "gpudbg-log"
+
+/* Raised only by a change that an older reader would misread. New members and record types are free. */
+enum { LOG_VERSION = 1 };
+
+/* Whether `line` is a session record as we write it, even one that was cut short. */
+static inline bool log_starts_session(const char *line)
+{
+    static const char opening[] = "{\"type\":\"session\",\"format\":\"" LOG_FORMAT "\"";
+    size_t length = strcspn(line, "\r\n");
+    return length && strncmp(line, opening, length < strlen(opening) ? length : strlen(opening)) == 0;
+}

@@ -1,0 +1,228 @@
+#include "core/report/log_writer.h"
+
+#include "core/report/encode.h"
+#include "core/report/json_text.h"
+#include "core/report/log_format.h"
+#include "core/report/quiet_write.h"
+#include "core/session/checks.h"
+#include "core/session/printable.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <time.h>
+#include <unistd.h>
+
+struct log_writer {
+    char *path;
+    char *absolute_path; /* the program may change folder before the first finding */
+    char session[17];
+    unsigned checks;
+    time_t start_time;
+    bool started;
+    int descriptor; /* -1 while closed */
+    dev_t device;
+    ino_t inode;
+};
+
+static char *absolute(const char *path)
+{
+    AUTO_FREE char *folder = path[0] == '/' ? NULL : getcwd(NULL, 0);
+    struct text whole = {0};
+    text_format(&whole, "%s%s%s", folder ? folder : "", folder ? "/" : "", path);
+    return text_take(&whole);
+}
+
+/* Process ids repeat across hosts, containers and runs. */
+static unsigned long long new_session_id(void)
+{
+    unsigned long long id;
+    if (getrandom(&id, sizeof id, GRND_NONBLOCK) == sizeof id)
+        return id;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return ((unsigned long long)getpid() << 42) ^ (now.tv_sec * 1000000000ULL + now.tv_nsec);
+}
+
+struct log_writer *log_writer_new(const char *path, unsigned checks)
+{
+    struct log_writer *log = malloc(sizeof *log);
+    if (!log)
+        return NULL;
+    *log = (struct log_writer){.path = strdup(path),
+                               .absolute_path = absolute(path),
+                               .checks = checks,
+                               .start_time = time(NULL),
+                               .descriptor = -1};
+    snprintf(log->session, sizeof log->session, "%016llx", new_session_id());
+    if (log->path && log->absolute_path)
+        return log;
+    log_writer_free(log);
+    return NULL;
+}
+
+/* A program may close every descriptor, and then get our number for a file of its own. */
+static bool still_open(const struct log_writer *log, struct stat *status)
+{
+    return log->descriptor >= 0 && fstat(log->descriptor, status) == 0 && status->st_dev == log->device &&
+           status->st_ino == log->inode;
+}
+
+void log_writer_free(struct log_writer *log)
+{
+    if (!log)
+        return;
+    struct stat status;
+    if (still_open(log, &status))
+        close(log->descriptor);
+    free(log->path);
+    free(log->absolute_path);
+    free(log);
+}
+
+static bool fail(const struct log_writer *log, struct diag *diag, const char *cause)
+{
+    AUTO_TEXT struct text path = {0};
+    text_add_printable_up_to(&path, log->path, 150);
+    return diag_fail(diag, "cannot write the log %s: %s", text_string(&path), cause);
+}
+
+static int open_for_appending(const char *path)
+{
+    /* Only a regular file is read back. O_NONBLOCK makes a pipe without a reader fail, not hang. */
+    struct stat status;
+    int access = stat(path, &status) == 0 && !S_ISREG(status.st_mode) ? O_WRONLY : O_RDWR | O_CREAT;
+    int opened = open(path, access | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0600);
+    if (opened < 0)
+        return -1;
+    fcntl(opened, F_SETFL, O_APPEND);
+    if (opened > STDERR_FILENO)
+        return opened;
+    /* The program has closed a standard stream, and what it writes there must not land in the log. */
+    int moved = fcntl(opened, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(opened);
+    return moved;
+}
+
+static bool is_log_or_blank(int descriptor)
+{
+    char head[256] = "";
+    ssize_t length = pread(descriptor, head, sizeof head - 1, 0);
+    const char *line = head + (starts_with(head, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+    line += strspn(line, " \t\r\n");
+    return (line - head == length && length < (ssize_t)sizeof head - 1) || log_starts_session(line);
+}
+
+static bool open_file(struct log_writer *log, struct stat *status, struct diag *diag)
+{
+    log->descriptor = -1;
+    int descriptor = open_for_appending(log->absolute_path);
+    if (descriptor < 0)
+        return fail(log, diag, strerror(errno));
+    const char *cause = NULL;
+    if (fstat(descriptor, status) != 0)
+        cause = strerror(errno);
+    else if (S_ISREG(status->st_mode) && !is_log_or_blank(descriptor))
+        cause = "a file of that name exists and is not a gpudbg log";
+    if (cause) {
+        close(descriptor);
+        return fail(log, diag, cause);
+    }
+    log->descriptor = descriptor;
+    log->device = status->st_dev;
+    log->inode = status->st_ino;
+    return true;
+}
+
+/* A killed process or a full disk can leave half a line, which must not swallow the next record. */
+static bool ends_mid_line(int descriptor, const struct stat *status)
+{
+    char last;
+    return S_ISREG(status->st_mode) && status->st_size > 0 &&
+           pread(descriptor, &last, 1, status->st_size - 1) == 1 && last != '\n';
+}
+
+/* Takes over `record`. */
+static bool write_record(struct log_writer *log, struct encoder record, struct diag *diag)
+{
+    AUTO_TEXT struct text line = {0};
+    text_add(&line, "\n");
+    text_add_json(&line, record.json, JSON_COMPACT);
+    text_add(&line, "\n");
+    json_decref(record.json);
+    if (line.failed)
+        return fail(log, diag, strerror(ENOMEM));
+
+    struct stat status = {0};
+    if (!still_open(log, &status) && !open_file(log, &status, diag))
+        return false;
+    size_t skipped = ends_mid_line(log->descriptor, &status) ? 0 : 1;
+    int error = quiet_write(log->descriptor, line.data + skipped, line.length - skipped);
+    return !error || fail(log, diag, strerror(error));
+}
+
+static struct encoder new_record(const struct log_writer *log, const char *type)
+{
+    return (struct encoder){json_pack("{ssss}", "type", type, "session", log->session)};
+}
+
+bool log_start(struct log_writer *log, struct diag *diag)
+{
+    if (log->started)
+        return true;
+    AUTO_TEXT struct text checks = {0};
+    checks_format(&checks, log->checks);
+    struct utsname system;
+    struct encoder record = {
+        json_pack("{sssssi}", "type", "session", "format", LOG_FORMAT, "version", LOG_VERSION)};
+    encode_string(&record, "session", log->session);
+    encode_string(&record, "gpudbg", GPUDBG_VERSION);
+    encode_string(&record, "program", program_invocation_name);
+    encode_number(&record, "pid", getpid());
+    encode_string(&record, "host", uname(&system) == 0 ? system.nodename : NULL);
+    encode_number(&record, "start_time", log->start_time);
+    encode_string(&record, "checks", checks.data);
+    log->started = write_record(log, record, diag);
+    return log->started;
+}
+
+const char *log_started_path(const struct log_writer *log)
+{
+    return log->started ? log->path : NULL;
+}
+
+bool log_write_finding(struct log_writer *log, const struct finding *finding, struct diag *diag)
+{
+    if (!log_start(log, diag))
+        return false;
+    struct encoder record = new_record(log, "finding");
+    encode_finding(&record, finding);
+    return write_record(log, record, diag);
+}
+
+bool log_write_count(struct log_writer *log, uint64_t finding_id, uint64_t count, struct diag *diag)
+{
+    if (!log->started)
+        return true;
+    struct encoder record = new_record(log, "count");
+    encode_number(&record, "id", finding_id);
+    encode_number(&record, "count", count);
+    return write_record(log, record, diag);
+}
+
+bool log_write_coverage(struct log_writer *log, const struct coverage *coverage, struct diag *diag)
+{
+    if (!log->started)
+        return true;
+    struct encoder record = new_record(log, "coverage");
+    encode_coverage(&record, coverage);
+    return write_record(log, record, diag);
+}
+
+bool log_write_end(struct log_writer *log, struct diag *diag)
+{
+    return !log->started || write_record(log, new_record(log, "end"), diag);
+}

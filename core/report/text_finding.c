@@ -1,0 +1,172 @@
+#include "core/report/frames.h"
+#include "core/report/source.h"
+#include "core/report/text_lines.h"
+#include "core/session/names.h"
+#include "core/session/printable.h"
+
+#include <inttypes.h>
+
+enum { LONGEST_EXCERPT = 160 };
+
+static bool has_source_line(const struct frame *frame)
+{
+    return frame->file && frame->line;
+}
+
+/* scale.cu:12 */
+static void add_place(struct text *out, const struct frame *frame)
+{
+    text_add_printable(out, basename(frame->file));
+    text_format(out, ":%u", frame->line);
+}
+
+/* scale.cu:12   out[i] = in[i] * k; */
+static void add_quoted_place(struct text *out, const struct frame *frame)
+{
+    add_place(out, frame);
+    AUTO_FREE char *excerpt = source_line(frame->file, frame->line);
+    if (excerpt) {
+        text_add(out, "   ");
+        text_add_printable_up_to(out, excerpt, LONGEST_EXCERPT);
+    }
+}
+
+static void add_function(struct text *out, const char *function)
+{
+    struct word name = name_parts(function).qualified;
+    AUTO_FREE char *copy = strndup(name.start, name.length);
+    text_add_printable(out, copy && *copy ? copy : function);
+}
+
+/* "main scale.cu:31", or as much of it as is known, with "app+0x1f3c" in place of a missing line. */
+static void add_frame(struct text *out, const struct frame *frame)
+{
+    bool placed = has_source_line(frame) || frame->object;
+    if (frame->function) {
+        add_function(out, frame->function);
+        text_add(out, placed ? " " : "");
+    }
+    if (has_source_line(frame)) {
+        add_place(out, frame);
+    } else if (frame->object) {
+        text_add_printable(out, basename(frame->object));
+        text_format(out, "+0x%" PRIx64, frame->offset);
+    } else if (!frame->function) {
+        text_add(out, "an unknown place");
+    }
+}
+
+static void add_host_line(struct text *out, const char *lead, const struct stack *stack, const char *kernel)
+{
+    if (!stack->count)
+        return;
+    text_add(out, lead);
+    add_frame(out, &stack->frames[users_host_frame(stack, kernel)]);
+    text_add(out, "\n");
+}
+
+static void add_ptx_place(struct text *out, const struct frame *frame)
+{
+    text_format(out, "PTX line %u", frame->ptx_line);
+    if (frame->instruction) {
+        text_add(out, ": ");
+        text_add_printable_up_to(out, frame->instruction, LONGEST_EXCERPT);
+    }
+}
+
+static void add_code_line(struct text *out, const char *lead, const struct frame *frame)
+{
+    text_add(out, lead);
+    if (has_source_line(frame))
+        add_quoted_place(out, frame);
+    else if (frame->ptx_line)
+        add_ptx_place(out, frame);
+    else
+        add_frame(out, frame);
+    text_add(out, "\n");
+}
+
+static void add_device_stack(struct text *out, const char *lead, const struct stack *stack)
+{
+    if (!stack->count)
+        return;
+    uint32_t own = users_device_frame(stack);
+    add_code_line(out, lead, &stack->frames[own]);
+    if (own && has_source_line(&stack->frames[0])) {
+        text_add(out, "    inside ");
+        add_frame(out, &stack->frames[0]);
+        text_add(out, "\n");
+    }
+    for (uint32_t i = own + 1; i < stack->count; i++)
+        add_code_line(out, "    inlined at ", &stack->frames[i]);
+}
+
+static void add_stack(struct text *out, const struct finding *finding)
+{
+    const struct stack *stack = &finding->stack;
+    if (finding->kernel || (stack->count && stack->frames[0].ptx_line))
+        add_device_stack(out, "  ", stack);
+    else if (stack->count)
+        add_code_line(out, "  ", &stack->frames[users_host_frame(stack, NULL)]);
+    add_device_stack(out, "  conflicts with ", &finding->other_stack);
+}
+
+static void add_headline(struct text *out, const struct finding *finding)
+{
+    text_format(out, "gpudbg: %s: ", severity_name(finding->severity));
+    text_add_printable(out, finding->message ? finding->message : finding_kind_spelling(finding));
+    if (finding->kernel) {
+        text_add(out, " in ");
+        text_add_printable_up_to(out, finding->kernel, LONGEST_KERNEL_NAME);
+    }
+    if (finding->launch)
+        text_format(out, ", launch %" PRIu64, finding->launch);
+    text_add(out, "\n");
+}
+
+static void add_thread_and_repeats(struct text *out, const struct finding *finding)
+{
+    const uint32_t *block = finding->block, *thread = finding->thread;
+    if (!finding->has_thread && finding->count <= 1)
+        return;
+    text_add(out, "  ");
+    if (finding->has_thread)
+        text_format(out, "block (%u,%u,%u) thread (%u,%u,%u)", block[0], block[1], block[2], thread[0],
+                    thread[1], thread[2]);
+    if (finding->count > 1) {
+        text_add(out, finding->has_thread ? ", and " : "and ");
+        text_add_count(out, finding->count - 1, "more time", "more times");
+    }
+    text_add(out, "\n");
+}
+
+static void add_detail_and_buffer(struct text *out, const struct finding *finding)
+{
+    const struct finding_buffer *buffer = &finding->buffer;
+    if (finding->detail) {
+        text_add(out, "  ");
+        text_add_printable(out, finding->detail);
+    }
+    if (finding->has_buffer && buffer->allocated_at.count)
+        add_host_line(out, finding->detail ? ", allocated at " : "  allocated at ", &buffer->allocated_at,
+                      NULL);
+    else if (finding->detail)
+        text_add(out, "\n");
+    if (finding->has_buffer)
+        add_host_line(out, "  freed at ", &buffer->freed_at, NULL);
+}
+
+void render_finding(struct text *out, const struct finding *finding)
+{
+    add_headline(out, finding);
+    add_stack(out, finding);
+    add_thread_and_repeats(out, finding);
+    add_detail_and_buffer(out, finding);
+    if (finding->remark) {
+        text_add(out, "  ");
+        text_add_printable(out, finding->remark);
+        text_add(out, "\n");
+    }
+    add_host_line(out, finding->kernel ? "  launched from " : "  called from ", &finding->host_stack,
+                  finding->kernel);
+}

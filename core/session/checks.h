@@ -1,0 +1,22 @@
+/* Which checks run, and how. */
+#pragma once
+
+#include "core/base/text.h"
+
+/* Bits of a mask. */
+enum check {
+    CHECK_BOUNDS = 1 << 0,
+    CHECK_NAN = 1 << 1,
+    CHECK_INF = 1 << 2,
+    CHECKS_ALL = CHECK_BOUNDS | CHECK_NAN | CHECK_INF,
+};
+
+#define DEFAULT_CHECKS "bounds,nan,inf"
+
+enum float_origin { FLOAT_ORIGIN_AUTO, FLOAT_ORIGIN_EXACT, FLOAT_ORIGIN_STORE };
+
+/* Reads a list such as "all,-inf". The names in it that are reserved for checks that this version lacks
+ * are added to `lacking`. Returns false, leaving `checks` alone, if any other name is unknown. */
+bool checks_parse(const char *list, unsigned *checks, struct text *lacking);
+/* Adds the list that parses as `checks`. */
+void checks_format(struct text *out, unsigned checks);

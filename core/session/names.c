@@ -1,0 +1,59 @@
+#include "core/session/names.h"
+
+#include "core/base/text.h"
+
+#include <libiberty/demangle.h>
+
+static void collect(const char *piece, size_t length, void *text)
+{
+    text_append(text, piece, length);
+}
+
+/* The callback form, because the others exit when memory runs out. */
+char *demangle(const char *symbol)
+{
+    AUTO_TEXT struct text name = {0};
+    if (cplus_demangle_v3_callback(symbol, DMGL_PARAMS | DMGL_ANSI, collect, &name))
+        return text_take(&name);
+    return strdup(symbol);
+}
+
+/* Where the bracket that closes just before `end` opens; `end` itself if there is none. */
+static const char *before_brackets(const char *start, const char *end, char open, char close)
+{
+    if (end == start || end[-1] != close)
+        return end;
+    size_t depth = 0;
+    for (const char *at = end; at > start;) {
+        at--;
+        depth += (*at == close) - (*at == open);
+        if (!depth)
+            return at;
+    }
+    return end;
+}
+
+/* Just after the last `separator` that is outside all brackets; `start` if there is none. */
+static const char *after_last(const char *start, const char *end, char separator)
+{
+    int depth = 0;
+    for (const char *at = end; at > start; at--) {
+        if (at[-1] == separator && !depth)
+            return at;
+        depth += (strchr(")>}]", at[-1]) != NULL) - (strchr("(<{[", at[-1]) != NULL);
+    }
+    return start;
+}
+
+struct name_parts name_parts(const char *demangled)
+{
+    /* Qualifiers such as "const" may follow the parameters. */
+    const char *end = demangled + strlen(demangled), *closing = strrchr(demangled, ')');
+    if (closing && (closing[1] == '\0' || closing[1] == ' '))
+        end = before_brackets(demangled, closing + 1, '(', ')');
+    const char *name_end = before_brackets(demangled, end, '<', '>');
+    /* Only a template has a return type in front. */
+    const char *start = name_end < end ? after_last(demangled, name_end, ' ') : demangled;
+    const char *bare = after_last(start, name_end, ':');
+    return (struct name_parts){{start, end - start}, {start, name_end - start}, {bare, name_end - bare}};
+}

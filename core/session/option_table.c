@@ -1,0 +1,97 @@
+#include "core/session/option_table.h"
+
+#include "core/session/log_path.h"
+#include "core/session/selection.h"
+
+#include <ctype.h>
+
+#define FIELD(name) offsetof(struct options, name)
+
+const struct option_row option_table[] = {
+    {"CHECKS", OPTION_CHECKS, FIELD(checks), "LIST", DEFAULT_CHECKS,
+     .help = "The checks to run: `bounds`, `nan`, `inf`, `all` or `none`. `all,-inf` takes one away.",
+     .allowed = "a list of bounds, nan, inf, all and none, such as all,-inf"},
+    {"FLOAT_ORIGIN", OPTION_CHOICE, FIELD(float_origin), "auto|exact|store", "auto",
+     .help = "`exact` always finds where a NaN or Inf was born; `store` only says where it got out; `auto` "
+             "is exact for a kernel's first 4 launches and after it has tripped."},
+    {"LEVEL", OPTION_CHOICE, FIELD(level), "off|error|warn|info|debug|trace", "info",
+     .help = "How much goes to stderr. `debug` adds driver calls."},
+    {"LOG", OPTION_TEXT, FIELD(log), "PATH", "gpudbg-%p.jsonl",
+     .help = "The log, or `none`. `%p` is the process id, `%h` the host and `%q{VAR}` a variable. The "
+             "default log is made at the first finding, a named one once CUDA is used. An existing log is "
+             "added to.",
+     .allowed = "none, or a path that may have %p, %h, %q{VAR} and %%", .null_word = "none",
+     .valid = log_path_valid},
+    {"REPORT", OPTION_CHOICE, FIELD(report), "exit|kernel", "exit",
+     .help = "`exit` shows findings by the next synchronisation and a summary at exit; `kernel` also "
+             "reports on each launch as it completes."},
+    {"ON_ERROR", OPTION_CHOICE, FIELD(on_error), "continue|trap|abort|pause", "continue",
+     .help = "After an error, `continue` skips the bad access and goes on; `trap` ends the kernel; `abort` "
+             "ends the process; `pause` stops the process, so that a debugger can attach."},
+    {"EXIT_CODE", OPTION_NUMBER, FIELD(exit_code), "N", "66",
+     .help = "The exit status when there were errors and the program would have returned 0. `0` leaves it "
+             "alone.",
+     .most = 255},
+    {"KERNELS", OPTION_TEXT, FIELD(kernels), "GLOBS", "all",
+     .help = "The kernels to check, by mangled, demangled or bare name. `!` excludes: `gemm*,!*_ref`.",
+     .allowed = "a list of name globs, such as gemm*,!*_ref", .null_word = "all", .valid = kernel_list_valid},
+    {"LAUNCHES", OPTION_TEXT, FIELD(launches), "RANGES", "all",
+     .help = "The launches to check, numbered from 1: `5,100-200,1000-`.",
+     .allowed = "a list of numbers from 1 and ranges, such as 5,100-200,1000-", .null_word = "all",
+     .valid = launch_list_valid},
+    {"SIM_ARCH", OPTION_NUMBER, FIELD(sim_arch), "N", "90",
+     .help = "The simulated compute capability: `80` is 8.0.", .least = 50, .most = 129},
+    {"SIM_DEVICES", OPTION_NUMBER, FIELD(sim_devices), "N", "1", .help = "The number of simulated devices.",
+     .least = 1, .most = 16},
+    {"SIM_STATS", OPTION_TEXT, FIELD(sim_stats), "PATH", "none",
+     .help = "A file in which the simulator writes its counts, as JSON, at exit.", .null_word = "none"},
+    {"SIM_PTXAS", OPTION_TEXT, FIELD(sim_ptxas), "PATH", "none",
+     .help = "A `ptxas` that the simulator runs on each module, refusing what it refuses.",
+     .null_word = "none"},
+    {.name = "LOG_MASK"},
+    {.name = "LOG_SIZE"},
+    {.name = "SUPPRESSIONS"},
+    {.name = "PRINT_BUFFER"},
+    {.name = "PRINT_PER_THREAD"},
+    {.name = "BREAK"},
+    {.name = "WATCH"},
+    {.name = "INSPECT"},
+    {.name = "TRACE"},
+    {.name = "RECORD"},
+    {.name = "TOOLS"},
+    {0},
+};
+
+void option_add_flag(struct text *out, const struct option_row *option)
+{
+    text_add(out, "--");
+    for (const char *at = option->name; *at; at++)
+        text_format(out, "%c", *at == '_' ? '-' : tolower((unsigned char)*at));
+}
+
+static void add_variable(struct text *out, const struct option_row *option)
+{
+    text_format(out, OPTION_PREFIX "%s", option->name);
+}
+
+static const struct option_row *find_option(const char *spelling, size_t length,
+                                            void (*spell)(struct text *, const struct option_row *))
+{
+    for (const struct option_row *option = option_table; option->name; option++) {
+        AUTO_TEXT struct text name = {0};
+        spell(&name, option);
+        if (name.length == length && strncmp(text_string(&name), spelling, length) == 0)
+            return option;
+    }
+    return NULL;
+}
+
+const struct option_row *option_by_variable(const char *variable, size_t length)
+{
+    return find_option(variable, length, add_variable);
+}
+
+const struct option_row *option_by_flag(const char *flag, size_t length)
+{
+    return find_option(flag, length, option_add_flag);
+}

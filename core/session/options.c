@@ -1,0 +1,158 @@
+#include "core/session/option_table.h"
+#include "core/session/printable.h"
+#include "core/session/word_list.h"
+
+enum { LONGEST_QUOTE = 120 };
+
+static void *field_of(struct options *options, const struct option_row *option)
+{
+    return (char *)options + option->offset;
+}
+
+static bool refuse(const struct option_row *option, struct text *remark)
+{
+    text_add(remark, "expected ");
+    if (option->type == OPTION_NUMBER)
+        text_format(remark, "a number from %u to %u", option->least, option->most);
+    else if (option->type == OPTION_CHOICE)
+        text_format(remark, "one of %s", option->values);
+    else
+        text_add(remark, option->allowed);
+    return false;
+}
+
+static bool set_checks(unsigned *checks, const char *value, struct text *remark)
+{
+    AUTO_TEXT struct text lacking = {0};
+    if (!checks_parse(value, checks, &lacking))
+        return false;
+    if (lacking.length) {
+        text_format(remark, "this version does not have %s; checking ", text_string(&lacking));
+        checks_format(remark, *checks);
+    }
+    return true;
+}
+
+/* An enum without negative values is compatible with unsigned. */
+static bool set_choice(unsigned *choice, const char *words, const char *value)
+{
+    for (unsigned index = 0; *words; index++) {
+        size_t length = strcspn(words, "|");
+        if (word_is((struct word){words, length}, value)) {
+            *choice = index;
+            return true;
+        }
+        words += length + (words[length] == '|');
+    }
+    return false;
+}
+
+static bool set_number(unsigned *field, const struct option_row *option, const char *value)
+{
+    uint64_t number;
+    if (!word_number(word_of(value), &number) || number < option->least || number > option->most)
+        return false;
+    *field = number;
+    return true;
+}
+
+/* Takes the string out of `value` if it keeps it. */
+static bool set_text(char **field, const struct option_row *option, char **value)
+{
+    bool is_null = word_is(word_of(*value), option->null_word);
+    if (!is_null && option->valid && !option->valid(*value))
+        return false;
+    free(*field);
+    *field = NULL;
+    if (!is_null) {
+        *field = *value;
+        *value = NULL;
+    }
+    return true;
+}
+
+bool option_set(struct options *options, const struct option_row *option, const char *value,
+                struct text *remark)
+{
+    struct word word = word_trimmed(word_of(value));
+    if (!word.length)
+        return true;
+    AUTO_FREE char *trimmed = strndup(word.start, word.length);
+    if (!trimmed) {
+        text_add(remark, "out of memory");
+        return false;
+    }
+    void *field = field_of(options, option);
+    bool good = true;
+    switch (option->type) {
+    case OPTION_RESERVED:
+        text_add(remark, "this version does not have that option; going on without it");
+        break;
+    case OPTION_CHECKS:
+        good = set_checks(field, trimmed, remark);
+        break;
+    case OPTION_CHOICE:
+        good = set_choice(field, option->values, trimmed);
+        break;
+    case OPTION_NUMBER:
+        good = set_number(field, option, trimmed);
+        break;
+    case OPTION_TEXT:
+        good = set_text(field, option, &trimmed);
+        options->log_named |= good && field == &options->log && options->log;
+        break;
+    }
+    return good || refuse(option, remark);
+}
+
+static bool refuse_name(struct text *remark)
+{
+    text_add(remark, "unknown variable; expected " OPTION_PREFIX " and one of");
+    for (const struct option_row *option = option_table; option->name; option++)
+        if (option->type != OPTION_RESERVED)
+            text_format(remark, "%s %s", option == option_table ? "" : ",", option->name);
+    return false;
+}
+
+static bool load_variable(struct options *options, const char *entry, options_complaint *complain,
+                          void *context)
+{
+    size_t length = strcspn(entry, "=");
+    const char *value = entry[length] ? entry + length + 1 : "";
+    const struct option_row *option = option_by_variable(entry, length);
+    AUTO_TEXT struct text remark = {0};
+    bool good = option ? option_set(options, option, value, &remark) : refuse_name(&remark);
+    if (remark.length) {
+        AUTO_TEXT struct text line = {0};
+        text_add_printable_up_to(&line, entry, LONGEST_QUOTE);
+        text_format(&line, ": %s", text_string(&remark));
+        complain(context, text_string(&line));
+    }
+    return good;
+}
+
+bool options_load(struct options *options, char *const *environment, options_complaint *complain,
+                  void *context)
+{
+    *options = (struct options){0};
+    bool good = true;
+    AUTO_TEXT struct text remark = {0};
+    for (const struct option_row *option = option_table; option->name && good; option++)
+        good = !option->default_value || option_set(options, option, option->default_value, &remark);
+    if (!good)
+        complain(context, "out of memory while reading the options");
+    options->log_named = false;
+
+    for (char *const *entry = environment; entry && *entry; entry++)
+        if (starts_with(*entry, OPTION_PREFIX))
+            good &= load_variable(options, *entry, complain, context);
+    return good;
+}
+
+void options_release(struct options *options)
+{
+    for (const struct option_row *option = option_table; option->name; option++)
+        if (option->type == OPTION_TEXT)
+            free(*(char **)field_of(options, option));
+    *options = (struct options){0};
+}

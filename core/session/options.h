@@ -1,0 +1,35 @@
+/* What the user asked for. option_table.c describes each option. */
+#pragma once
+
+#include "core/session/checks.h"
+
+enum level { LEVEL_OFF, LEVEL_ERROR, LEVEL_WARN, LEVEL_INFO, LEVEL_DEBUG, LEVEL_TRACE };
+enum report_time { REPORT_EXIT, REPORT_KERNEL };
+enum on_error { ON_ERROR_CONTINUE, ON_ERROR_TRAP, ON_ERROR_ABORT, ON_ERROR_PAUSE };
+
+/* It owns its strings. */
+struct options {
+    unsigned checks; /* CHECK_ bits */
+    enum float_origin float_origin;
+    enum level level;
+    char *log;      /* for log_path_expand(); NULL for no log */
+    bool log_named; /* so it is written even when nothing is found */
+    enum report_time report;
+    enum on_error on_error;
+    unsigned exit_code;
+    char *kernels;  /* for kernel_list_selects() */
+    char *launches; /* for launch_list_selects() */
+    /* The simulator reads these four for itself; they are here so that a mistake in them is named. */
+    unsigned sim_arch, sim_devices;
+    char *sim_stats, *sim_ptxas;
+};
+
+/* `line` is printable, with neither "gpudbg: " nor a newline. */
+typedef void options_complaint(void *context, const char *line);
+
+/* Fills `options` from the defaults and the GPUDBG_ variables of `environment`, which is like `environ`.
+ * Complains once for each bad value, unknown name, or thing that this version lacks. Returns false after
+ * one of the first two; that option keeps its default, so `options` is usable either way. */
+bool options_load(struct options *options, char *const *environment, options_complaint *complain,
+                  void *context);
+void options_release(struct options *options);
