@@ -69,7 +69,7 @@ void option_add_flag(struct text *out, const struct option_row *option)
         text_format(out, "%c", *at == '_' ? '-' : tolower((unsigned char)*at));
 }
 
-static void add_variable(struct text *out, const struct option_row *option)
+void option_add_variable(struct text *out, const struct option_row *option)
 {
     text_format(out, OPTION_PREFIX "%s", option->name);
 }
@@ -88,7 +88,7 @@ static const struct option_row *find_option(const char *spelling, size_t length,
 
 const struct option_row *option_by_variable(const char *variable, size_t length)
 {
-    return find_option(variable, length, add_variable);
+    return find_option(variable, length, option_add_variable);
 }
 
 const struct option_row *option_by_flag(const char *flag, size_t length)

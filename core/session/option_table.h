@@ -30,6 +30,7 @@ struct option_row {
 extern const struct option_row option_table[];
 
 void option_add_flag(struct text *out, const struct option_row *option);
+void option_add_variable(struct text *out, const struct option_row *option);
 /* Each looks up the first `length` characters, and returns NULL for an unknown name. */
 const struct option_row *option_by_variable(const char *variable, size_t length);
 const struct option_row *option_by_flag(const char *flag, size_t length);

@@ -1,0 +1,24 @@
+/* What the subcommands share. */
+#pragma once
+
+#include "core/base/text.h"
+
+enum { EXIT_CLEAN = 0, EXIT_FOUND_ERRORS = 1, EXIT_TROUBLE = 2 };
+
+/* Each gets the arguments after its own name, which end with NULL, and returns the exit status. */
+int command_run(char **arguments);
+int command_report(char **arguments);
+
+int print_help(void);
+
+/* One line on stderr, made printable. Returns false. */
+bool complain(const char *format, ...) PRINTF_LIKE(1, 2);
+/* Returns false, having complained, unless all of it reached stdout. */
+bool print_text(const struct text *text);
+
+bool is_help_flag(const char *argument);
+/* The length of "--name" in "--name" or "--name=value". */
+size_t flag_length(const char *argument);
+/* The value of the flag at `**cursor`: after its '=', or else the next argument, to which the cursor then
+ * moves. NULL, having complained, if there is none. */
+const char *flag_value(char ***cursor);

@@ -1,0 +1,109 @@
+#include "cli/environment.h"
+
+#include "cli/cli.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define PRELOAD_FILE "libgpudbg.so"
+
+struct library {
+    const char *file;
+    const char *folders[2]; /* from this program's: in an installed tree, and in a build folder */
+};
+
+static const struct library preload = {PRELOAD_FILE, {BIN_TO_LIB, "../preload"}};
+static const struct library simulator = {"libcuda.so.1", {BIN_TO_LIB "/gpudbg/sim", "../sim"}};
+
+bool set_variable(const char *name, const char *value)
+{
+    return setenv(name, value, true) == 0 || complain("cannot set %s: %s", name, strerror(errno));
+}
+
+/* Never leaves an empty entry, which in a search path would mean the current folder. */
+static bool set_joined(const char *name, const char *first, char separator, const char *second)
+{
+    AUTO_TEXT struct text value = {0};
+    text_add(&value, first ? first : "");
+    if (second && *second) {
+        text_append(&value, &separator, value.length ? 1 : 0);
+        text_add(&value, second);
+    }
+    return value.failed ? complain("out of memory") : set_variable(name, text_string(&value));
+}
+
+/* The caller frees it. NULL, having complained, if the library is not there. */
+static char *find_folder(const struct library *library)
+{
+    AUTO_FREE char *own_folder = realpath("/proc/self/exe", NULL);
+    if (!own_folder) {
+        complain("cannot tell where gpudbg is installed: /proc/self/exe: %s", strerror(errno));
+        return NULL;
+    }
+    *strrchr(own_folder, '/') = '\0';
+    for (size_t i = 0; i < COUNT_OF(library->folders); i++) {
+        AUTO_TEXT struct text folder = {0}, file = {0};
+        text_format(&folder, "%s/%s", own_folder, library->folders[i]);
+        text_format(&file, "%s/%s", text_string(&folder), library->file);
+        char *found = access(text_string(&file), R_OK) == 0 ? realpath(text_string(&folder), NULL) : NULL;
+        if (found)
+            return found;
+    }
+    complain("cannot find %s in %s/%s; when moving gpudbg, move the whole installed tree", library->file,
+             own_folder, library->folders[0]);
+    return NULL;
+}
+
+static bool search_first(const char *folder)
+{
+    if (strpbrk(folder, ":;"))
+        return complain("the dynamic loader cannot use a path with ':' or ';' in it; move %s", folder);
+    return set_joined("LD_LIBRARY_PATH", folder, ':', getenv("LD_LIBRARY_PATH"));
+}
+
+bool environment_add_preload(void)
+{
+    const char *existing = getenv("LD_PRELOAD");
+    /* Two copies would check each other's kernels. */
+    if (existing && strstr(existing, PRELOAD_FILE))
+        return true;
+    AUTO_FREE char *folder = find_folder(&preload);
+    if (!folder)
+        return false;
+    /* LD_PRELOAD has no way to quote a blank, but a bare name is looked for on the search path. */
+    bool by_search = strpbrk(folder, " :") != NULL;
+    if (by_search && !search_first(folder))
+        return false;
+    AUTO_TEXT struct text path = {0};
+    text_format(&path, "%s%s" PRELOAD_FILE, by_search ? "" : folder, by_search ? "" : "/");
+    /* Ours goes last, since AddressSanitizer insists on being first. */
+    return path.failed ? complain("out of memory") : set_joined("LD_PRELOAD", existing, ':', path.data);
+}
+
+bool environment_add_simulator(void)
+{
+    AUTO_FREE char *folder = find_folder(&simulator);
+    return folder && search_first(folder);
+}
+
+static const struct {
+    const char *variable, *value;
+    /* Where the variable is a list of flags: the user has set the switch only if the list has this. */
+    const char *mention;
+} framework_switches[] = {
+    {"CUPY_COMPILE_WITH_PTX", "1", ""},
+    {"PYCUDA_DEFAULT_NVCC_FLAGS", "-lineinfo", "-line"},
+    {"XLA_FLAGS", "--xla_gpu_generate_line_info=true", "xla_gpu_generate_line_info"},
+};
+
+bool environment_add_framework_switches(void)
+{
+    for (size_t i = 0; i < COUNT_OF(framework_switches); i++) {
+        const char *variable = framework_switches[i].variable, *existing = getenv(variable);
+        if (existing && strstr(existing, framework_switches[i].mention))
+            continue;
+        if (!set_joined(variable, existing, ' ', framework_switches[i].value))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,48 @@
+#include "cli/cli.h"
+#include "core/session/option_table.h"
+
+enum { WIDTH = 80, INDENT = 6 };
+
+static const char usage[] =
+    "Finds the bugs in an unmodified CUDA program's kernels.\n"
+    "\n"
+    "  gpudbg run [--sim] [OPTIONS] [--] PROGRAM [ARGUMENT...]\n"
+    "      Runs PROGRAM with its kernels checked; with --sim, on the CPU simulator.\n"
+    "  gpudbg report [--format text|json] LOG...\n"
+    "      Prints what the logs hold (`-` is stdin). Exits 0 if there were no errors,\n"
+    "      1 if there were, and 2 if a log is unreadable.\n"
+    "  gpudbg --help | --version\n"
+    "\n"
+    "Options of run. Each is also a variable: --on-error is GPUDBG_ON_ERROR.\n"
+    "\n";
+
+static void add_wrapped(struct text *out, const char *words)
+{
+    for (size_t column = 0; *words; words += strspn(words, " ")) {
+        size_t length = strcspn(words, " ");
+        if (column && column + 1 + length > WIDTH) {
+            text_add(out, "\n");
+            column = 0;
+        }
+        size_t blanks = column ? 1 : INDENT;
+        text_format(out, "%*s%.*s", (int)blanks, "", (int)length, words);
+        column += blanks + length;
+        words += length;
+    }
+    text_add(out, "\n");
+}
+
+int print_help(void)
+{
+    AUTO_TEXT struct text help = {0};
+    text_add(&help, usage);
+    for (const struct option_row *option = option_table; option->name; option++) {
+        if (option->type == OPTION_RESERVED)
+            continue;
+        text_add(&help, "  ");
+        option_add_flag(&help, option);
+        text_format(&help, " %s (default: %s)\n", option->values, option->default_value);
+        add_wrapped(&help, option->help);
+    }
+    return print_text(&help) ? EXIT_CLEAN : EXIT_TROUBLE;
+}
