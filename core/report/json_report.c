@@ -40,6 +40,7 @@ void render_json_report(struct text *out, const struct report *report, const str
     encode_member(&whole, "complete", json_boolean(!totals->incomplete_runs));
     encode_member(&whole, "runs", runs_json(report));
     encode_number(&whole, "damaged_lines", report->damaged_lines);
+    encode_number(&whole, "unknown_records", report->unknown_records);
     /* ASCII, so that no control character reaches a terminal. */
     text_add_json(out, whole.json, JSON_INDENT(2) | JSON_ENSURE_ASCII);
     text_add(out, "\n");

@@ -143,6 +143,7 @@ static bool read_record(struct report *report, const json_t *record, struct diag
     for (size_t i = 0; i < COUNT_OF(record_types); i++)
         if (member_is(record, "type", record_types[i].name))
             return read_known_record(report, &record_types[i], record, diag);
+    report->unknown_records++;
     return true;
 }
 

@@ -28,7 +28,8 @@ struct run {
 /* All zeroes is empty. */
 struct report {
     struct run *runs;
-    uint64_t damaged_lines; /* they were not JSON, and were skipped */
+    uint64_t damaged_lines;   /* they were not JSON, and were skipped */
+    uint64_t unknown_records; /* of a type that this version does not know */
 };
 
 /* Adds a log to `report`. On failure `diag` has the cause, and the line if there is one. */

@@ -29,6 +29,11 @@ static void add_caveats(struct text *out, const struct report *report, const str
         text_add(out, "gpudbg: skipped ");
         text_add_count(out, report->damaged_lines, "cut or damaged line\n", "cut or damaged lines\n");
     }
+    if (report->unknown_records) {
+        text_add(out, "gpudbg: ignored ");
+        text_add_count(out, report->unknown_records, "record", "records");
+        text_add(out, " of a type that this version does not know\n");
+    }
 }
 
 void render_text_report(struct text *out, const struct report *report, const struct report_totals *totals)

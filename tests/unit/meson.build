@@ -5,7 +5,12 @@ unit_suite = declare_dependency(
   dependencies: [check, core, threads])
 
 unit_suites = [
+  'log_reader',
+  'log_writer',
+  'options',
+  'selection',
   'text',
+  'text_lines',
 ]
 
 foreach name : unit_suites
