@@ -13,9 +13,12 @@
 static struct diag diag;
 static const struct finding plain = {.id = 1, .severity = SEVERITY_ERROR, .count = 1, .message = "bad"};
 
+/* It lasts until the next call. */
 static struct log_writer *writer(const char *path)
 {
-    struct log_writer *log = log_writer_new(path, CHECKS_ALL);
+    static struct log_writer *log;
+    log_writer_free(log);
+    log = log_writer_new(path, CHECKS_ALL);
     ck_assert_ptr_nonnull(log);
     return log;
 }
@@ -68,7 +71,6 @@ START_TEST(every_field_comes_back)
     ck_assert(log_write_finding(log, &given, &diag) && log_write_count(log, 9, 1ULL << 60 | 1, &diag));
     ck_assert(log_write_coverage(log, &(struct coverage){5, 3, 2, &gap, 1}, &diag) &&
               log_write_end(log, &diag));
-    log_writer_free(log);
 
     const struct run *run = read_back()->runs;
     const struct finding *got = &run->findings->finding;
