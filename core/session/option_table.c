@@ -42,7 +42,7 @@ const struct option_row option_table[] = {
     {"SIM_ARCH", OPTION_NUMBER, FIELD(sim_arch), "N", "90",
      .help = "The simulated compute capability: `80` is 8.0.", .least = 50, .most = 129},
     {"SIM_DEVICES", OPTION_NUMBER, FIELD(sim_devices), "N", "1", .help = "The number of simulated devices.",
-     .least = 1, .most = 16},
+     .most = 16},
     {"SIM_STATS", OPTION_TEXT, FIELD(sim_stats), "PATH", "none",
      .help = "A file in which the simulator writes its counts, as JSON, at exit.", .null_word = "none"},
     {"SIM_PTXAS", OPTION_TEXT, FIELD(sim_ptxas), "PATH", "none",

@@ -90,6 +90,8 @@ class Harness:
         result = {name: value for name, value in os.environ.items() if not name.startswith("GPUDBG_")}
         if not self.gpu:
             result["LD_LIBRARY_PATH"] = str(self.simulator)
+            # So every module that a test loads, instrumented or not, must also assemble.
+            result["GPUDBG_SIM_PTXAS"] = tool("ptxas")
         if preloaded:
             result["LD_PRELOAD"] = str(self.preload)
         result |= {f"GPUDBG_{name.upper()}": value for name, value in settings.items()} | (env or {})
@@ -114,7 +116,7 @@ class Harness:
         return self.run(command, self.environment(False, env, **settings), seconds)
 
     def preloaded(self, command, seconds=SECONDS, env=None, **settings):
-        """Runs it with the preload, and with no setting but those given."""
+        """Runs it with the preload, and leaves the log to `settings`."""
         return self.run(command, self.environment(True, env, **settings), seconds)
 
     def cli(self, *arguments, env=None, stdin="", **settings):

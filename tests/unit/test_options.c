@@ -82,7 +82,7 @@ static const struct {
     {"GPUDBG_EXIT_CODE=256", "from 0 to 255"},
     {"GPUDBG_EXIT_CODE=-1", "from 0 to 255"},
     {"GPUDBG_EXIT_CODE=18446744073709551617", "from 0 to 255"},
-    {"GPUDBG_SIM_DEVICES=0", "from 1 to"},
+    {"GPUDBG_SIM_ARCH=9", "from 50 to"},
     {"GPUDBG_LOG=a%", "%q{VAR}"},
     {"GPUDBG_LOG=%d", "%q{VAR}"},
     {"GPUDBG_LOG=%q{A", "%q{VAR}"},
