@@ -74,7 +74,7 @@ bool exec_find_variable(const struct exec_module *module, const char *name, stru
 /* The callbacks are called from the launch's threads, several at once. */
 struct exec_device {
     unsigned arch;     /* 90 for sm_90 */
-    unsigned sm_count; /* blocks that wait for one another are all kept resident, whatever this is */
+    unsigned sm_count; /* for %nsmid; it does not limit how many blocks can wait for one another */
     unsigned threads;  /* the most host threads that a launch may use; 0 for one per core */
     void *context;
     /* The accessible range round `address`, or false if it is unmapped. A launch caches ranges, so they

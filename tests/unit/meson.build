@@ -18,3 +18,4 @@ foreach name : unit_suites
 endforeach
 
 subdir('image')
+subdir('exec')

@@ -1,0 +1,41 @@
+/* From a device address to the host bytes behind it. */
+#pragma once
+
+#include "sim/exec/machine.h"
+
+enum access { ACCESS_READ, ACCESS_WRITE };
+
+/* NULL unless all `size` bytes are there. */
+char *try_locate(struct warp *warp, const struct op *op, unsigned lane, enum ptx_space space,
+                 uint64_t address, uint64_t size);
+
+/* The others fault instead, and also if the address is not a multiple of `alignment`, a power of two. */
+char *locate(struct warp *warp, const struct op *op, unsigned lane, enum ptx_space space, uint64_t address,
+             uint64_t size, uint32_t alignment, enum access access);
+char *locate_operand(struct warp *warp, const struct op *op, unsigned lane, const struct address *at,
+                     uint64_t size, uint32_t alignment, enum access access);
+/* Each lane's `size` aligned bytes at op->at. A lane outside `mask` gets those of one inside. */
+void locate_lanes(struct warp *warp, const struct op *op, uint32_t mask, uint32_t size, enum access access,
+                  char *hosts[LANES]);
+
+uint64_t lane_address(const struct warp *warp, const struct address *at, unsigned lane);
+
+static inline bool is_in_window(uint64_t address, uint64_t window)
+{
+    return address - window <= UINT32_MAX;
+}
+
+/* Whether other host threads can reach what the lane's address names. */
+static inline bool is_global(const struct warp *warp, const struct address *at, unsigned lane)
+{
+    return at->space == PTX_GLOBAL ||
+           (at->space == PTX_GENERIC && !is_in_window(lane_address(warp, at, lane), SHARED_WINDOW));
+}
+
+/* `size` is 1, 2, 4 or 8, and the host is little-endian like the device. */
+static inline uint64_t load_bytes(const char *host, unsigned size)
+{
+    uint64_t value = 0;
+    memcpy(&value, host, size);
+    return value;
+}

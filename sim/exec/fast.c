@@ -1,0 +1,141 @@
+/* Vectorised actions for the forms in fast.def. */
+#include "sim/exec/decode.h"
+#include "sim/exec/real.h"
+#include "sim/exec/rows.h"
+
+#include <fnmatch.h>
+
+typedef uint32_t u32;
+typedef int32_t s32;
+typedef uint64_t u64;
+typedef int64_t s64;
+typedef float f32;
+typedef double f64;
+typedef bool pred;
+typedef uint16_t none;
+
+#define WIDTH_OF(type) (sizeof(type) == sizeof(none) ? WIDTH_ABSENT : sizeof(type))
+_Static_assert(sizeof(pred) == WIDTH_PREDICATE, "a type's size is its operand's width");
+
+INLINED u32 canonical(f32 value)
+{
+    return isnan(value) ? F32_CANONICAL_NAN : bits_of_float(value);
+}
+
+/* Like <, but -0 comes before +0. */
+INLINED bool precedes(f32 a, f32 b)
+{
+    return (a < b) | ((a == b) & ((s32)bits_of_float(a) < (s32)bits_of_float(b)));
+}
+
+/* Only the branch for the type's own width survives compilation. */
+#define INPUT(type, row, mask) \
+    (sizeof(type) == WIDTH_PREDICATE ? (type)(((mask)&lane_bits[lane]) != 0) : (row)[lane])
+
+#define FAST(name, mnemonics, R, A, B, C, result)                                                          \
+    VECTORISED static void run_##name(struct warp *warp, const struct op *op, uint32_t mask)               \
+    {                                                                                                      \
+        const A *as = row_of(warp, op->in[0]);                                                             \
+        const B *bs = row_of(warp, op->in[1]);                                                             \
+        const C *cs = row_of(warp, op->in[2]);                                                             \
+        uint32_t choices = sizeof(C) == WIDTH_PREDICATE ? read_predicate(warp, op->in[2]) : 0, truths = 0; \
+        R results[LANES];                                                                                  \
+        for (int lane = 0; lane < LANES; lane++) {                                                         \
+            A a = as[lane];                                                                                \
+            __attribute__((unused)) B b = bs[lane];                                                        \
+            __attribute__((unused)) C c = INPUT(C, cs, choices);                                           \
+            R value = (result);                                                                            \
+            if (sizeof(R) == WIDTH_PREDICATE)                                                              \
+                truths |= -(u32)value & lane_bits[lane];                                                   \
+            else                                                                                           \
+                results[lane] = value;                                                                     \
+        }                                                                                                  \
+        deliver(warp, op, sizeof(R), results, truths, mask);                                               \
+    }
+
+INLINED void deliver(struct warp *warp, const struct op *op, size_t width, const void *results,
+                     uint32_t truths, uint32_t mask)
+{
+    if (width == WIDTH_PREDICATE)
+        write_predicate(warp, op->out[0], truths, mask);
+    else if (width == WIDTH_32)
+        blend_32(row_of(warp, op->out[0]), results, mask);
+    else
+        blend_64(row_of(warp, op->out[0]), results, mask);
+}
+
+#include "sim/exec/fast.def"
+#undef FAST
+
+#define PREDICATE_LOGIC(name, result)                                                         \
+    static void run_##name##_predicate(struct warp *warp, const struct op *op, uint32_t mask) \
+    {                                                                                         \
+        uint32_t a = read_predicate(warp, op->in[0]);                                         \
+        __attribute__((unused)) uint32_t b = read_predicate(warp, op->in[1]);                 \
+        write_predicate(warp, op->out[0], (result), mask);                                    \
+    }
+PREDICATE_LOGIC(and, (a & b))
+PREDICATE_LOGIC(or, a | b)
+PREDICATE_LOGIC(xor, a ^ b)
+PREDICATE_LOGIC(not, ~a)
+PREDICATE_LOGIC(mov, a)
+
+struct fast_form {
+    const char *mnemonics;
+    op_action *run;
+    uint8_t result, inputs[MAX_INPUTS]; /* widths */
+};
+
+static const struct fast_form forms[] = {
+#define FAST(name, mnemonics, R, A, B, C, result) \
+    {mnemonics, run_##name, WIDTH_OF(R), {WIDTH_OF(A), WIDTH_OF(B), WIDTH_OF(C)}},
+#include "sim/exec/fast.def"
+#undef FAST
+    {"and.pred", run_and_predicate, WIDTH_PREDICATE, {WIDTH_PREDICATE, WIDTH_PREDICATE}},
+    {"or.pred", run_or_predicate, WIDTH_PREDICATE, {WIDTH_PREDICATE, WIDTH_PREDICATE}},
+    {"xor.pred", run_xor_predicate, WIDTH_PREDICATE, {WIDTH_PREDICATE, WIDTH_PREDICATE}},
+    {"not.pred", run_not_predicate, WIDTH_PREDICATE, {WIDTH_PREDICATE}},
+    {"mov.pred", run_mov_predicate, WIDTH_PREDICATE, {WIDTH_PREDICATE}},
+    {"", NULL, WIDTH_ABSENT, {WIDTH_ABSENT}},
+};
+
+static bool matches_any(const char *patterns, const char *text)
+{
+    while (*patterns) {
+        char pattern[32] = {0};
+        size_t length = strcspn(patterns, " ");
+        memcpy(pattern, patterns, length < sizeof pattern ? length : 0);
+        if (pattern[0] == text[0] && fnmatch(pattern, text, 0) == 0)
+            return true;
+        patterns += length + (patterns[length] == ' ');
+    }
+    return false;
+}
+
+static const struct fast_form *find_form(struct decoder *decoder)
+{
+    const char *text = decoder->mnemonic->text;
+    const struct fast_form *form = map_get(&decoder->fast_forms, text, strlen(text));
+    if (form)
+        return form;
+    for (form = forms; form->run && !matches_any(form->mnemonics, text); form++)
+        continue;
+    map_put(decoder->scratch, &decoder->fast_forms, text, strlen(text), (void *)form);
+    return form;
+}
+
+void accelerate(struct decoder *decoder)
+{
+    struct op op = decoder->op;
+    const struct fast_form *form = find_form(decoder);
+    if (!form->run || op.list || op.out[0].width != form->result || op.out[1].width)
+        return;
+    for (int i = 0; i < MAX_INPUTS; i++) {
+        if (op.in[i].bank == BANK_CONSTANT && form->inputs[i] == WIDTH_32)
+            op.in[i] = narrow_constant(op.in[i]);
+        if (op.in[i].width != form->inputs[i])
+            return;
+    }
+    op.run = form->run;
+    decoder->op = op;
+}

@@ -1,0 +1,206 @@
+/* The state of a running launch. One host thread, a worker, runs all the blocks of a cluster, so only
+ * global memory and `struct grid` are shared between threads. */
+#pragma once
+
+#include "sim/exec/routine.h"
+
+#include <setjmp.h>
+
+enum {
+    MAX_WARPS = 32,
+    MAX_CLUSTER_BLOCKS = 16,
+    BARRIER_COUNT = 16,
+    FRESH_BYTE = 0xcd, /* what registers, shared and local memory hold before they are written */
+    ROW_ALIGNMENT = 64,
+    LOCAL_SLACK = 256, /* on both sides of the stack, so that a small overrun is silent as on hardware */
+    /* A shared address with N in its top byte is in the cluster's block N - 1; with 0, in the block's own. */
+    SHARED_RANK_SHIFT = 24,
+};
+
+/* One call of a function, by some of a warp's lanes. */
+struct frame {
+    const struct routine *routine;
+    struct frame *caller;
+    const struct op *call;
+    uint32_t lanes; /* that have not left it yet */
+    uint32_t depth, local_base, size_class;
+    struct frame *next_free, *next_made;
+    _Alignas(ROW_ALIGNMENT) char registers[];
+};
+
+enum path_state { PATH_READY, PATH_AT_COLLECTIVE, PATH_AT_ALIGNED, PATH_AT_BARRIER, PATH_AT_CLUSTER_BARRIER };
+
+/* Lanes that are at the same place and not running. */
+struct path {
+    const struct op *op;
+    struct frame *frame;
+    uint64_t key; /* the lowest runs first */
+    uint32_t lanes;
+    enum path_state state;
+};
+
+/* How a warp finds that it is waiting in a loop for someone else. */
+struct spin_watch {
+    uint64_t seen, seen_before; /* digests of what this pass of a loop polled, and the one before */
+    uint32_t repeats, fuel, strain;
+    uint32_t resting; /* lanes that have given way to the rest of the warp */
+    uint32_t last_spinner, fruitless_wakes;
+    bool polled, turn_over;
+};
+
+struct warp {
+    char *banks[BANK_COUNT];
+    struct frame *frame;
+    uint32_t active, live;
+    uint64_t rival_key; /* the lowest among the paths that could run instead */
+    struct spin_watch spin;
+    struct worker *worker;
+    struct block *block;
+    uint32_t index;           /* in its block */
+    uint32_t cluster_arrived; /* lanes that have arrived at the cluster barrier's current phase */
+    char *local;              /* `local_bytes` for each lane in turn */
+    uint32_t local_bytes;
+    uint32_t path_count;
+    struct path paths[LANES];
+    uint32_t thread_id[3][LANES];
+};
+
+struct barrier {
+    uint32_t lanes[MAX_WARPS];   /* that have come, by warp */
+    uint32_t waiting[MAX_WARPS]; /* those of them that did not just arrive and go on */
+    uint32_t whole_warps;        /* a bit for each warp whose live lanes have all come */
+    uint32_t expected_warps;     /* 0 for every live warp */
+    uint32_t true_votes, false_votes;
+};
+
+struct block {
+    struct cluster *cluster;
+    uint32_t id[3], rank;
+    uint32_t live_warps;      /* a bit for each */
+    uint32_t barriers_in_use; /* likewise */
+    char *shared;
+    struct warp *warps;
+    struct barrier barriers[BARRIER_COUNT];
+};
+
+struct cluster {
+    struct cluster *next;
+    uint64_t number;
+    uint32_t id[3];
+    bool is_gathering; /* some thread has arrived at the cluster barrier */
+    struct block blocks[];
+};
+
+struct grid {
+    const struct exec_device *device;
+    const struct exec_launch *launch;
+    const struct routine *entry;
+    uint32_t cluster_shape[3], clusters[3];
+    uint32_t cluster_blocks, block_threads, block_warps;
+    uint32_t shared_bytes, argument_bytes;
+    char *arguments;
+    uint64_t cluster_count;
+    _Atomic uint64_t next_cluster, instructions;
+    atomic_bool failed; /* whoever sets it writes `result` */
+    struct exec_result *result;
+    _Alignas(16) uint32_t workspace[16]; /* for cooperative groups: its own size, then the grid's barrier */
+};
+
+enum { FRAME_CLASSES = 32, RECENT_RANGES = 16, RANGE_HINTS = 64 };
+
+/* How likely it is that a cluster is waiting for one that has not started. */
+enum strain {
+    STRAIN_NONE = 0,
+    STRAIN_LOOPING = 1,
+    STRAIN_POLLING = 16,
+    STRAIN_SPINNING = 256,
+    STRAIN_LIMIT = 4096
+};
+
+struct worker {
+    struct grid *grid;
+    jmp_buf escape;
+    uint64_t instructions;
+    struct cluster *resident, *spare;
+    uint32_t resident_count;
+    enum strain strain; /* the most that the running cluster has shown this round */
+    bool polled_global;
+    struct frame *free_frames[FRAME_CLASSES], *frames;
+    struct exec_range ranges[RECENT_RANGES];
+    uint8_t range_hints[RANGE_HINTS]; /* where in `ranges` an op last found its own */
+    uint32_t oldest_range;
+    /* What each lane brings to the collective that is completing, or a barrier's votes. */
+    uint64_t offered[LANES];
+};
+
+/* fault.c. These end the launch, unless another worker has, and leave through `worker->escape`. */
+_Noreturn void fault(struct warp *warp, const struct op *op, unsigned lane, enum exec_status status,
+                     const char *format, ...) PRINTF_LIKE(5, 6);
+_Noreturn void fault_worker(struct worker *worker, enum exec_status status, const char *cause);
+_Noreturn void fault_deadlock(struct worker *worker, const struct cluster *cluster);
+
+/* cluster.c */
+void cluster_start(struct worker *worker, uint64_t number);
+/* Gives each warp a turn. False once the cluster has finished. */
+bool cluster_run_round(struct worker *worker, struct cluster *cluster);
+void cluster_free_all(struct worker *worker);
+
+/* frame.c */
+struct frame *frame_open(struct warp *warp, const struct routine *routine, uint32_t lanes,
+                         uint32_t stack_top);
+void frame_leave(struct worker *worker, struct frame *frame, uint32_t lanes);
+void frame_free_all(struct worker *worker);
+/* Makes each lane's local memory reach `top`. */
+void stack_reserve(struct warp *warp, uint32_t top);
+
+/* warp.c */
+void warp_start(struct warp *warp, uint32_t lanes);
+/* Runs until the warp ends, blocks, or has had its turn. False if no lane could run. */
+bool warp_run(struct warp *warp);
+/* Takes `lanes` out of the active ones, to go on at `op` later. */
+void warp_park(struct warp *warp, uint32_t lanes, const struct op *op, uint32_t rank, enum path_state state);
+/* Parks `lanes` at `op`, and the other active lanes after it. */
+void warp_wait(struct warp *warp, const struct op *op, uint32_t lanes, enum path_state state);
+/* Lets those of `lanes` that wait in `state` go on, after running their op's action, if it has one. */
+void warp_release(struct warp *warp, uint32_t lanes, enum path_state state);
+void warp_retire(struct warp *warp, uint32_t lanes);
+/* Called at a back edge. True if the active lanes must stop there for now. */
+bool warp_should_yield(struct warp *warp);
+/* The warp has read something that only another thread would change; `digest` stands for what it saw. */
+void warp_note_poll(struct warp *warp, uint64_t digest);
+/* The warp has written something that resting lanes may be waiting for. */
+void warp_note_signal(struct warp *warp);
+
+/* barrier.c and collective.c: lanes that have exited are no longer waited for. */
+void barriers_after_exit(struct warp *warp);
+void collectives_settle(struct warp *warp);
+/* The flow of an op whose action needs the whole warp at that very op. */
+op_flow flow_aligned;
+
+static inline void warp_use_frame(struct warp *warp, struct frame *frame)
+{
+    warp->frame = frame;
+    warp->banks[BANK_FRAME] = frame->registers;
+    warp->banks[BANK_CONSTANT] = (char *)frame->routine->constants;
+}
+
+/* Deeper calls come first, so that their lanes catch up with those that did not make the call. */
+static inline uint64_t path_key(const struct frame *frame, uint32_t rank)
+{
+    return (uint64_t)(INT32_MAX - frame->depth) << 32 | rank;
+}
+
+/* Sends all the active lanes along an edge. */
+static inline const struct op *warp_follow(struct warp *warp, const struct edge *edge)
+{
+    if ((edge->is_back && warp_should_yield(warp)) || path_key(warp->frame, edge->rank) >= warp->rival_key) {
+        warp_park(warp, warp->active, edge->target, edge->rank, PATH_READY);
+        return NULL;
+    }
+    return edge->target;
+}
+
+static inline char *local_memory(const struct warp *warp, unsigned lane)
+{
+    return warp->local + (size_t)lane * warp->local_bytes;
+}

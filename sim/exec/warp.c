@@ -1,0 +1,199 @@
+/* Running one warp: which of its lanes go next, and when it gives way to others. */
+#include "sim/exec/machine.h"
+
+enum {
+    TURN_BACK_EDGES = 1024,
+    SPIN_REPEATS = 8, /* passes of a loop that polled the same values */
+    /* How often resting lanes are woken early, to no avail, before the others get a whole turn. */
+    FRUITLESS_WAKES = 64,
+};
+
+void warp_start(struct warp *warp, uint32_t lanes)
+{
+    const struct routine *entry = warp->worker->grid->entry;
+    warp->live = warp->active = lanes;
+    warp->path_count = warp->cluster_arrived = 0;
+    warp->spin = (struct spin_watch){0};
+    warp_use_frame(warp, frame_open(warp, entry, lanes, LOCAL_SLACK));
+    warp_park(warp, lanes, entry->ops, 0, PATH_READY);
+}
+
+static void remove_path(struct warp *warp, struct path *path)
+{
+    *path = warp->paths[--warp->path_count];
+}
+
+void warp_park(struct warp *warp, uint32_t lanes, const struct op *op, uint32_t rank, enum path_state state)
+{
+    if (!lanes)
+        return;
+    struct path parked = {op, warp->frame, path_key(warp->frame, rank), lanes, state};
+    warp->active &= ~lanes;
+    if (state == PATH_READY && parked.key < warp->rival_key)
+        warp->rival_key = parked.key;
+    for (struct path *path = warp->paths; path < warp->paths + warp->path_count; path++) {
+        if (path->op == op && path->frame == parked.frame && path->key == parked.key &&
+            path->state == state) {
+            path->lanes |= lanes;
+            return;
+        }
+    }
+    warp->paths[warp->path_count++] = parked;
+}
+
+void warp_wait(struct warp *warp, const struct op *op, uint32_t lanes, enum path_state state)
+{
+    warp_park(warp, lanes, op, op->rank, state);
+    warp_park(warp, warp->active, op + 1, op[1].rank, PATH_READY);
+}
+
+void warp_release(struct warp *warp, uint32_t lanes, enum path_state state)
+{
+    struct frame *running = warp->frame;
+    for (uint32_t i = warp->path_count; i-- > 0;) {
+        struct path *path = &warp->paths[i];
+        uint32_t released = path->state == state ? path->lanes & lanes : 0;
+        if (!released)
+            continue;
+        const struct op *op = path->op;
+        warp_use_frame(warp, path->frame);
+        path->lanes &= ~released;
+        if (!path->lanes)
+            remove_path(warp, path);
+        if (op->run)
+            op->run(warp, op, released);
+        warp_park(warp, released, op + 1, op[1].rank, PATH_READY);
+    }
+    warp_use_frame(warp, running);
+}
+
+void warp_retire(struct warp *warp, uint32_t lanes)
+{
+    warp->active &= ~lanes;
+    warp->live &= ~lanes;
+    for (struct frame *frame = warp->frame; frame; frame = frame->caller)
+        frame_leave(warp->worker, frame, lanes);
+    if (warp->path_count)
+        collectives_settle(warp);
+    barriers_after_exit(warp);
+}
+
+void warp_note_poll(struct warp *warp, uint64_t digest)
+{
+    warp->spin.seen = (warp->spin.seen * UINT64_C(0x9e3779b97f4a7c15) + digest * 2) | 1;
+    warp->spin.polled = true;
+}
+
+/* Waking the spinning lanes as soon as a lock is released keeps its last holder from running ahead. */
+void warp_note_signal(struct warp *warp)
+{
+    if (warp->spin.resting && warp->spin.fruitless_wakes < FRUITLESS_WAKES) {
+        warp->spin.resting = 0;
+        warp->rival_key = 0;
+    }
+}
+
+static void rest(struct warp *warp)
+{
+    struct spin_watch *spin = &warp->spin;
+    if (!spin->resting) {
+        spin->fruitless_wakes = spin->last_spinner == warp->active ? spin->fruitless_wakes + 1 : 0;
+        spin->last_spinner = warp->active;
+    }
+    spin->resting |= warp->active;
+    spin->repeats = spin->strain = 0;
+}
+
+static void report_strain(struct worker *worker, enum strain if_polling_global)
+{
+    enum strain strain = worker->polled_global ? if_polling_global : STRAIN_LOOPING;
+    if (strain > worker->strain)
+        worker->strain = strain;
+}
+
+static bool repeats_its_polls(struct spin_watch *spin)
+{
+    spin->repeats = spin->seen == spin->seen_before ? spin->repeats + 1 : 0;
+    spin->seen_before = spin->seen;
+    spin->seen = 0;
+    return spin->repeats >= SPIN_REPEATS;
+}
+
+bool warp_should_yield(struct warp *warp)
+{
+    struct spin_watch *spin = &warp->spin;
+    if (spin->seen && repeats_its_polls(spin)) {
+        report_strain(warp->worker, STRAIN_SPINNING);
+        rest(warp);
+        return true;
+    }
+    if (--spin->fuel)
+        return false;
+
+    /* A loop that never repeats itself may still be waiting for other lanes, so in the end it rests too. */
+    spin->turn_over = true;
+    spin->strain = warp->path_count ? spin->strain + (spin->polled ? STRAIN_SPINNING : STRAIN_LOOPING) : 0;
+    if (spin->strain >= STRAIN_LIMIT)
+        rest(warp);
+    report_strain(warp->worker, STRAIN_POLLING);
+    return true;
+}
+
+/* Also sets `rival_key` from the runner-up. */
+static struct path *choose_path(struct warp *warp)
+{
+    struct path *best = NULL;
+    warp->rival_key = UINT64_MAX;
+    for (struct path *path = warp->paths; path < warp->paths + warp->path_count; path++) {
+        if (path->state != PATH_READY || !(path->lanes & ~warp->spin.resting))
+            continue;
+        struct path *loser = path;
+        if (!best || path->key < best->key) {
+            loser = best;
+            best = path;
+        }
+        if (loser && loser->key < warp->rival_key)
+            warp->rival_key = loser->key;
+    }
+    return best;
+}
+
+static void run_ops(struct warp *warp, const struct op *op)
+{
+    struct worker *worker = warp->worker;
+    while (op) {
+        uint32_t guard = *(const uint32_t *)(warp->banks[BANK_FRAME] + op->guard) ^ op->guard_flip;
+        uint32_t mask = warp->active & guard;
+        worker->instructions += op->counted;
+        if (op->flow) {
+            op = op->flow(warp, op, mask);
+            continue;
+        }
+        if (mask)
+            op->run(warp, op, mask);
+        op++;
+    }
+}
+
+bool warp_run(struct warp *warp)
+{
+    struct spin_watch *spin = &warp->spin;
+    bool ran = false;
+    spin->fuel = TURN_BACK_EDGES;
+    spin->turn_over = spin->polled = false;
+    while (!spin->turn_over) {
+        struct path *path = choose_path(warp);
+        if (!path) {
+            ran |= spin->resting != 0;
+            spin->resting = 0;
+            break;
+        }
+        const struct op *op = path->op;
+        warp->active = path->lanes;
+        warp_use_frame(warp, path->frame);
+        remove_path(warp, path);
+        run_ops(warp, op);
+        ran = true;
+    }
+    return ran;
+}
