@@ -30,6 +30,31 @@ bool arena_run(struct arena *arena, void (*work)(void *context), void *context, 
     return true;
 }
 
+struct joint_work {
+    struct arena *const *arenas;
+    size_t count;
+    void (*work)(void *context);
+    void *context;
+};
+
+static void work_together(void *context)
+{
+    const struct joint_work *joint = context;
+    for (size_t i = 1; i < joint->count; i++)
+        joint->arenas[i]->guard = joint->arenas[0]->guard;
+    joint->work(joint->context);
+}
+
+bool arena_run_together(struct arena *const *arenas, size_t count, void (*work)(void *context), void *context,
+                        struct diag *diag)
+{
+    bool is_done =
+        arena_run(arenas[0], work_together, &(struct joint_work){arenas, count, work, context}, diag);
+    for (size_t i = 1; i < count; i++)
+        arenas[i]->guard = NULL;
+    return is_done;
+}
+
 void arena_fail(struct arena *arena, uint32_t line, uint32_t column, const char *format, ...)
 {
     struct diag *diag = arena->guard->diag;
@@ -51,6 +76,13 @@ void arena_release(struct arena *arena)
         free(block);
     }
     *arena = (struct arena){0};
+}
+
+void arena_clear(struct arena *arena)
+{
+    struct arena_guard *guard = arena->guard;
+    arena_release(arena);
+    arena->guard = guard;
 }
 
 static char *add_block(struct arena *arena, size_t bytes)

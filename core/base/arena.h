@@ -14,9 +14,14 @@ struct arena {
 };
 
 bool arena_run(struct arena *arena, void (*work)(void *context), void *context, struct diag *diag);
+/* The same for work that allocates from several. */
+bool arena_run_together(struct arena *const *arenas, size_t count, void (*work)(void *context), void *context,
+                        struct diag *diag);
 _Noreturn void arena_fail(struct arena *arena, uint32_t line, uint32_t column, const char *format, ...)
     PRINTF_LIKE(4, 5);
 void arena_release(struct arena *arena);
+/* Frees everything, but leaves it running. */
+void arena_clear(struct arena *arena);
 
 /* Zeroed, aligned to 8 bytes, never NULL. */
 void *arena_alloc(struct arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));

@@ -1,0 +1,7 @@
+# Without -rdc, nvcc drops device functions that no kernel calls.
+helpers_ptx = custom_target('helpers.ptx', input: 'helpers.cu', output: 'helpers.ptx',
+  depend_files: 'layout.h',
+  command: [nvcc, '-arch=compute_75', '-rdc=true', '-ptx', '@INPUT@', '-o', '@OUTPUT@'])
+
+core_sources += custom_target('helpers_ptx.c', input: helpers_ptx, output: 'helpers_ptx.c', capture: true,
+  command: [find_program(cuda_home / 'bin/bin2c', 'bin2c'), '--const', '--padd', '0', '--name', 'device_helpers_ptx', '@INPUT@'])

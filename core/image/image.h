@@ -61,7 +61,7 @@ enum image_status {
 
 struct image_location {
     const char *file;
-    uint32_t line;
+    uint32_t line, column; /* the column is 0 when it is not known */
     const struct image_location *inlined_at;
 };
 

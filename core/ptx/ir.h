@@ -110,6 +110,8 @@ struct ptx_stmt {
     struct ptx_stmt *previous, *next;
     uint8_t kind; /* enum ptx_stmt_kind */
     bool guard_negated;
+    bool is_in_loop; /* ptx_find_uses() sets this and the next two */
+    uint32_t position, block;
     uint32_t line, column;     /* in the PTX; 0 for what a pass made */
     uint32_t count;            /* of operands */
     const struct ptx_loc *loc; /* NULL without line information */

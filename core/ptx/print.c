@@ -102,7 +102,7 @@ static void print_declarator(struct text *out, const struct ptx_symbol *symbol)
         return;
     }
     text_format(out, ".%s ", ptx_space_name(variable ? variable->space : PTX_REG));
-    if (variable && variable->is_array)
+    if (variable && (variable->is_array || variable->align > variable->size))
         text_format(out, ".align %u ", variable->align);
     if (symbol->vector > 1)
         text_format(out, ".v%u ", symbol->vector);

@@ -1,0 +1,103 @@
+/* What the host and the checks on the device share. Both C and CUDA C++ compile this file. */
+#pragma once
+
+#include <stdint.h>
+
+/* ---- The table of allocations: a skip list that the host writes while kernels read it ---- */
+
+enum { RANGE_LEVELS = 9 };
+#define RANGE_LIVE UINT64_MAX
+
+/* Node 0 is the head: it starts at address 0, is empty, and holds the list's height in `guard`. */
+struct range_node {
+    uint64_t base, size;
+    uint64_t last_launch;        /* the last launch that may use it; RANGE_LIVE until it is freed */
+    uint32_t guard;              /* bytes after it that gpudbg holds, so that nothing else lies there */
+    uint32_t next[RANGE_LEVELS]; /* 0 ends a level */
+};
+
+/* ---- Events, from the device to the host ---- */
+
+/* What a check can find at a site. */
+enum outcome {
+    OUTCOME_OUTSIDE,       /* in no allocation; skipped */
+    OUTCOME_FREED,         /* in a freed allocation; skipped */
+    OUTCOME_CROSSED,       /* in another allocation than the one that the pointer is the start of */
+    OUTCOME_MAYBE_CROSSED, /* the same from a pointer into the middle, as a 1-based pointer may be */
+    OUTCOME_UNKNOWN,       /* in no allocation that we know, but there may be others; not skipped */
+    OUTCOME_NAN,
+    OUTCOME_INF,
+    OUTCOME_PASSED_ON, /* a store of a NaN or an Inf that was not born in this launch */
+    OUTCOME_COUNT,
+};
+
+enum event_state { EVENT_EMPTY, EVENT_READY, EVENT_TAKEN };
+
+/* The first time that a site has an outcome. Later times are only counted. */
+struct device_event {
+    uint32_t state;
+    uint32_t kernel, site, outcome;
+    uint32_t block[3], thread[3];
+    uint64_t launch;
+    uint64_t value;     /* the address; for a birth, the site where it got out; for a store, the float */
+    uint64_t base, end; /* of the pointer's own allocation, or both 0 */
+};
+
+enum { MAILBOX_EVENTS = 16384 };
+
+/* One per context, in pinned host memory, so that it outlives a hung kernel and a dead context. */
+struct mailbox {
+    uint64_t table;              /* the address of node 0, or 0 */
+    uint32_t has_unknown_memory; /* some valid memory may be missing from the table */
+    uint32_t overflowed;         /* an event found no room */
+    /* Launches up to `reused_launch` may still use blocks in this range that the table has replaced. */
+    uint64_t reused_base, reused_end, reused_launch;
+    struct device_event events[MAILBOX_EVENTS];
+};
+
+/* ---- A checked kernel's state, in device memory ---- */
+
+struct device_site {
+    uint64_t counts[OUTCOME_COUNT];
+    int32_t offset; /* of an access, from the address that its check is given */
+    uint32_t size;
+};
+
+/* An array of device_site follows it. */
+struct device_kernel {
+    uint64_t mailbox;
+    uint64_t events_claimed; /* the address of the context's 32-bit counter */
+    uint32_t id;
+    uint32_t wanted; /* a bit for each outcome that is recorded */
+    uint32_t traps;  /* a bit for each outcome that stops the kernel */
+    uint32_t site_count;
+};
+
+/* ---- The parameter that a checked kernel takes after the original's ---- */
+
+struct device_bounds {
+    uint64_t base, end;
+};
+
+/* A device_bounds for each of the kernel's pointer arguments follows it. */
+struct device_launch {
+    uint64_t kernel; /* the address of its device_kernel */
+    uint64_t number;
+};
+
+/* ---- The helpers' arguments and results ---- */
+
+enum { SITE_BITS = 24, SITE_MASK = (1 << SITE_BITS) - 1 };
+
+/* What check_span() returns. */
+struct device_verdict {
+    struct device_bounds bounds; /* to test this pointer against from now on */
+    uint32_t skip;               /* a bit for each access that must not happen */
+};
+
+/* An origin is 0 for a finite value. Otherwise it has these flags and the site of birth, plus one; the site
+ * is 0 for a value that came from outside or is a literal Inf. The flags are ordered so that the larger of
+ * two origins is the one to report: a NaN before an Inf, and an older birth before a newer. */
+#define ORIGIN_NAN 0x80000000U
+#define ORIGIN_OLD 0x40000000U
+#define ORIGIN_NOT_FINITE 0x20000000U

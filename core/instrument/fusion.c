@@ -1,0 +1,147 @@
+#include "core/instrument/fusion.h"
+
+enum { MAX_CHAIN = 8 };
+
+static bool is_unrounded_float(const struct ptx_stmt *instr)
+{
+    return ptx_type_info(instr->mnemonic->types[0])->class == PTX_CLASS_FLOAT && !ptx_has(instr, "rn") &&
+           !ptx_has(instr, "rz") && !ptx_has(instr, "rm") && !ptx_has(instr, "rp");
+}
+
+/* The approximate divisions end in a multiplication by the reciprocal. */
+bool fusion_is_product(const struct ptx_stmt *instr)
+{
+    enum ptx_opcode opcode = ptx_opcode(instr);
+    return (opcode == PTX_OP_MUL || opcode == PTX_OP_DIV) && instr->count == 3 && is_unrounded_float(instr);
+}
+
+static bool is_sum(const struct ptx_stmt *instr)
+{
+    return (ptx_opcode(instr) == PTX_OP_ADD || ptx_opcode(instr) == PTX_OP_SUB) && is_unrounded_float(instr);
+}
+
+static bool is_relay(const struct ptx_stmt *instr)
+{
+    return (ptx_opcode(instr) == PTX_OP_MOV || ptx_opcode(instr) == PTX_OP_NEG) && instr->count == 2 &&
+           ptx_register_of(&instr->operands[0]) && ptx_register_of(&instr->operands[1]);
+}
+
+bool fusion_may_absorb(const struct ptx_stmt *instr)
+{
+    return is_sum(instr) || is_relay(instr);
+}
+
+static bool feeds_only_sums(const struct pass *pass, const struct ptx_stmt *write, int depth)
+{
+    const struct ptx_symbol *result = ptx_register_of(write->operands);
+    if (depth == MAX_CHAIN || !result || ptx_only_write(&pass->uses, result) != write)
+        return false;
+    const struct ptx_register_uses *uses = ptx_uses_of(&pass->uses, result);
+    VEC_EACH (read, uses->reads) {
+        if ((*read)->block != write->block || (*read)->position <= write->position)
+            return false;
+        if (!is_sum(*read) && !(is_relay(*read) && feeds_only_sums(pass, *read, depth + 1)))
+            return false;
+    }
+    return uses->reads.count > 0;
+}
+
+struct fusion fusion_find(struct pass *pass)
+{
+    struct fusion fusion = {ARENA_ARRAY(pass->arena, bool, pass->uses.count), pass->uses.count};
+    PTX_EACH_INSTR (instr, pass->builder.function->body) {
+        bool is_fused = fusion_is_product(instr)
+                            ? feeds_only_sums(pass, instr, 0)
+                            : is_relay(instr) && fusion.is_fused[instr->operands[1].symbol->index];
+        if (is_fused)
+            fusion.is_fused[instr->operands[0].symbol->index] = true;
+    }
+    return fusion;
+}
+
+struct restoration {
+    struct pass *pass;
+    const struct fusion *fusion;
+    struct ptx_stmt *sum;
+    struct ptx_stmt **latest; /* by register, the newest copy of its write */
+};
+
+static bool is_fused(const struct fusion *fusion, const struct ptx_symbol *symbol)
+{
+    return symbol && symbol->kind == PTX_SYM_REGISTER && symbol->index < fusion->count &&
+           fusion->is_fused[symbol->index];
+}
+
+/* A factor that may change before the product is made again is saved first. */
+static void pin_factors(struct pass *pass, struct ptx_stmt *product)
+{
+    for (struct ptx_operand *factor = product->operands + 1; factor < product->operands + product->count;
+         factor++) {
+        bool may_change = factor->selector;
+        VEC_EACH (write, ptx_uses_of(&pass->uses, factor->symbol)->writes)
+            may_change |= (*write)->position >= product->position;
+        if (!may_change || !ptx_register_of(factor))
+            continue;
+        struct ptx_symbol *saved = ptx_new_register(&pass->builder, factor->symbol->type);
+        ptx_build_before(&pass->builder, product);
+        ptx_emit_move(&pass->builder, saved, *factor);
+        *factor = ptx_sym(saved);
+    }
+}
+
+static void bring_to_sum(struct ptx_symbol **symbol, unsigned use, void *context)
+{
+    struct restoration *restoration = context;
+    struct pass *pass = restoration->pass;
+    if (use != PTX_READ || !is_fused(restoration->fusion, *symbol))
+        return;
+    struct ptx_stmt *write = ptx_only_write(&pass->uses, *symbol),
+                    **latest = &restoration->latest[(*symbol)->index];
+    if (!write || write->block == restoration->sum->block)
+        return;
+    if (!*latest || (*latest)->block != restoration->sum->block) {
+        if (fusion_is_product(write))
+            pin_factors(pass, write);
+        ptx_build_before(&pass->builder, restoration->sum);
+        struct restoration inner = *restoration;
+        inner.sum = *latest = ptx_emit_copy(&pass->builder, write);
+        inner.sum->block = restoration->sum->block;
+        inner.sum->operands[0].symbol = ptx_new_like(&pass->builder, *symbol);
+        ptx_visit_symbols(inner.sum, bring_to_sum, &inner);
+    }
+    *symbol = (*latest)->operands[0].symbol;
+}
+
+static void mark_read(struct ptx_symbol **symbol, unsigned use, void *is_read)
+{
+    if (use & PTX_READ && (*symbol)->kind == PTX_SYM_REGISTER)
+        ((bool *)is_read)[(*symbol)->index] = true;
+}
+
+/* Going backwards is enough, as every read of such a register follows its write. */
+static void remove_unread(struct pass *pass, const struct fusion *fusion)
+{
+    struct ptx_function *function = pass->builder.function;
+    bool *is_read = ARENA_ARRAY(pass->arena, bool, function->registers.count);
+    for (struct ptx_stmt *stmt = function->body.last, *previous; stmt; stmt = previous) {
+        previous = stmt->previous;
+        const struct ptx_operand *result = ptx_result_of(stmt);
+        if (result && is_fused(fusion, result->symbol) && !is_read[result->symbol->index])
+            ptx_list_remove(&function->body, stmt);
+        else
+            ptx_visit_symbols(stmt, mark_read, is_read);
+    }
+}
+
+void fusion_restore(struct pass *pass, const struct fusion *fusion)
+{
+    pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
+    struct restoration restoration = {pass, fusion, NULL,
+                                      ARENA_ARRAY(pass->arena, struct ptx_stmt *, fusion->count)};
+    PTX_EACH_INSTR (instr, pass->builder.function->body) {
+        restoration.sum = instr;
+        if (fusion_may_absorb(instr))
+            ptx_visit_symbols(instr, bring_to_sum, &restoration);
+    }
+    remove_unread(pass, fusion);
+}

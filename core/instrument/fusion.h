@@ -1,0 +1,21 @@
+/* Keeps ptxas fusing the same multiplications and additions as in the original.
+ *
+ * ptxas fuses an unrounded product into its uses when all of them are additions or subtractions in its own
+ * block. The checks cut blocks in two, so a product that ends up apart from its uses is moved next to them.
+ */
+#pragma once
+
+#include "core/instrument/pass.h"
+
+struct fusion {
+    bool *is_fused; /* by register: a product, or a copy or negation of one */
+    uint32_t count;
+};
+
+bool fusion_is_product(const struct ptx_stmt *instr);
+/* Whether a product could be fused into, or through, this use of it. */
+bool fusion_may_absorb(const struct ptx_stmt *instr);
+/* Before any pass has changed the function. */
+struct fusion fusion_find(struct pass *pass);
+/* After the last new branch and label, and before any code is copied to the cold path. */
+void fusion_restore(struct pass *pass, const struct fusion *fusion);

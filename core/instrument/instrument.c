@@ -1,0 +1,146 @@
+/* Puts a module together: what the clones need, the helpers, and the clones. */
+#include "core/instrument/kernel.h"
+#include "core/ptx/clone.h"
+#include "core/ptx/print.h"
+
+/* Made from core/device/helpers.cu by the build. */
+extern const unsigned char device_helpers_ptx[];
+
+struct assembly {
+    struct rewrite rewrite;
+    struct map needed; /* the names of the variables and undefined functions that the kernels reach */
+    struct text clones, out;
+};
+
+void plan_release(struct plan *plan)
+{
+    arena_release(&plan->arena);
+    free(plan->ptx);
+    *plan = (struct plan){0};
+}
+
+static const char *unused_prefix(struct arena *arena, struct ptx_span source)
+{
+    const char *prefix = INSTRUMENT_PREFIX "_";
+    for (unsigned attempt = 1; memmem(source.start, source.length, prefix, strlen(prefix)); attempt++)
+        prefix = arena_format(arena, INSTRUMENT_PREFIX "%u_", attempt);
+    return prefix;
+}
+
+static void load_helpers(struct rewrite *rewrite)
+{
+    static const char *const names[HELPER_COUNT] = {
+        [HELPER_CHECK_SPAN] = "check_span",
+        [HELPER_REPORT_ORIGIN] = "report_origin",
+        [HELPER_REPORT_VALUE] = "report_value",
+    };
+    struct diag diag;
+    const char *text = (const char *)device_helpers_ptx;
+    rewrite->helper_module = ptx_parse(text, strlen(text), &diag);
+    if (!rewrite->helper_module)
+        arena_fail(rewrite->arena, 0, 0, "gpudbg's own helpers: %s", diag.message);
+    for (int i = 0; i < HELPER_COUNT; i++) {
+        const struct ptx_function *original = ptx_find_symbol(rewrite->helper_module, names[i])->function;
+        struct ptx_builder builder = {.arena = rewrite->arena, .prefix = rewrite->prefix};
+        ptx_clone_function(&builder, original,
+                           arena_format(rewrite->arena, "%s%s", rewrite->prefix, names[i]));
+        ptx_declare_registers(&builder);
+        rewrite->helpers[i] = builder.function;
+    }
+}
+
+static bool is_needed(const struct assembly *assembly, const struct ptx_symbol *symbol)
+{
+    return map_get(&assembly->needed, symbol->name, strlen(symbol->name));
+}
+
+static void note_needed(struct assembly *assembly, const struct ptx_symbol *symbol)
+{
+    struct plan *plan = assembly->rewrite.plan;
+    size_t length = strlen(symbol->name);
+    if (survey_is_global(symbol) && !is_needed(assembly, symbol))
+        VEC_PUSH(&plan->arena, plan->variables, arena_string(&plan->arena, symbol->name, length));
+    map_put(assembly->rewrite.arena, &assembly->needed, symbol->name, length, assembly);
+}
+
+static void add_kernel(struct assembly *assembly, const struct kernel_request *request)
+{
+    struct rewrite *rewrite = &assembly->rewrite;
+    struct arena *arena = &rewrite->plan->arena;
+    struct survey survey = survey_kernel(rewrite->scratch, request->kernel);
+    const char *name = request->kernel->symbol->name;
+    struct kernel_plan plan = {.name = arena_string(arena, name, strlen(name))};
+    kernel_add_clones(rewrite, request, &survey, &plan, &assembly->clones);
+    VEC_PUSH(arena, rewrite->plan->kernels, plan);
+    VEC_EACH (variable, survey.variables)
+        note_needed(assembly, *variable);
+    VEC_EACH (function, survey.functions)
+        if (!(*function)->is_defined)
+            note_needed(assembly, (*function)->symbol);
+    arena_clear(rewrite->scratch);
+}
+
+static bool is_needed_item(const struct assembly *assembly, const struct ptx_stmt *item)
+{
+    if (item->kind == PTX_STMT_FUNCTION)
+        return is_needed(assembly, item->symbol);
+    for (uint32_t i = 0; i < item->count; i++)
+        if (is_needed(assembly, item->operands[i].symbol))
+            return true;
+    if (item->kind == PTX_STMT_DIRECTIVE)
+        return starts_with(item->text.start, ".pragma");
+    return item->kind == PTX_STMT_HEADER;
+}
+
+static void print_needed_items(struct assembly *assembly)
+{
+    const struct ptx_module *module = assembly->rewrite.request->module;
+    PTX_EACH_STMT (item, module->items) {
+        /* A debug target demands debug sections, which describe the originals. */
+        if (item->kind == PTX_STMT_HEADER && module->is_debug && starts_with(item->text.start, ".target"))
+            text_format(&assembly->out, ".target sm_%u%.1s\n", module->target, &module->target_suffix);
+        else if (is_needed_item(assembly, item))
+            ptx_print_stmt(&assembly->out, item);
+    }
+}
+
+static void assemble(void *context)
+{
+    struct assembly *assembly = context;
+    struct rewrite *rewrite = &assembly->rewrite;
+    const struct instrument_request *request = rewrite->request;
+    if (request->module->address_size != 64)
+        arena_fail(rewrite->arena, 0, 0, "the PTX has 32-bit addresses");
+    rewrite->prefix = unused_prefix(rewrite->arena, request->module->source);
+    load_helpers(rewrite);
+    for (size_t i = 0; i < request->kernel_count; i++)
+        add_kernel(assembly, &request->kernels[i]);
+
+    if (request->keeps_original) {
+        text_append(&assembly->out, request->module->source.start, request->module->source.length);
+        text_add(&assembly->out, "\n");
+    } else {
+        print_needed_items(assembly);
+    }
+    for (int i = 0; i < HELPER_COUNT; i++)
+        ptx_print_function(&assembly->out, rewrite->helpers[i]);
+    text_append(&assembly->out, text_string(&assembly->clones), assembly->clones.length);
+    if (assembly->clones.failed || !(rewrite->plan->ptx = text_take(&assembly->out)))
+        arena_fail(rewrite->arena, 0, 0, "out of memory");
+}
+
+bool instrument_module(const struct instrument_request *request, struct plan *plan, struct diag *diag)
+{
+    *plan = (struct plan){0};
+    struct arena lasting = {0}, scratch = {0};
+    struct assembly assembly = {
+        .rewrite = {.request = request, .plan = plan, .arena = &lasting, .scratch = &scratch}};
+    bool is_done = arena_run_together((struct arena *[]){&plan->arena, &lasting, &scratch}, 3, assemble,
+                                      &assembly, diag);
+    ptx_module_free(assembly.rewrite.helper_module);
+    text_release(&assembly.clones);
+    text_release(&assembly.out);
+    arena_release(&lasting);
+    arena_release(&scratch);
+    return is_done;
+}

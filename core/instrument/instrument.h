@@ -1,0 +1,29 @@
+/* From a module to checked clones of its kernels. */
+#pragma once
+
+#include "core/instrument/plan.h"
+#include "core/ptx/ir.h"
+#include "core/session/checks.h"
+
+/* Every name that a rewrite adds starts with this. */
+#define INSTRUMENT_PREFIX "__gpudbg"
+
+struct kernel_request {
+    const struct ptx_function *kernel;
+    uint32_t max_registers; /* 0 for no limit */
+};
+
+struct instrument_request {
+    const struct ptx_module *module;
+    const struct image_part *part; /* for the source lines of PTX from a cubin; may be NULL */
+    unsigned checks;
+    enum float_origin float_origin;
+    const struct kernel_request *kernels;
+    size_t kernel_count;
+    /* The result is the original text with the clones after it. Otherwise it holds only what the clones
+     * need, which will not do for a kernel that `uses_module_state`. */
+    bool keeps_original;
+};
+
+/* A kernel that cannot be cloned has a `refusal`, and is no failure. Release the plan either way. */
+bool instrument_module(const struct instrument_request *request, struct plan *plan, struct diag *diag);

@@ -1,0 +1,283 @@
+#include "core/instrument/kernel.h"
+
+#include "core/instrument/bounds.h"
+#include "core/instrument/floats.h"
+#include "core/instrument/fusion.h"
+#include "core/ptx/clone.h"
+#include "core/ptx/print.h"
+
+enum { PARAMETER_BYTES = 4096, LARGE_PARAMETER_BYTES = 32764, LAUNCH_ALIGNMENT = 16, GAPS_NAMED = 4 };
+
+struct cloning {
+    struct kernel_rewrite kernel;
+    const struct kernel_request *request;
+    const struct survey *survey;
+    enum variant variant;
+    const char *stem; /* of this variant's names */
+    struct arena *arena;
+    struct text *out;
+};
+
+static const char *clone_name(const struct cloning *cloning, const struct ptx_function *original)
+{
+    return arena_format(cloning->arena, "%s%s", cloning->stem, original->symbol->name);
+}
+
+static void prepend(struct arena *arena, ptx_symbols *list, struct ptx_symbol *symbol)
+{
+    VEC_PUSH(arena, *list, symbol);
+    memmove(list->items + 1, list->items, (list->count - 1) * sizeof(struct ptx_symbol *));
+    list->items[0] = symbol;
+}
+
+/* A kernel's extra parameter goes last, so that the others keep their places. A function's goes first, since
+ * its last may have no fixed size; it also holds the address of the origin cell. */
+static void add_launch_parameter(struct pass *pass)
+{
+    struct ptx_builder *builder = &pass->builder;
+    struct ptx_function *clone = builder->function;
+    pass->launch = ptx_new_bytes(builder, PTX_PARAM, sizeof(struct device_launch) + sizeof(uint64_t));
+    if (clone->is_kernel) {
+        pass->launch->variable->align = LAUNCH_ALIGNMENT;
+        VEC_PUSH(pass->arena, clone->parameters, pass->launch);
+    } else {
+        prepend(pass->arena, &clone->parameters, pass->launch);
+    }
+}
+
+static bool uses_private_memory(const struct cloning *cloning)
+{
+    VEC_EACH (variable, cloning->request->kernel->variables)
+        if ((*variable)->variable->space == PTX_LOCAL || (*variable)->variable->space == PTX_PARAM)
+            return true;
+    return cloning->survey->functions.count > 1;
+}
+
+static void add_origin_cell(struct pass *pass)
+{
+    struct ptx_builder *builder = &pass->builder;
+    ptx_build_before(builder, pass->entry);
+    if (!builder->function->is_kernel) {
+        pass->origin_cell = ptx_mem(pass_load_launch(pass, sizeof(struct device_launch)).symbol, 0);
+        return;
+    }
+    struct ptx_symbol *cell = ptx_new_variable(builder, PTX_LOCAL, PTX_B32);
+    ptx_emit_declaration(builder, cell);
+    pass->origin_cell = ptx_mem(PTX_VALUE(builder, PTX_B64, "mov.u64", ptx_sym(cell)).symbol, 0);
+    PTX_EMIT(builder, "st.local.b32", pass->origin_cell, ptx_int(0));
+}
+
+/* The passes need a place before all code that no branch leads to, and code that does not run off the end. */
+static void frame_body(struct pass *pass)
+{
+    struct ptx_builder *builder = &pass->builder;
+    struct ptx_list *body = &builder->function->body;
+    ptx_build_at_end(builder, body);
+    if (!body->last || !ptx_ends_block(body->last) || body->last->guard)
+        ptx_emit(builder, ptx_find_attribute(builder->function, "noreturn") ? "trap" : "ret", NULL, 0);
+    ptx_build_before(builder, body->first);
+    pass->entry = ptx_emit_label(builder, ptx_new_label(builder));
+}
+
+static void redirect_call(const struct cloning *cloning, struct pass *pass, struct ptx_stmt *call)
+{
+    struct ptx_builder *builder = &pass->builder;
+    ptx_build_before(builder, call);
+    struct ptx_symbol *argument =
+        ptx_new_bytes(builder, PTX_PARAM, sizeof(struct device_launch) + sizeof(uint64_t));
+    ptx_emit_declaration(builder, argument);
+    for (size_t offset = 0; offset < sizeof(struct device_launch); offset += sizeof(uint64_t))
+        PTX_EMIT(builder, "st.param.b64", ptx_mem(argument, offset), pass_load_launch(pass, offset));
+    PTX_EMIT(builder, "st.param.b64", ptx_mem(argument, sizeof(struct device_launch)),
+             pass->origin_cell.symbol ? ptx_sym(pass->origin_cell.symbol) : ptx_int(0));
+
+    uint32_t at = ptx_callee_of(call) - call->operands;
+    struct ptx_operand *operands = ARENA_ARRAY(pass->arena, struct ptx_operand, at + 2);
+    struct ptx_symbol callee = {.name = clone_name(cloning, survey_callee(call)), .kind = PTX_SYM_UNDECLARED};
+    struct ptx_operand old = at + 1 < call->count ? call->operands[at + 1] : (struct ptx_operand){0};
+    operands[0] = call->operands[0];
+    operands[at] = ptx_sym(arena_copy(pass->arena, &callee, sizeof callee));
+    operands[at + 1] = (struct ptx_operand){.kind = PTX_OPERAND_LIST, .count = old.count + 1};
+    operands[at + 1].items = ARENA_ARRAY(pass->arena, struct ptx_operand, old.count + 1);
+    operands[at + 1].items[0] = ptx_sym(argument);
+    for (uint32_t i = 0; i < old.count; i++)
+        operands[at + 1].items[i + 1] = old.items[i];
+    call->operands = operands;
+    call->count = at + 2;
+}
+
+static void redirect_calls(const struct cloning *cloning, struct pass *pass)
+{
+    PTX_EACH_INSTR (instr, pass->builder.function->body) {
+        const struct ptx_function *callee = survey_callee(instr);
+        if (callee && callee->is_defined)
+            redirect_call(cloning, pass, instr);
+        else if (callee)
+            ptx_callee_of(instr)->symbol = callee->symbol;
+    }
+}
+
+static void append_cold_code(struct pass *pass)
+{
+    while (pass->cold.first) {
+        struct ptx_stmt *stmt = pass->cold.first;
+        ptx_list_remove(&pass->cold, stmt);
+        ptx_list_insert(&pass->builder.function->body, NULL, stmt);
+    }
+}
+
+static void run_passes(const struct cloning *cloning, struct pass *pass)
+{
+    unsigned checks = cloning->kernel.rewrite->request->checks;
+    pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
+    struct fusion fusion = fusion_find(pass);
+    regions tested = {0};
+    if (checks & (CHECK_NAN | CHECK_INF))
+        floats_add_checks(pass);
+    if (checks & CHECK_BOUNDS)
+        tested = bounds_add_tests(pass);
+    fusion_restore(pass, &fusion);
+    bounds_add_copies(pass, &tested);
+    redirect_calls(cloning, pass);
+    append_cold_code(pass);
+    ptx_declare_registers(&pass->builder);
+}
+
+static struct pass *clone_function(struct cloning *cloning, const struct ptx_function *original)
+{
+    struct pass *pass = ARENA_NEW(cloning->arena, struct pass);
+    *pass = (struct pass){
+        .kernel = &cloning->kernel,
+        .original = original,
+        .variant = cloning->variant,
+        .arena = cloning->arena,
+        .builder = {.arena = cloning->arena, .prefix = cloning->kernel.rewrite->prefix},
+    };
+    ptx_clone_function(&pass->builder, original, clone_name(cloning, original));
+    add_launch_parameter(pass);
+    frame_body(pass);
+    if (cloning->variant == VARIANT_EXACT && uses_private_memory(cloning))
+        add_origin_cell(pass);
+    run_passes(cloning, pass);
+    if (cloning->survey->calls_indirectly)
+        kernel_note_gap(pass->kernel, "functions called through pointers");
+    return pass;
+}
+
+/* ptxas works out a limit itself for a kernel that states its block size. */
+static void limit_registers(struct pass *pass, uint32_t limit)
+{
+    struct ptx_function *clone = pass->builder.function;
+    if (!limit || ptx_find_attribute(clone, "maxnreg") || ptx_find_attribute(clone, "maxntid") ||
+        ptx_find_attribute(clone, "reqntid"))
+        return;
+    VEC_PUSH(pass->arena, clone->attributes,
+             (struct ptx_attribute){.name = "maxnreg", .values = {limit}, .count = 1});
+}
+
+static uint32_t launch_size(const struct kernel_plan *plan)
+{
+    return sizeof(struct device_launch) + plan->pointers.count * sizeof(struct device_bounds);
+}
+
+static void print_variant(const struct cloning *cloning, struct pass *const *passes)
+{
+    uint32_t count = cloning->survey->functions.count;
+    passes[0]->launch->variable->size = launch_size(cloning->kernel.plan);
+    limit_registers(passes[0], cloning->request->max_registers);
+    for (uint32_t i = 1; i < count; i++)
+        if (passes[i])
+            ptx_print_declaration(cloning->out, passes[i]->builder.function);
+    for (uint32_t i = count; i-- > 0;)
+        if (passes[i])
+            ptx_print_function(cloning->out, passes[i]->builder.function);
+}
+
+static bool has_floats_to_watch(const struct kernel_plan *plan)
+{
+    VEC_EACH (site, plan->sites)
+        if (site->kind == SITE_STORE || site->kind == SITE_CONVERSION)
+            return true;
+    return false;
+}
+
+static bool is_wanted(const struct cloning *cloning, enum variant variant)
+{
+    const struct instrument_request *request = cloning->kernel.rewrite->request;
+    if (!(request->checks & (CHECK_NAN | CHECK_INF)) || request->float_origin == FLOAT_ORIGIN_STORE)
+        return variant == VARIANT_CHEAP;
+    /* The exact variant is made first. With no float that gets out, it is as cheap as the other. */
+    return variant == VARIANT_EXACT ||
+           (request->float_origin == FLOAT_ORIGIN_AUTO && has_floats_to_watch(cloning->kernel.plan));
+}
+
+static void add_variants(struct cloning *cloning)
+{
+    static const char *const names[] = {[VARIANT_CHEAP] = "cheap", [VARIANT_EXACT] = "exact"};
+    struct kernel_plan *plan = cloning->kernel.plan;
+    const struct survey *survey = cloning->survey;
+    struct pass **passes[VARIANT_COUNT] = {0};
+    for (int variant = VARIANT_COUNT; variant-- > 0;) {
+        if (!is_wanted(cloning, variant))
+            continue;
+        cloning->variant = variant;
+        cloning->stem = arena_format(cloning->arena, "%s%s%u_", cloning->kernel.rewrite->prefix,
+                                     names[variant], cloning->request->kernel->symbol->index);
+        plan->clones[variant] = arena_format(&cloning->kernel.rewrite->plan->arena, "%s",
+                                             clone_name(cloning, cloning->request->kernel));
+        passes[variant] = ARENA_ARRAY(cloning->arena, struct pass *, survey->functions.count);
+        for (uint32_t i = 0; i < survey->functions.count; i++)
+            if (survey->functions.items[i]->is_defined)
+                passes[variant][i] = clone_function(cloning, survey->functions.items[i]);
+    }
+    /* Only now is the size of the launch parameter, which the variants share, known. */
+    for (int variant = 0; variant < VARIANT_COUNT; variant++)
+        if (passes[variant])
+            print_variant(cloning, passes[variant]);
+}
+
+static const char *describe_gaps(struct kernel_rewrite *kernel, struct arena *arena)
+{
+    const char *list = NULL;
+    for (uint32_t i = 0; i < kernel->gaps.count && i < GAPS_NAMED; i++)
+        list = arena_format(arena, "%s%s%s", list ? list : "not checked: ", list ? ", " : "",
+                            kernel->gaps.items[i]);
+    return kernel->gaps.count > GAPS_NAMED ? arena_format(arena, "%s and more", list) : list;
+}
+
+void kernel_add_clones(struct rewrite *rewrite, const struct kernel_request *request,
+                       const struct survey *survey, struct kernel_plan *plan, struct text *out)
+{
+    struct arena *arena = &rewrite->plan->arena;
+    const struct ptx_function *kernel = request->kernel;
+    uint32_t used = ptx_parameter_offset(kernel, kernel->parameters.count);
+    uint64_t launch_at = align_up(used, LAUNCH_ALIGNMENT), needed = launch_at + sizeof(struct device_launch);
+    uint64_t room = used > PARAMETER_BYTES || rewrite->request->module->version >= 81 ? LARGE_PARAMETER_BYTES
+                                                                                      : PARAMETER_BYTES;
+    if (needed > room)
+        plan->refusal = "its parameters leave no room for ours";
+    if (survey->has_own_globals)
+        plan->refusal = "it declares a global or constant variable inside a function: move that outside";
+    if (plan->refusal)
+        return;
+
+    struct cloning cloning = {
+        .kernel = {.rewrite = rewrite,
+                   .plan = plan,
+                   .pointer_room = (room - needed) / sizeof(struct device_bounds)},
+        .request = request,
+        .survey = survey,
+        .arena = rewrite->scratch,
+        .out = out,
+    };
+    add_variants(&cloning);
+    if (cloning.kernel.has_generic_access && cloning.kernel.generic_gap)
+        kernel_note_gap(&cloning.kernel, cloning.kernel.generic_gap);
+    plan->gap = describe_gaps(&cloning.kernel, arena);
+    plan->reaches_unknown_memory = survey->reaches_unknown_memory;
+    for (uint32_t i = 0; i < kernel->parameters.count; i++)
+        VEC_PUSH(arena, plan->parameters,
+                 (struct kernel_parameter){ptx_parameter_offset(kernel, i),
+                                           kernel->parameters.items[i]->variable->size});
+    VEC_PUSH(arena, plan->parameters, (struct kernel_parameter){launch_at, launch_size(plan)});
+}

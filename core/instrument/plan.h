@@ -1,0 +1,61 @@
+/* What a rewrite produces: PTX, and all that the host needs to launch it and to read its events. */
+#pragma once
+
+#include "core/image/image.h"
+
+/* A kernel is cloned once for each way in which it may be checked. */
+enum variant {
+    VARIANT_CHEAP, /* floats are tested where they get out */
+    VARIANT_EXACT, /* floats carry their origin */
+    VARIANT_COUNT,
+};
+
+enum site_kind {
+    SITE_READ,
+    SITE_WRITE,
+    SITE_ATOMIC,
+    SITE_BIRTH,      /* an instruction that may make a NaN or an Inf */
+    SITE_STORE,      /* where a float gets out, to memory */
+    SITE_CONVERSION, /* likewise, to an integer or a narrow float */
+};
+
+/* An instruction that a check may name. */
+struct site {
+    enum site_kind kind;
+    int32_t offset; /* see struct device_site */
+    uint32_t size;
+    int32_t argument; /* that an access's address comes from, or -1 */
+    uint32_t ptx_line;
+    const char *instruction;
+    const char *function;                  /* mangled */
+    const struct image_location *location; /* or NULL */
+};
+
+/* A pointer among a kernel's arguments, whose bounds the launch passes. */
+struct pointer_argument {
+    uint32_t argument, offset;
+};
+
+struct kernel_parameter {
+    uint32_t offset, size;
+};
+
+struct kernel_plan {
+    const char *name;
+    const char *clones[VARIANT_COUNT];       /* NULL for one that was not made */
+    const char *refusal;                     /* why there are no clones; else NULL */
+    const char *gap;                         /* what the clones do not check; NULL for nothing */
+    bool reaches_unknown_memory;             /* such as the device's heap */
+    VEC(struct kernel_parameter) parameters; /* the original's, then the struct device_launch */
+    VEC(struct pointer_argument) pointers;
+    VEC(struct site) sites;
+};
+
+struct plan {
+    struct arena arena;
+    char *ptx;
+    VEC(struct kernel_plan) kernels;
+    VEC(const char *) variables; /* in global or constant memory, that the kernels name */
+};
+
+void plan_release(struct plan *plan);

@@ -1,0 +1,195 @@
+/* Groups accesses whose addresses can all be computed before the first of them. */
+#include "core/instrument/bounds.h"
+
+/* Each span keeps an address in registers from the test on, and each instruction of a region is copied. */
+enum { MAX_SPANS = 16, MAX_DISTANCE = 96, MAX_HOIST_DEPTH = 24 };
+
+struct grouping {
+    struct pass *pass;
+    struct region *region;
+    uint32_t number; /* of the region, from 1 */
+    struct {
+        uint32_t written_in, read_first_in; /* region numbers */
+        struct ptx_stmt *first_write;
+    } * registers;
+    struct ptx_stmt *stmt; /* being noted */
+};
+
+static bool ends_region(const struct ptx_stmt *stmt)
+{
+    if (stmt->kind != PTX_STMT_INSTR || stmt->mnemonic->traits & (PTX_ENDS_BLOCK | PTX_COLLECTIVE))
+        return true;
+    enum ptx_opcode opcode = ptx_opcode(stmt);
+    return opcode == PTX_OP_CALL || opcode == PTX_OP_UNKNOWN || opcode == PTX_OP_MBARRIER ||
+           opcode == PTX_OP_CP || opcode == PTX_OP_GRIDDEPCONTROL ||
+           (opcode == PTX_OP_ST && stmt->mnemonic->spaces[0] == PTX_PARAM);
+}
+
+static void note_use(struct ptx_symbol **symbol, unsigned use, void *context)
+{
+    struct grouping *grouping = context;
+    if ((*symbol)->kind != PTX_SYM_REGISTER)
+        return;
+    __typeof__(grouping->registers) state = &grouping->registers[(*symbol)->index];
+    if (state->written_in == grouping->number)
+        return;
+    if (use & PTX_READ)
+        state->read_first_in = grouping->number;
+    if (use & PTX_WRITTEN) {
+        state->written_in = grouping->number;
+        state->first_write = grouping->stmt;
+    }
+}
+
+/* The write in this region that `reader` would see, or one before it; NULL if there is none. */
+static struct ptx_stmt *write_before(const struct grouping *grouping, const struct ptx_symbol *symbol,
+                                     const struct ptx_stmt *reader)
+{
+    if (!symbol || symbol->kind != PTX_SYM_REGISTER)
+        return NULL;
+    __typeof__(grouping->registers) state = &grouping->registers[symbol->index];
+    bool is_written =
+        state->written_in == grouping->number && state->first_write->position < reader->position;
+    return is_written ? state->first_write : NULL;
+}
+
+static bool is_movable(const struct grouping *grouping, const struct ptx_stmt *write)
+{
+    const struct ptx_mnemonic *mnemonic = write->mnemonic;
+    const struct ptx_symbol *result = ptx_register_of(write->operands);
+    if (!result || ptx_only_write(&grouping->pass->uses, result) != write ||
+        grouping->registers[result->index].read_first_in == grouping->number)
+        return false;
+    if (ptx_opcode(write) == PTX_OP_LD)
+        return mnemonic->spaces[0] == PTX_PARAM;
+    return mnemonic->traits & PTX_PURE && ptx_type_info(mnemonic->types[0])->class != PTX_CLASS_FLOAT &&
+           ptx_type_info(mnemonic->types[1])->class != PTX_CLASS_FLOAT;
+}
+
+struct need {
+    struct grouping *grouping;
+    const struct ptx_stmt *reader;
+    int depth;
+    bool is_met;
+};
+
+static bool make_available(struct grouping *grouping, const struct ptx_symbol *symbol,
+                           const struct ptx_stmt *reader, int depth);
+
+static void need_operand(struct ptx_symbol **symbol, unsigned use, void *context)
+{
+    struct need *need = context;
+    if (need->is_met && use & PTX_READ)
+        need->is_met = make_available(need->grouping, *symbol, need->reader, need->depth);
+}
+
+/* Arranges that the value which `reader` sees in `symbol` is there before the region, if it can be. */
+static bool make_available(struct grouping *grouping, const struct ptx_symbol *symbol,
+                           const struct ptx_stmt *reader, int depth)
+{
+    if (symbol && symbol->kind == PTX_SYM_SPECIAL)
+        return !strstr(symbol->name, "clock") && !strstr(symbol->name, "timer");
+    struct ptx_stmt *write = write_before(grouping, symbol, reader);
+    if (!write)
+        return true;
+    if (depth == MAX_HOIST_DEPTH || !is_movable(grouping, write))
+        return false;
+    struct need need = {grouping, write, depth + 1, true};
+    ptx_visit_symbols(write, need_operand, &need);
+    if (!need.is_met)
+        return false;
+    struct ptx_list *body = &grouping->pass->builder.function->body;
+    ptx_list_remove(body, write);
+    ptx_list_insert(body, grouping->region->first, write);
+    grouping->registers[symbol->index].written_in = 0;
+    return true;
+}
+
+/* Looks through constants added within the region, so that `p` and `p + 4` share a span. */
+static const struct ptx_stmt *fold_offsets(const struct grouping *grouping, const struct ptx_stmt *reader,
+                                           struct ptx_operand *address)
+{
+    for (const struct ptx_stmt *write; (write = write_before(grouping, address->symbol, reader));
+         reader = write) {
+        int64_t offset;
+        const struct ptx_operand *source = pass_displaced_operand(write, &offset);
+        if (!source || !ptx_register_of(source) ||
+            ptx_only_write(&grouping->pass->uses, address->symbol) != write ||
+            (ptx_opcode(write) == PTX_OP_CVTA && write->mnemonic->spaces[0] != PTX_GLOBAL) ||
+            __builtin_add_overflow(offset, address->offset, &offset) || offset != (int32_t)offset)
+            break;
+        *address = ptx_mem(source->symbol, offset);
+    }
+    return reader;
+}
+
+static struct span *span_for(struct grouping *grouping, struct span wanted)
+{
+    struct region *region = grouping->region;
+    VEC_EACH (span, region->spans)
+        if (span->address.symbol == wanted.address.symbol && span->root == wanted.root &&
+            span->guard.symbol == wanted.guard.symbol && span->guard.negated == wanted.guard.negated)
+            return span;
+    if (region->spans.count == MAX_SPANS)
+        return NULL;
+    VEC_PUSH(grouping->pass->arena, region->spans, wanted);
+    return &region->spans.items[region->spans.count - 1];
+}
+
+static bool add_access(struct grouping *grouping, struct checked_access access)
+{
+    struct ptx_stmt *instr = access.instr;
+    struct ptx_operand address = *ptx_address_of(instr);
+    const struct ptx_stmt *reader = fold_offsets(grouping, instr, &address);
+    const struct ptx_symbol *pointer = access.root->kind == ROOT_VALUE ? access.root->symbol : NULL;
+    if (grouping->region->access_count == MAX_REGION_ACCESSES ||
+        write_before(grouping, access.root->end, instr) ||
+        !make_available(grouping, address.symbol, reader, 0) ||
+        !make_available(grouping, instr->guard, instr, 0) || !make_available(grouping, pointer, instr, 0))
+        return false;
+    struct span *span =
+        span_for(grouping, (struct span){
+                               .address = address.symbol ? ptx_sym(address.symbol) : ptx_int(0),
+                               .guard = {.symbol = instr->guard, .negated = instr->guard_negated},
+                               .root = access.root,
+                           });
+    if (!span)
+        return false;
+    VEC_PUSH(grouping->pass->arena, span->accesses, (struct access){instr, address.offset});
+    grouping->region->last = instr;
+    grouping->region->access_count++;
+    return true;
+}
+
+/* Takes in the statements from the region's last access up to `next`, if they may be part of it. */
+static bool extend_to(struct grouping *grouping, const struct ptx_stmt *next)
+{
+    if (next->position - grouping->region->last->position > MAX_DISTANCE)
+        return false;
+    for (grouping->stmt = grouping->region->last; grouping->stmt != next;
+         grouping->stmt = grouping->stmt->next) {
+        if (ends_region(grouping->stmt))
+            return false;
+        ptx_visit_symbols(grouping->stmt, note_use, grouping);
+    }
+    return true;
+}
+
+regions regions_find(struct pass *pass, checked_accesses accesses)
+{
+    pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
+    struct grouping grouping = {.pass = pass};
+    grouping.registers = arena_alloc(pass->arena, pass->uses.count, sizeof *grouping.registers);
+    regions found = {0};
+    VEC_EACH (access, accesses) {
+        if (grouping.region && extend_to(&grouping, access->instr) && add_access(&grouping, *access))
+            continue;
+        VEC_PUSH(pass->arena, found, (struct region){.first = access->instr});
+        grouping.region = &found.items[found.count - 1];
+        grouping.number++;
+        if (!add_access(&grouping, *access))
+            arena_fail(pass->arena, access->instr->line, access->instr->column,
+                       "this access has a guard that is no predicate");
+    }
+    return found;
+}

@@ -1,0 +1,118 @@
+#include "core/instrument/survey.h"
+
+#include "core/ptx/instr.h"
+
+enum { MAX_ALIAS_CHAIN = 8 };
+
+struct surveyor {
+    struct arena *arena;
+    struct survey survey;
+    struct map seen;
+    const struct ptx_operand *callee; /* of the current instruction */
+};
+
+static const struct ptx_function *unaliased(const struct ptx_function *function)
+{
+    for (int hops = 0; function->alias_of && hops < MAX_ALIAS_CHAIN; hops++)
+        function = function->alias_of;
+    return function;
+}
+
+const struct ptx_function *survey_callee(const struct ptx_stmt *call)
+{
+    const struct ptx_operand *callee = ptx_callee_of(call);
+    return callee && callee->symbol->kind == PTX_SYM_FUNCTION ? unaliased(callee->symbol->function) : NULL;
+}
+
+bool survey_is_global(const struct ptx_symbol *symbol)
+{
+    return symbol->kind == PTX_SYM_VARIABLE &&
+           (symbol->variable->space == PTX_GLOBAL || symbol->variable->space == PTX_CONST);
+}
+
+/* Data that the compiler made and nothing writes, of which a second copy does no harm. */
+static bool is_literal(const struct ptx_symbol *symbol)
+{
+    static const char *const prefixes[] = {"$str",           "_$_str",      "__unnamed_",
+                                           "__const_$",      "__cudart_",   "printfFormat_",
+                                           "assertMessage_", "assertFile_", "assertFunc_"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (starts_with(symbol->name, prefixes[i]))
+            return symbol->variable->initial_size && !symbol->variable->relocations.count;
+    return false;
+}
+
+static bool is_new(struct surveyor *surveyor, const struct ptx_symbol *symbol)
+{
+    size_t length = strlen(symbol->name);
+    if (map_get(&surveyor->seen, symbol->name, length))
+        return false;
+    map_put(surveyor->arena, &surveyor->seen, symbol->name, length, surveyor);
+    return true;
+}
+
+static void reach_function(struct surveyor *surveyor, const struct ptx_function *function)
+{
+    if (!is_new(surveyor, function->symbol))
+        return;
+    VEC_PUSH(surveyor->arena, surveyor->survey.functions, function);
+    const char *name = function->symbol->name;
+    if (!function->is_defined && !same_text(name, "vprintf") && !same_text(name, "__assertfail"))
+        surveyor->survey.reaches_unknown_memory = true;
+}
+
+static void reach_symbol(struct ptx_symbol **found, unsigned use, void *context)
+{
+    (void)use;
+    struct surveyor *surveyor = context;
+    struct survey *survey = &surveyor->survey;
+    struct ptx_symbol *symbol = *found;
+    if (symbol->kind == PTX_SYM_FUNCTION) {
+        if (surveyor->callee && found == &surveyor->callee->symbol)
+            reach_function(surveyor, unaliased(symbol->function));
+        else
+            survey->uses_module_state = true;
+    } else if (symbol->kind == PTX_SYM_SPECIAL) {
+        /* A cooperative launch passes the address of the driver's own workspace in these. */
+        survey->reaches_unknown_memory |= starts_with(symbol->name, "%envreg");
+    } else if (symbol->kind == PTX_SYM_VARIABLE && symbol->variable->owner) {
+        survey->has_own_globals |= survey_is_global(symbol);
+    } else if (symbol->kind == PTX_SYM_VARIABLE && is_new(surveyor, symbol)) {
+        VEC_PUSH(surveyor->arena, survey->variables, symbol);
+        survey->uses_module_state |= symbol->variable->space != PTX_SHARED && !is_literal(symbol);
+    }
+}
+
+/* A read that sees other blocks' writes, as a wait for them must. */
+static bool polls(const struct ptx_stmt *instr)
+{
+    if (instr->mnemonic->spaces[0] != PTX_GLOBAL && instr->mnemonic->spaces[0] != PTX_GENERIC)
+        return false;
+    if (ptx_opcode(instr) == PTX_OP_ATOM)
+        return ptx_has(instr, "cas") || ptx_has(instr, "acquire");
+    return ptx_opcode(instr) == PTX_OP_LD &&
+           (ptx_has(instr, "volatile") || ptx_has(instr, "acquire") || ptx_has(instr, "relaxed"));
+}
+
+static void survey_instr(struct surveyor *surveyor, struct ptx_stmt *instr)
+{
+    struct survey *survey = &surveyor->survey;
+    surveyor->callee = ptx_callee_of(instr);
+    ptx_visit_symbols(instr, reach_symbol, surveyor);
+    survey->may_wait_for_blocks |= polls(instr);
+    /* A kernel's parameters lie inside the window of global memory. */
+    if (ptx_opcode(instr) == PTX_OP_CVTA && instr->mnemonic->spaces[0] == PTX_PARAM)
+        survey->reaches_unknown_memory = true;
+    if (ptx_opcode(instr) == PTX_OP_CALL && !survey_callee(instr))
+        survey->calls_indirectly = survey->uses_module_state = survey->reaches_unknown_memory = true;
+}
+
+struct survey survey_kernel(struct arena *arena, const struct ptx_function *kernel)
+{
+    struct surveyor surveyor = {.arena = arena};
+    reach_function(&surveyor, kernel);
+    for (uint32_t i = 0; i < surveyor.survey.functions.count; i++)
+        PTX_EACH_INSTR (instr, surveyor.survey.functions.items[i]->body)
+            survey_instr(&surveyor, instr);
+    return surveyor.survey;
+}
