@@ -115,6 +115,8 @@ void emit_epilogue(struct decoder *decoder);
 void signal_mbarrier_after(struct decoder *decoder, uint32_t bytes);
 /* collective.c: with .sync, makes the op wait for the lanes that operand `index` names. */
 void decode_membership(struct decoder *decoder, uint32_t index);
+/* mma.c */
+family_decoder decode_wmma_product;
 /* call.c */
 struct slots decode_signature(struct decoder *decoder, const ptx_symbols *symbols);
 op_flow flow_return;

@@ -1,16 +1,7 @@
 /* Ops whose result in each lane is a function of that lane's inputs. */
 #include "sim/exec/decode.h"
+#include "sim/exec/real.h"
 #include "sim/exec/rows.h"
-
-#include <fenv.h>
-
-/* Lane functions compute in doubles. Rounding twice in one direction is the same as rounding once, so with
- * the host set to the op's direction their results are exact in every narrower format too. */
-static const int host_rounding[] = {[ROUND_NEAREST] = FE_TONEAREST,
-                                    [ROUND_ZERO] = FE_TOWARDZERO,
-                                    [ROUND_DOWN] = FE_DOWNWARD,
-                                    [ROUND_UP] = FE_UPWARD,
-                                    [ROUND_AWAY] = FE_TONEAREST};
 
 VECTORISED static void apply_lanewise(struct warp *warp, const struct op *op, uint32_t mask)
 {
@@ -32,11 +23,9 @@ VECTORISED static void apply_lanewise(struct warp *warp, const struct op *op, ui
 
 void run_lanewise(struct warp *warp, const struct op *op, uint32_t mask)
 {
-    if (op->rounding != ROUND_NEAREST)
-        fesetround(host_rounding[op->rounding]);
+    set_host_rounding(op->rounding);
     apply_lanewise(warp, op, mask);
-    if (op->rounding != ROUND_NEAREST)
-        fesetround(FE_TONEAREST);
+    reset_host_rounding(op->rounding);
 }
 
 static uint64_t apply_to_pair(const struct op *op, const uint64_t *x)

@@ -1,5 +1,7 @@
 #include "sim/exec/real.h"
 
+#include <fenv.h>
+
 enum { DOUBLE_FRACTION = 52, DOUBLE_BIAS = 1023 };
 
 /* What the highest codes of a format stand for. */
@@ -149,4 +151,20 @@ double real_extreme(double a, double b, bool wants_max)
         return isnan(a) ? b : a;
     bool a_is_less = a < b || (a == b && signbit(a));
     return a_is_less == wants_max ? b : a;
+}
+
+void set_host_rounding(enum rounding rounding)
+{
+    static const int modes[] = {[ROUND_ZERO] = FE_TOWARDZERO,
+                                [ROUND_DOWN] = FE_DOWNWARD,
+                                [ROUND_UP] = FE_UPWARD,
+                                [ROUND_AWAY] = FE_TONEAREST};
+    if (rounding != ROUND_NEAREST)
+        fesetround(modes[rounding]);
+}
+
+void reset_host_rounding(enum rounding rounding)
+{
+    if (rounding != ROUND_NEAREST)
+        fesetround(FE_TONEAREST);
 }

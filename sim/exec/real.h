@@ -21,6 +21,11 @@ uint64_t real_result(const struct op *op, double value);
 /* min and max: a NaN gives way to a number, and -0 is less than +0. */
 double real_extreme(double a, double b, bool wants_max);
 
+/* Results are computed in doubles. Rounding twice in one direction is the same as rounding once, so between
+ * these two calls they are right for every narrower format too. */
+void set_host_rounding(enum rounding rounding);
+void reset_host_rounding(enum rounding rounding);
+
 #define F32_CANONICAL_NAN UINT32_C(0x7fffffff)
 
 static inline uint64_t bits_of_double(double value)

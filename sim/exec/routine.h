@@ -105,6 +105,7 @@ struct op {
         const struct operand *list;
         struct edge *edges;
         lane_function *element; /* of a packed type */
+        const void *table;      /* more for `lane` to go by */
     };
     union {
         lane_function *lane;
