@@ -89,6 +89,14 @@ struct rig *rig_load(const char *source)
     return rig;
 }
 
+struct rig *rig_load_body(const char *preamble, const char *body)
+{
+    AUTO_TEXT struct text source = {0};
+    const char *kernel = KERNEL("?"), *hole = strchr(kernel, '?');
+    text_format(&source, PTX_HEADER "%s%.*s%s%s", preamble, (int)(hole - kernel), kernel, body, hole + 1);
+    return rig_load(text_string(&source));
+}
+
 enum exec_status rig_run(struct rig *rig)
 {
     exec_run(&rig->device, &rig->launch, &rig->result);

@@ -35,6 +35,8 @@ struct rig {
 
 /* Loads the module and finds its kernel `k`. The rig is released when the test's process ends. */
 struct rig *rig_load(const char *source);
+/* The same for KERNEL(body), after the header and `preamble`. */
+struct rig *rig_load_body(const char *preamble, const char *body);
 enum exec_status rig_run(struct rig *rig);
 /* Loads and runs a kernel that must succeed. */
 struct rig *rig_run_ok(const char *source, uint32_t blocks, uint32_t threads);
