@@ -32,10 +32,17 @@ static inline bool is_global(const struct warp *warp, const struct address *at, 
            (at->space == PTX_GENERIC && !is_in_window(lane_address(warp, at, lane), SHARED_WINDOW));
 }
 
-/* `size` is 1, 2, 4 or 8, and the host is little-endian like the device. */
+#define LOAD_AS(type, host)                 \
+    __extension__({                         \
+        type value;                         \
+        memcpy(&value, host, sizeof value); \
+        (uint64_t) value;                   \
+    })
+
+/* `size` is 1, 2, 4 or 8. The host is little-endian, like the device. */
 static inline uint64_t load_bytes(const char *host, unsigned size)
 {
-    uint64_t value = 0;
-    memcpy(&value, host, size);
-    return value;
+    if (size == 4)
+        return LOAD_AS(uint32_t, host);
+    return size == 8 ? LOAD_AS(uint64_t, host) : size == 2 ? LOAD_AS(uint16_t, host) : (uint8_t)*host;
 }

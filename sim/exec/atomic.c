@@ -106,6 +106,25 @@ static void run_atomic(struct warp *warp, const struct op *op, uint32_t mask)
     note_outcome(warp, op, mask, changed, digest);
 }
 
+/* Counters and histograms. */
+static void run_count(struct warp *warp, const struct op *op, uint32_t mask)
+{
+    char *hosts[LANES];
+    uint64_t steps[LANES], olds[LANES] = {0}, any_step = 0, digest = mask;
+    locate_lanes(warp, op, mask, sizeof(uint32_t), ACCESS_WRITE, hosts);
+    read_row(warp, op->list[1], steps);
+    EACH_LANE(lane, mask)
+    {
+        uint32_t *counter = (uint32_t *)hosts[lane], step = (uint32_t)steps[lane];
+        olds[lane] = op->at.space == PTX_SHARED ? (*counter += step) - step
+                                                : __atomic_fetch_add(counter, step, __ATOMIC_SEQ_CST);
+        any_step |= step;
+        digest += (uintptr_t)counter + olds[lane];
+    }
+    write_row(warp, op->list[0], olds, mask);
+    note_outcome(warp, op, mask, any_step, digest);
+}
+
 typedef uint64_t wide_value __attribute__((vector_size(16)));
 
 static wide_value read_wide(const struct warp *warp, struct operand operand, unsigned lane)
@@ -168,7 +187,8 @@ void decode_atomic(struct decoder *decoder)
     op->at = address_at(decoder, first, decoder->mnemonic->spaces[0]);
     if (op->mode == COMPARE_AND_SWAP)
         op->in[1] = source_at(decoder, first + 2, op->type);
-    op->run = run_atomic;
+    op->run = op->mode == ADD && (op->type == PTX_U32 || op->type == PTX_S32) && count == 1 ? run_count
+                                                                                            : run_atomic;
     if (op->bits == 128)
         use_wide_form(decoder);
     if (take(decoder, "async"))

@@ -22,6 +22,11 @@ INLINED u32 canonical(f32 value)
     return isnan(value) ? F32_CANONICAL_NAN : bits_of_float(value);
 }
 
+INLINED s32 clamped_integer(f32 whole)
+{
+    return isnan(whole) ? 0 : whole >= 0x1p31F ? INT32_MAX : whole <= -0x1p31F ? INT32_MIN : (s32)whole;
+}
+
 /* Like <, but -0 comes before +0. */
 INLINED bool precedes(f32 a, f32 b)
 {
@@ -124,6 +129,14 @@ static const struct fast_form *find_form(struct decoder *decoder)
     return form;
 }
 
+static void run_rounded(struct warp *warp, const struct op *op, uint32_t mask)
+{
+    const struct fast_form *form = op->detail;
+    set_host_rounding(op->rounding);
+    form->run(warp, op, mask);
+    reset_host_rounding(op->rounding);
+}
+
 void accelerate(struct decoder *decoder)
 {
     struct op op = decoder->op;
@@ -136,6 +149,7 @@ void accelerate(struct decoder *decoder)
         if (op.in[i].width != form->inputs[i])
             return;
     }
-    op.run = form->run;
+    op.run = op.rounding == ROUND_NEAREST ? form->run : run_rounded;
+    op.detail = form;
     decoder->op = op;
 }

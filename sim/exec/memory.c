@@ -53,25 +53,40 @@ INLINED bool is_evenly_spaced(char *const *hosts, uintptr_t step)
 
 INLINED void load_same_everywhere(struct warp *warp, const struct op *op, const char *host, uint32_t mask)
 {
-    for (uint32_t i = 0; i < op->count; i++, host += op->bits / 8) {
-        uint64_t value = op->bits == 64   ? load_bytes(host, 8)
-                         : op->bits == 32 ? load_bytes(host, 4)
-                                          : load_bytes(host, op->bits / 8);
-        write_uniform(warp, op->list[i], extend(value, op->bits, op->is_signed), mask);
-    }
+    for (uint32_t i = 0; i < op->count; i++, host += op->bits / 8)
+        write_uniform(warp, op->list[i], extend(load_bytes(host, op->bits / 8), op->bits, op->is_signed),
+                      mask);
 }
 
-INLINED bool is_one_word(const struct op *op)
+/* One load for each lane, which the compiler transposes in registers. */
+INLINED void load_four_words(struct warp *warp, const struct op *op, char *const *hosts, uint32_t mask)
 {
-    return op->count == 1 && op->bits == 32 && op->list[0].width == WIDTH_32;
+    uint32_t by_lane[LANES][4], by_word[4][LANES];
+    for (int lane = 0; lane < LANES; lane++)
+        memcpy(by_lane[lane], hosts[lane], sizeof by_lane[lane]);
+    for (int lane = 0; lane < LANES; lane++)
+        for (int i = 0; i < 4; i++)
+            by_word[i][lane] = by_lane[lane][i];
+    for (int i = 0; i < 4; i++)
+        blend_32(row_of(warp, op->list[i]), by_word[i], mask);
+}
+
+INLINED bool has_words(const struct op *op, uint32_t count)
+{
+    bool all_words = op->count == count && op->bits == 32;
+    for (uint32_t i = 0; all_words && i < count; i++)
+        all_words = op->list[i].width == WIDTH_32;
+    return all_words;
 }
 
 VECTORISED static void load_from(struct warp *warp, const struct op *op, char *const *hosts, uint32_t mask)
 {
     if (hosts[0] == hosts[LANES - 1] && is_evenly_spaced(hosts, 0))
         load_same_everywhere(warp, op, hosts[0], mask);
-    else if (is_one_word(op) && is_evenly_spaced(hosts, 4))
+    else if (has_words(op, 1) && is_evenly_spaced(hosts, 4))
         blend_32(row_of(warp, op->list[0]), (const uint32_t *)hosts[0], mask);
+    else if (has_words(op, 4))
+        load_four_words(warp, op, hosts, mask);
     else
         for (uint32_t i = 0; i < op->count; i++)
             load_element(warp, op, i, hosts, mask);
@@ -86,7 +101,7 @@ INLINED void scatter(const uint64_t *values, char *const *hosts, uint32_t offset
 
 VECTORISED static void store_to(struct warp *warp, const struct op *op, char *const *hosts, uint32_t mask)
 {
-    if (mask == ALL_LANES && is_one_word(op) && is_evenly_spaced(hosts, 4)) {
+    if (mask == ALL_LANES && has_words(op, 1) && is_evenly_spaced(hosts, 4)) {
         blend_32((uint32_t *)hosts[0], row_of(warp, op->list[0]), ALL_LANES);
         return;
     }

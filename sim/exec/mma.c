@@ -14,21 +14,19 @@ struct product {
     bool counts_differences; /* .xor.popc; .and.popc is the ordinary product of bits */
 };
 
-static void read_values(const struct warp *warp, const struct fragment *fragment, double *values)
+/* `by_column` stores the matrix transposed. */
+static void read_values(const struct warp *warp, const struct fragment *fragment, bool by_column,
+                        double *values)
 {
     uint64_t bits[MAX_MATRIX_ELEMENTS];
+    const uint64_t *next = bits;
     bool is_real = is_real_format(fragment->type), has_sign = is_signed(fragment->type);
     fragment_read(warp, fragment, bits);
-    for (uint32_t i = 0; i < fragment->rows * fragment->columns; i++)
-        values[i] = is_real ? real_decode(fragment->type, bits[i])
-                            : (double)(int64_t)extend(bits[i], fragment->bits, has_sign);
-}
-
-static void transpose(const double *from, uint32_t rows, uint32_t columns, double *to)
-{
-    for (uint32_t row = 0; row < rows; row++)
-        for (uint32_t column = 0; column < columns; column++)
-            to[column * rows + row] = from[row * columns + column];
+    for (uint32_t row = 0; row < fragment->rows; row++)
+        for (uint32_t column = 0; column < fragment->columns; column++, next++)
+            values[by_column ? column * fragment->rows + row : row * fragment->columns + column] =
+                is_real ? real_decode(fragment->type, *next)
+                        : (double)(int64_t)extend(*next, fragment->bits, has_sign);
 }
 
 VECTORISED static void accumulate(const struct product *product, const double *a, const double *b,
@@ -60,10 +58,9 @@ static void run_product(struct warp *warp, const struct op *op, uint32_t mask)
     (void)mask;
     const struct product *product = op->detail;
     double a[MAX_MATRIX_ELEMENTS], b[MAX_MATRIX_ELEMENTS], sums[MAX_ACCUMULATOR_ELEMENTS];
-    read_values(warp, &product->b, a);
-    transpose(a, product->shape.n, product->shape.k, b);
-    read_values(warp, &product->a, a);
-    read_values(warp, &product->c, sums);
+    read_values(warp, &product->a, false, a);
+    read_values(warp, &product->b, true, b);
+    read_values(warp, &product->c, false, sums);
 
     set_host_rounding(op->rounding);
     accumulate(product, a, b, sums);

@@ -114,6 +114,8 @@ static uint64_t encode(const struct format *format, double value, enum rounding 
 
 uint64_t real_encode(enum ptx_type type, double value, enum rounding rounding)
 {
+    if (type == PTX_F32 && rounding == ROUND_NEAREST && !isnan(value))
+        return bits_of_float((float)value);
     return type == PTX_F64 ? bits_of_double(value) : encode(&formats[type], value, rounding, false);
 }
 
