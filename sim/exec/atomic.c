@@ -82,6 +82,7 @@ static void note_outcome(struct warp *warp, const struct op *op, uint32_t mask, 
         warp->spin.polled = true;
     } else {
         warp->worker->polled_global |= is_global(warp, &op->at, first_lane(mask));
+        warp->spin.tried_lock = true;
         warp_note_poll(warp, digest);
     }
 }

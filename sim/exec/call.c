@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-enum { MAX_CALL_DEPTH = 1 << 14 };
+enum { MAX_CALL_DEPTH = 1 << 14, MAX_NESTED_FRAME_BYTES = 1 << 28 };
 
 struct call {
     const struct ptx_function *callee; /* NULL when in[0] holds its address */
@@ -21,7 +21,8 @@ static struct slot slot_of_symbol(struct decoder *decoder, const struct ptx_symb
     if (symbol->kind != PTX_SYM_REGISTER)
         return (struct slot){0};
     struct operand row = decoder->registers[symbol->index];
-    return (struct slot){.value = row, .size = row.width * (uint32_t)symbol->vector};
+    return (struct slot){.value = row,
+                         .size = row.width * (row.width == WIDTH_PREDICATE ? 1U : symbol->vector)};
 }
 
 struct slots decode_signature(struct decoder *decoder, const ptx_symbols *symbols)
@@ -169,8 +170,9 @@ static void enter(struct warp *warp, const struct op *op, uint32_t lanes, const 
     const struct routine *routine = routine_of(warp->worker->grid->launch->kernel, function, &diag);
     if (!routine)
         fault(warp, op, first_lane(lanes), EXEC_UNSUPPORTED, "%s: %s", function->symbol->name, diag.message);
-    if (caller->depth == MAX_CALL_DEPTH)
-        fault(warp, op, first_lane(lanes), EXEC_STACK_OVERFLOW, "calls are nested %d deep", MAX_CALL_DEPTH);
+    if (caller->depth == MAX_CALL_DEPTH ||
+        (uint64_t)caller->depth * routine->frame_bytes > MAX_NESTED_FRAME_BYTES)
+        fault(warp, op, first_lane(lanes), EXEC_STACK_OVERFLOW, "calls are nested %u deep", caller->depth);
 
     struct frame *frame = frame_open(warp, routine, lanes, highest_stack_top(caller, lanes));
     frame->caller = caller;

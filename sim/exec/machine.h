@@ -45,7 +45,7 @@ struct spin_watch {
     uint32_t repeats, fuel, strain;
     uint32_t resting; /* lanes that have given way to the rest of the warp */
     uint32_t last_spinner, fruitless_wakes;
-    bool polled, turn_over;
+    bool polled, tried_lock, turn_over; /* in this turn */
 };
 
 struct warp {

@@ -3,7 +3,8 @@
 
 enum {
     TURN_BACK_EDGES = 1024,
-    SPIN_REPEATS = 8, /* passes of a loop that polled the same values */
+    SPIN_REPEATS = 8,    /* passes of a loop that polled the same values */
+    SPINNING_TURNS = 64, /* before spinning lanes give way to the rest of their warp */
     /* How often resting lanes are woken early, to no avail, before the others get a whole turn. */
     FRUITLESS_WAKES = 64,
 };
@@ -119,23 +120,33 @@ static bool repeats_its_polls(struct spin_watch *spin)
     return spin->repeats >= SPIN_REPEATS;
 }
 
+/* Other warps go first. The warp's other lanes wait longer, since letting them run ahead parts the warp. */
+static void end_turn(struct warp *warp, uint32_t strain)
+{
+    warp->spin.turn_over = true;
+    warp->spin.repeats = 0;
+    warp->spin.strain += strain;
+    if (warp->spin.strain >= STRAIN_LIMIT)
+        rest(warp);
+}
+
 bool warp_should_yield(struct warp *warp)
 {
     struct spin_watch *spin = &warp->spin;
     if (spin->seen && repeats_its_polls(spin)) {
         report_strain(warp->worker, STRAIN_SPINNING);
-        rest(warp);
+        /* The holder of a lock is often another lane of the same warp. */
+        if (spin->tried_lock)
+            rest(warp);
+        else
+            end_turn(warp, STRAIN_LIMIT / SPINNING_TURNS);
         return true;
     }
     if (--spin->fuel)
         return false;
-
-    /* A loop that never repeats itself may still be waiting for other lanes, so in the end it rests too. */
-    spin->turn_over = true;
-    spin->strain = warp->path_count ? spin->strain + (spin->polled ? STRAIN_SPINNING : STRAIN_LOOPING) : 0;
-    if (spin->strain >= STRAIN_LIMIT)
-        rest(warp);
+    /* A loop that never repeats itself may still be waiting for other lanes. */
     report_strain(warp->worker, STRAIN_POLLING);
+    end_turn(warp, spin->polled ? STRAIN_SPINNING : STRAIN_LOOPING);
     return true;
 }
 
@@ -180,7 +191,7 @@ bool warp_run(struct warp *warp)
     struct spin_watch *spin = &warp->spin;
     bool ran = false;
     spin->fuel = TURN_BACK_EDGES;
-    spin->turn_over = spin->polled = false;
+    spin->turn_over = spin->polled = spin->tried_lock = false;
     while (!spin->turn_over) {
         struct path *path = choose_path(warp);
         if (!path) {
@@ -192,6 +203,8 @@ bool warp_run(struct warp *warp)
         warp->active = path->lanes;
         warp_use_frame(warp, path->frame);
         remove_path(warp, path);
+        if (!warp->path_count)
+            spin->strain = 0;
         run_ops(warp, op);
         ran = true;
     }

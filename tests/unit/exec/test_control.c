@@ -27,6 +27,9 @@ static const char *const meetings[] = {
     /* A loop that lanes leave at different times, some after many turns of the warp. */
     KERNEL("mul.lo.u32 %r2, %lane, 500; LOOP: sub.u32 %r2, %r2, 1; setp.gt.s32 %p0, %r2, 0; @%p0 bra LOOP;"
            "activemask.b32 %result;"),
+    /* The same, reading one flag over and over, which is not yet waiting for it. */
+    KERNEL("mul.lo.u32 %r2, %lane, 10; LOOP: ld.volatile.u32 %r3, [%in]; sub.u32 %r2, %r2, 1;"
+           "setp.gt.s32 %p0, %r2, 0; @%p0 bra LOOP; activemask.b32 %result;"),
     /* A loop with two back edges. */
     KERNEL(ODD_LANES
            "mov.u32 %result, -1; mov.u32 %r3, 0;"
