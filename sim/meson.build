@@ -1,1 +1,17 @@
 subdir('exec')
+subdir('driver')
+subdir('runtime')
+
+# Both libraries are built in this folder, so that it can go on LD_LIBRARY_PATH as it is. -Bsymbolic keeps
+# cuGetProcAddress from handing out a preloaded library's function of the same name, and nodelete keeps the
+# code of running threads from being unloaded.
+sim_install_dir = get_option('libdir') / 'gpudbg/sim'
+sim_link_args = ['-Wl,-Bsymbolic', '-Wl,-z,nodelete', '-Wl,--exclude-libs,ALL']
+
+sim_driver = shared_library('cuda', sim_driver_sources, soversion: '1', link_args: sim_link_args,
+  dependencies: [sim_exec, cuda_headers], install: true, install_dir: sim_install_dir)
+
+sim_runtime = shared_library('cudart', sim_runtime_sources, soversion: '13', include_directories: root,
+  link_args: sim_link_args + ['-Wl,--version-script=' + meson.current_source_dir() / 'runtime/exports.map'],
+  link_depends: 'runtime/exports.map', dependencies: [cuda_headers, threads, dl],
+  install: true, install_dir: sim_install_dir)

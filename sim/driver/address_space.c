@@ -1,0 +1,148 @@
+#include "sim/driver/address_space.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define LARGEST_WINDOW (UINT64_C(1) << 40)
+#define SMALLEST_WINDOW (UINT64_C(1) << 28)
+#define READ_WRITE (PROT_READ | PROT_WRITE)
+#define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
+
+enum { FRESH_BYTE = 0xcd };
+
+struct window {
+    struct span bounds;
+    struct span_set reserved;
+};
+
+static struct window device_window, host_window;
+static uint64_t bytes_offset; /* from a device address to its bytes */
+static unsigned users;
+
+/* Opens with one block of FRESH_BYTE. Mapping that privately fills memory without touching it. */
+static int file = -1;
+static uint64_t file_size;
+
+static bool map_over(uint64_t address, uint64_t size, int protection, int flags, int fd, uint64_t offset)
+{
+    return mmap((void *)address, size, protection, flags | MAP_FIXED, fd, (off_t)offset) != MAP_FAILED;
+}
+
+/* A block is left unmapped at each end of a window, so that running off it is a fault. */
+static bool place_windows(uint64_t size)
+{
+    void *all = mmap(NULL, 3 * size + BLOCK_BYTES, PROT_NONE, ANONYMOUS, -1, 0);
+    if (all == MAP_FAILED)
+        return false;
+    uint64_t start = align_up((uintptr_t)all, BLOCK_BYTES);
+    if (!map_over(start + size, size, READ_WRITE, ANONYMOUS, -1, 0)) {
+        munmap(all, 3 * size + BLOCK_BYTES);
+        return false;
+    }
+    device_window.bounds = (struct span){start + BLOCK_BYTES, size - 2 * BLOCK_BYTES};
+    host_window.bounds = (struct span){start + 2 * size + BLOCK_BYTES, size - 2 * BLOCK_BYTES};
+    bytes_offset = size;
+    return true;
+}
+
+static bool create_file(void)
+{
+    file = memfd_create("simulated device memory", MFD_CLOEXEC);
+    file_size = BLOCK_BYTES;
+    if (file < 0 || ftruncate(file, BLOCK_BYTES) != 0)
+        return false;
+    void *block = mmap(NULL, BLOCK_BYTES, READ_WRITE, MAP_SHARED, file, 0);
+    if (block == MAP_FAILED)
+        return false;
+    memset(block, FRESH_BYTE, BLOCK_BYTES);
+    return munmap(block, BLOCK_BYTES) == 0;
+}
+
+CUresult address_space_init(void)
+{
+    REQUIRE(create_file(), OPERATING_SYSTEM);
+    for (uint64_t size = LARGEST_WINDOW; size >= SMALLEST_WINDOW; size /= 2)
+        if (place_windows(size))
+            return CUDA_SUCCESS;
+    complain("cannot reserve addresses for device memory; raise `ulimit -v`");
+    return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+static bool is_device_address(uint64_t address)
+{
+    return span_holds(device_window.bounds, address, 1);
+}
+
+bool address_space_reserve(struct span *span, uint64_t alignment, bool host_visible)
+{
+    struct window *window = host_visible ? &host_window : &device_window;
+    if (alignment > window->bounds.size)
+        return false;
+    span->address = span_find_room(&window->reserved, window->bounds, span->size, alignment);
+    return span->address && span_insert(&window->reserved, span);
+}
+
+void address_space_release(struct span *span)
+{
+    span_remove(is_device_address(span->address) ? &device_window.reserved : &host_window.reserved, span);
+}
+
+bool address_space_owns(uint64_t address)
+{
+    return address >= device_window.bounds.address - BLOCK_BYTES &&
+           address < span_end(host_window.bounds) + BLOCK_BYTES;
+}
+
+void *address_space_bytes(uint64_t address)
+{
+    return (void *)(is_device_address(address) ? address + bytes_offset : address);
+}
+
+bool address_space_commit(struct span span)
+{
+    if (!is_device_address(span.address))
+        return map_over(span.address, span.size, READ_WRITE, ANONYMOUS, -1, 0);
+    for (uint64_t address = span.address; address < span_end(span); address += BLOCK_BYTES)
+        if (!map_over(address + bytes_offset, BLOCK_BYTES, READ_WRITE, MAP_PRIVATE | MAP_NORESERVE, file, 0))
+            return false;
+    return true;
+}
+
+/* The host faults on freed pinned memory, as with a GPU, unless a running kernel could be the one to. */
+void address_space_decommit(struct span span)
+{
+    int protection = is_device_address(span.address) || users > 0 ? READ_WRITE : PROT_NONE;
+    map_over((uintptr_t)address_space_bytes(span.address), span.size, protection, ANONYMOUS, -1, 0);
+}
+
+void address_space_begin_use(void)
+{
+    users++;
+}
+
+void address_space_end_use(void)
+{
+    users--;
+}
+
+bool address_space_create_shared(struct span *shared)
+{
+    if (ftruncate(file, (off_t)(file_size + shared->size)) != 0)
+        return false;
+    shared->address = file_size;
+    file_size += shared->size;
+    /* Only the first block is marked, since the rest would cost memory that may never be used. */
+    off_t from = 0, to = (off_t)shared->address;
+    return copy_file_range(file, &from, file, &to, BLOCK_BYTES, 0) != 0;
+}
+
+bool address_space_map_shared(struct span span, uint64_t offset)
+{
+    return map_over(span.address + bytes_offset, span.size, READ_WRITE, MAP_SHARED, file, offset);
+}
+
+void address_space_destroy_shared(struct span shared)
+{
+    fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)shared.address, (off_t)shared.size);
+}

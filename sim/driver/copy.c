@@ -1,0 +1,287 @@
+/* Every copy is a case of the three-dimensional one. */
+#include "sim/driver/capture.h"
+#include "sim/driver/context.h"
+
+/* An asynchronous copy of up to this much pageable memory takes the bytes at once, and does not wait. */
+enum { STAGING_BYTES = 64 * 1024 };
+
+/* One side of a copy, as the program gives it. */
+struct place {
+    CUmemorytype type;
+    const void *host;
+    CUdeviceptr device;
+    size_t x, y, z, pitch, height;
+};
+
+static bool is_empty(const CUDA_MEMCPY3D *params)
+{
+    return !params->WidthInBytes || !params->Height || !params->Depth;
+}
+
+/* From the side's first byte to its last; too large for any allocation if it overflows. */
+static uint64_t extent(const CUDA_MEMCPY3D *params, const struct copy_side *side)
+{
+    uint64_t slices, rows, total;
+    bool overflows = __builtin_mul_overflow(params->Depth - 1, side->slice_pitch, &slices) ||
+                     __builtin_mul_overflow(params->Height - 1, side->pitch, &rows) ||
+                     __builtin_add_overflow(slices, rows, &total) ||
+                     __builtin_add_overflow(total, params->WidthInBytes, &total);
+    return overflows ? UINT64_MAX : total;
+}
+
+static CUresult resolve(const CUDA_MEMCPY3D *params, struct place place, struct copy_side *side)
+{
+    REQUIRE(place.type != CU_MEMORYTYPE_ARRAY, NOT_SUPPORTED);
+    REQUIRE(place.type >= CU_MEMORYTYPE_HOST && place.type <= CU_MEMORYTYPE_UNIFIED, INVALID_VALUE);
+    uint64_t base = place.type == CU_MEMORYTYPE_HOST ? (uintptr_t)place.host : place.device;
+    side->pitch = place.pitch ? place.pitch : params->WidthInBytes;
+    side->slice_pitch = side->pitch * (place.height ? place.height : params->Height);
+    side->address = base + place.z * side->slice_pitch + place.y * side->pitch + place.x;
+    if (is_empty(params))
+        return CUDA_SUCCESS;
+    REQUIRE(base && ((params->Height == 1 && params->Depth == 1) ||
+                     side->pitch >= place.x + params->WidthInBytes),
+            INVALID_VALUE);
+    bool is_pageable = place.type != CU_MEMORYTYPE_DEVICE && !address_space_owns(side->address) &&
+                       !memory_find(side->address);
+    REQUIRE(is_pageable || memory_covers(side->address, extent(params, side)), INVALID_VALUE);
+    return CUDA_SUCCESS;
+}
+
+static CUresult plan(const CUDA_MEMCPY3D *p, struct copy_work *copy)
+{
+    REQUIRE(p, INVALID_VALUE);
+    copy->params = *p;
+    struct place from = {p->srcMemoryType, p->srcHost, p->srcDevice, p->srcXInBytes,
+                         p->srcY,          p->srcZ,    p->srcPitch,  p->srcHeight};
+    struct place to = {p->dstMemoryType, p->dstHost, p->dstDevice, p->dstXInBytes,
+                       p->dstY,          p->dstZ,    p->dstPitch,  p->dstHeight};
+    TRY(resolve(p, from, &copy->from));
+    return resolve(p, to, &copy->to);
+}
+
+static CUresult wrap(const struct copy_work *copy, uint64_t staged_bytes, struct work **out)
+{
+    struct work *work = *out = work_new(CU_GRAPH_NODE_TYPE_MEMCPY, staged_bytes);
+    REQUIRE(work, OUT_OF_MEMORY);
+    work->copy = *copy;
+    if (staged_bytes)
+        work->copy.from.address = (uintptr_t)memcpy(work->data, (void *)copy->from.address, staged_bytes);
+    return CUDA_SUCCESS;
+}
+
+CUresult work_new_copy(const CUDA_MEMCPY3D *params, struct work **work)
+{
+    struct copy_work copy;
+    TRY(plan(params, &copy));
+    return wrap(&copy, 0, work);
+}
+
+CUresult copy_run(const struct copy_work *copy)
+{
+    const CUDA_MEMCPY3D *params = &copy->params;
+    if (is_empty(params))
+        return CUDA_SUCCESS;
+    statistics.bytes_copied += params->WidthInBytes * params->Height * params->Depth;
+    REQUIRE(!work_has_lost(copy->from.address) && !work_has_lost(copy->to.address), ILLEGAL_ADDRESS);
+    work_begin_access();
+    const char *from = address_space_bytes(copy->from.address);
+    char *to = address_space_bytes(copy->to.address);
+    for (size_t z = 0; z < params->Depth; z++)
+        for (size_t y = 0; y < params->Height; y++)
+            memmove(to + z * copy->to.slice_pitch + y * copy->to.pitch,
+                    from + z * copy->from.slice_pitch + y * copy->from.pitch, params->WidthInBytes);
+    work_end_access();
+    return CUDA_SUCCESS;
+}
+
+enum residence { PAGEABLE, PINNED, MANAGED, ON_DEVICE };
+
+static enum residence residence(const struct copy_side *side)
+{
+    const struct allocation *allocation = memory_find(side->address);
+    if (!allocation)
+        return PAGEABLE;
+    enum memory_kind kind = memory_kind(allocation);
+    return memory_is_host(kind) ? PINNED : kind == MEMORY_MANAGED ? MANAGED : ON_DEVICE;
+}
+
+/* Whether the caller waits depends on the kinds of memory as much as on the name of the call. */
+static CUresult submit(const CUDA_MEMCPY3D *params, CUstream stream, bool is_async)
+{
+    TRY(stream_find_for_work(&stream));
+    if (!is_async)
+        TRY(capture_forbid(stream));
+    struct copy_work copy;
+    TRY(plan(params, &copy));
+    if (is_empty(params))
+        return CUDA_SUCCESS;
+    enum residence from = residence(&copy.from), to = residence(&copy.to);
+    uint64_t size = extent(params, &copy.from);
+    bool is_staged =
+        is_async && !stream->capture && from == PAGEABLE && to >= MANAGED && size <= STAGING_BYTES;
+    bool waits = is_async
+                     ? (from == PAGEABLE && !is_staged) || to == PAGEABLE || (from == PINNED && to == PINNED)
+                     : from != ON_DEVICE || to != ON_DEVICE;
+    struct work *work;
+    TRY(wrap(&copy, is_staged ? size : 0, &work));
+    TRY(stream_submit(stream, work));
+    return waits && !stream->capture ? stream_drain(stream) : CUDA_SUCCESS;
+}
+
+/* ---- The forms of the call ---- */
+
+static CUDA_MEMCPY3D linear(CUmemorytype to_type, uint64_t to, CUmemorytype from_type, uint64_t from,
+                            size_t size)
+{
+    CUDA_MEMCPY3D params = {
+        .srcMemoryType = from_type, .dstMemoryType = to_type, .WidthInBytes = size, .Height = 1, .Depth = 1};
+    if (from_type == CU_MEMORYTYPE_HOST)
+        params.srcHost = (const void *)from;
+    else
+        params.srcDevice = from;
+    if (to_type == CU_MEMORYTYPE_HOST)
+        params.dstHost = (void *)to;
+    else
+        params.dstDevice = to;
+    return params;
+}
+
+static CUresult submit_linear(CUDA_MEMCPY3D params, CUstream stream, bool is_async)
+{
+    return submit(&params, stream, is_async);
+}
+
+#define LINEAR(to_type, from_type) \
+    linear(CU_MEMORYTYPE_##to_type, (uintptr_t)to, CU_MEMORYTYPE_##from_type, (uintptr_t)from, size)
+
+CUresult copy_any(CUdeviceptr to, CUdeviceptr from, size_t size)
+{
+    return submit_linear(LINEAR(UNIFIED, UNIFIED), NULL, false);
+}
+
+CUresult copy_any_async(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)
+{
+    return submit_linear(LINEAR(UNIFIED, UNIFIED), stream, true);
+}
+
+CUresult copy_in(CUdeviceptr to, const void *from, size_t size)
+{
+    return submit_linear(LINEAR(DEVICE, HOST), NULL, false);
+}
+
+CUresult copy_in_async(CUdeviceptr to, const void *from, size_t size, CUstream stream)
+{
+    return submit_linear(LINEAR(DEVICE, HOST), stream, true);
+}
+
+CUresult copy_out(void *to, CUdeviceptr from, size_t size)
+{
+    return submit_linear(LINEAR(HOST, DEVICE), NULL, false);
+}
+
+CUresult copy_out_async(void *to, CUdeviceptr from, size_t size, CUstream stream)
+{
+    return submit_linear(LINEAR(HOST, DEVICE), stream, true);
+}
+
+CUresult copy_within(CUdeviceptr to, CUdeviceptr from, size_t size)
+{
+    return submit_linear(LINEAR(DEVICE, DEVICE), NULL, false);
+}
+
+CUresult copy_within_async(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)
+{
+    return submit_linear(LINEAR(DEVICE, DEVICE), stream, true);
+}
+
+/* A synchronous copy between contexts comes after the work of both, and before their later work. */
+static CUresult submit_between(const CUDA_MEMCPY3D *params, CUcontext to, CUcontext from)
+{
+    TRY(context_find(&to));
+    TRY(context_find(&from));
+    TRY(context_drain(from));
+    TRY(context_drain(to));
+    TRY(submit(params, NULL, false));
+    return stream_synchronize(NULL);
+}
+
+CUresult copy_peer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,
+                   size_t size)
+{
+    CUDA_MEMCPY3D params = LINEAR(DEVICE, DEVICE);
+    return submit_between(&params, to_context, from_context);
+}
+
+CUresult copy_peer_async(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,
+                         size_t size, CUstream stream)
+{
+    TRY(context_find(&to_context));
+    TRY(context_find(&from_context));
+    return copy_within_async(to, from, size, stream);
+}
+
+static CUresult submit_2d(const CUDA_MEMCPY2D *p, CUstream stream, bool is_async)
+{
+    REQUIRE(p, INVALID_VALUE);
+    CUDA_MEMCPY3D params = {.srcXInBytes = p->srcXInBytes,
+                            .srcY = p->srcY,
+                            .srcMemoryType = p->srcMemoryType,
+                            .srcHost = p->srcHost,
+                            .srcDevice = p->srcDevice,
+                            .srcPitch = p->srcPitch,
+                            .dstXInBytes = p->dstXInBytes,
+                            .dstY = p->dstY,
+                            .dstMemoryType = p->dstMemoryType,
+                            .dstHost = p->dstHost,
+                            .dstDevice = p->dstDevice,
+                            .dstPitch = p->dstPitch,
+                            .WidthInBytes = p->WidthInBytes,
+                            .Height = p->Height,
+                            .Depth = 1};
+    return submit(&params, stream, is_async);
+}
+
+CUresult copy_2d(const CUDA_MEMCPY2D *params)
+{
+    return submit_2d(params, NULL, false);
+}
+
+CUresult copy_2d_async(const CUDA_MEMCPY2D *params, CUstream stream)
+{
+    return submit_2d(params, stream, true);
+}
+
+CUresult copy_3d(const CUDA_MEMCPY3D *params)
+{
+    return submit(params, NULL, false);
+}
+
+CUresult copy_3d_async(const CUDA_MEMCPY3D *params, CUstream stream)
+{
+    return submit(params, stream, true);
+}
+
+/* The two structs differ only in that one has contexts where the other has reserved fields. */
+static CUresult without_contexts(const CUDA_MEMCPY3D_PEER *peer, CUDA_MEMCPY3D *params)
+{
+    _Static_assert(sizeof *peer == sizeof *params, "the layouts match");
+    REQUIRE(peer, INVALID_VALUE);
+    memcpy(params, peer, sizeof *params);
+    params->reserved0 = params->reserved1 = NULL;
+    return CUDA_SUCCESS;
+}
+
+CUresult copy_3d_peer(const CUDA_MEMCPY3D_PEER *peer)
+{
+    CUDA_MEMCPY3D params;
+    TRY(without_contexts(peer, &params));
+    return submit_between(&params, peer->dstContext, peer->srcContext);
+}
+
+CUresult copy_3d_peer_async(const CUDA_MEMCPY3D_PEER *peer, CUstream stream)
+{
+    CUDA_MEMCPY3D params;
+    TRY(without_contexts(peer, &params));
+    return submit(&params, stream, true);
+}
