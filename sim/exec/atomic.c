@@ -93,8 +93,7 @@ static void run_atomic(struct warp *warp, const struct op *op, uint32_t mask)
     bool changed = false;
     uint64_t digest = mask;
     locate_lanes(warp, op, mask, op->count * atomic_size(op), ACCESS_WRITE, hosts);
-    EACH_LANE(lane, mask)
-    {
+    EACH_LANE (lane, mask) {
         for (uint32_t i = 0; i < op->count; i++) {
             uint64_t x[2] = {read_lane(warp, op->list[op->count + i], lane),
                              read_lane(warp, op->in[1], lane)};
@@ -114,8 +113,7 @@ static void run_count(struct warp *warp, const struct op *op, uint32_t mask)
     uint64_t steps[LANES], olds[LANES] = {0}, any_step = 0, digest = mask;
     locate_lanes(warp, op, mask, sizeof(uint32_t), ACCESS_WRITE, hosts);
     read_row(warp, op->list[1], steps);
-    EACH_LANE(lane, mask)
-    {
+    EACH_LANE (lane, mask) {
         uint32_t *counter = (uint32_t *)hosts[lane], step = (uint32_t)steps[lane];
         olds[lane] = op->at.space == PTX_SHARED ? (*counter += step) - step
                                                 : __atomic_fetch_add(counter, step, __ATOMIC_SEQ_CST);
@@ -141,8 +139,7 @@ static void run_wide_atomic(struct warp *warp, const struct op *op, uint32_t mas
     bool changed = false;
     locate_lanes(warp, op, mask, sizeof(wide_value), ACCESS_WRITE, hosts);
     pthread_mutex_lock(&lock);
-    EACH_LANE(lane, mask)
-    {
+    EACH_LANE (lane, mask) {
         volatile wide_value *place = (volatile wide_value *)hosts[lane];
         wide_value old = *place, b = read_wide(warp, op->list[1], lane);
         if (op->mode == EXCHANGE || (old[0] == b[0] && old[1] == b[1])) {

@@ -21,8 +21,7 @@ static void release_if_complete(struct block *block, unsigned number)
     struct worker *worker = block->warps[0].worker;
     worker->offered[0] = barrier->true_votes;
     worker->offered[1] = barrier->false_votes;
-    EACH_LANE(index, barrier->whole_warps)
-    {
+    EACH_LANE (index, barrier->whole_warps) {
         warp_release(&block->warps[index], barrier->waiting[index], PATH_AT_BARRIER);
         barrier->lanes[index] = barrier->waiting[index] = 0;
     }
@@ -78,9 +77,9 @@ static void run_reduction(struct warp *warp, const struct op *op, uint32_t mask)
 static bool has_cluster_arrived(const struct grid *grid, const struct cluster *cluster)
 {
     for (const struct block *block = cluster->blocks; block < cluster->blocks + grid->cluster_blocks; block++)
-        EACH_LANE(index, block->live_warps)
-    if (block->warps[index].live & ~block->warps[index].cluster_arrived)
-        return false;
+        EACH_LANE (index, block->live_warps)
+            if (block->warps[index].live & ~block->warps[index].cluster_arrived)
+                return false;
     return true;
 }
 
@@ -90,8 +89,7 @@ static void release_cluster_if_complete(const struct grid *grid, struct cluster 
         return;
     cluster->is_gathering = false;
     for (struct block *block = cluster->blocks; block < cluster->blocks + grid->cluster_blocks; block++) {
-        EACH_LANE(index, block->live_warps)
-        {
+        EACH_LANE (index, block->live_warps) {
             block->warps[index].cluster_arrived = 0;
             warp_release(&block->warps[index], ALL_LANES, PATH_AT_CLUSTER_BARRIER);
         }
@@ -119,8 +117,8 @@ void barriers_after_exit(struct warp *warp)
     struct block *block = warp->block;
     if (!warp->live)
         block->live_warps &= ~lane_bit(warp->index);
-    EACH_LANE(number, block->barriers_in_use)
-    count_warp(warp, number);
+    EACH_LANE (number, block->barriers_in_use)
+        count_warp(warp, number);
     release_cluster_if_complete(warp->worker->grid, block->cluster);
 }
 

@@ -57,16 +57,15 @@ void decode_bra(struct decoder *decoder)
 static const struct op *flow_indexed_branch(struct warp *warp, const struct op *op, uint32_t mask)
 {
     uint32_t targets = op->count - (op->stmt->guard != NULL);
-    EACH_LANE(lane, mask)
-    {
+    EACH_LANE (lane, mask) {
         uint32_t index = (uint32_t)read_lane(warp, op->in[0], lane);
         if (index >= targets)
             fault(warp, op, lane, EXEC_ILLEGAL_INSTRUCTION, "branch index %u is out of range", index);
     }
     while (mask) {
         uint32_t index = (uint32_t)read_lane(warp, op->in[0], first_lane(mask)), alike = 0;
-        EACH_LANE(lane, mask)
-        alike |= (uint32_t)read_lane(warp, op->in[0], lane) == index ? lane_bit(lane) : 0;
+        EACH_LANE (lane, mask)
+            alike |= (uint32_t)read_lane(warp, op->in[0], lane) == index ? lane_bit(lane) : 0;
         send(warp, alike, &op->edges[index]);
         mask &= ~alike;
     }

@@ -110,12 +110,32 @@ static void write_slot(struct warp *warp, struct frame *frame, const struct slot
     }
 }
 
+/* How compilers pass everything. A copy of a fixed size is a single move. */
+static void pass_in_memory(struct warp *warp, uint32_t lanes, uint32_t from, uint32_t to, uint32_t size)
+{
+    EACH_LANE (lane, lanes) {
+        char *stack = local_memory(warp, lane);
+        if (size == sizeof(uint32_t))
+            memmove(stack + to, stack + from, sizeof(uint32_t));
+        else if (size == sizeof(uint64_t))
+            memmove(stack + to, stack + from, sizeof(uint64_t));
+        else
+            memmove(stack + to, stack + from, size);
+    }
+}
+
 static void pass_slot(struct warp *warp, uint32_t lanes, struct frame *from_frame, const struct slot *from,
                       struct frame *to_frame, const struct slot *to)
 {
-    EACH_LANE(lane, lanes)
-    {
-        if (!from->value.width && from->size) {
+    if (!from->size || !to->size)
+        return;
+    if (!from->value.width && !to->value.width) {
+        pass_in_memory(warp, lanes, from_frame->local_base + from->offset, to_frame->local_base + to->offset,
+                       from->size < to->size ? from->size : to->size);
+        return;
+    }
+    EACH_LANE (lane, lanes) {
+        if (!from->value.width) {
             write_slot(warp, to_frame, to, lane, slot_memory(warp, from_frame, from, lane), from->size);
             continue;
         }
@@ -138,8 +158,7 @@ static void call_external(struct warp *warp, const struct op *op, uint32_t lanes
     const struct builtin *builtin = find_builtin(name);
     if (!builtin)
         fault(warp, op, first_lane(lanes), EXEC_UNSUPPORTED, "the simulator lacks the function %s", name);
-    EACH_LANE(lane, lanes)
-    {
+    EACH_LANE (lane, lanes) {
         struct builtin_call one = {.warp = warp, .op = op, .lane = lane};
         for (uint32_t i = 0; i < call->arguments.count && i < MAX_BUILTIN_ARGUMENTS; i++)
             read_slot(warp, warp->frame, &call->arguments.items[i], lane, (char *)&one.arguments[i],
@@ -156,8 +175,8 @@ static uint32_t highest_stack_top(const struct frame *frame, uint32_t lanes)
 {
     const uint32_t *tops = (const uint32_t *)(frame->registers + FRAME_STACK_TOP);
     uint32_t highest = 0;
-    EACH_LANE(lane, lanes)
-    highest = tops[lane] > highest ? tops[lane] : highest;
+    EACH_LANE (lane, lanes)
+        highest = tops[lane] > highest ? tops[lane] : highest;
     return highest;
 }
 
@@ -192,9 +211,9 @@ static const struct ptx_function *indirect_callee(struct warp *warp, const struc
     if (!function || function->is_kernel)
         fault(warp, op, first_lane(*lanes), EXEC_ILLEGAL_INSTRUCTION,
               "call to 0x%" PRIx64 ", which is no function", address);
-    EACH_LANE(lane, *lanes)
-    if (read_lane(warp, op->in[0], lane) != address)
-        *lanes &= ~lane_bit(lane);
+    EACH_LANE (lane, *lanes)
+        if (read_lane(warp, op->in[0], lane) != address)
+            *lanes &= ~lane_bit(lane);
     return function;
 }
 

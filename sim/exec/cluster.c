@@ -50,8 +50,8 @@ static void start_block(const struct grid *grid, struct block *block)
     for (int axis = 0; axis < 3; axis++)
         block->id[axis] += block->cluster->id[axis] * grid->cluster_shape[axis];
     memset(block->shared, FRESH_BYTE, grid->shared_bytes);
-    EACH_LANE(number, block->barriers_in_use)
-    block->barriers[number] = (struct barrier){0};
+    EACH_LANE (number, block->barriers_in_use)
+        block->barriers[number] = (struct barrier){0};
     block->barriers_in_use = 0;
     block->live_warps = (uint32_t)low_bits(ALL_LANES, grid->block_warps);
     for (uint32_t index = 0; index < grid->block_warps; index++)
@@ -82,8 +82,8 @@ bool cluster_run_round(struct worker *worker, struct cluster *cluster)
     bool ran = false, is_live = false;
     for (uint32_t rank = 0; rank < worker->grid->cluster_blocks; rank++) {
         struct block *block = &cluster->blocks[rank];
-        EACH_LANE(index, block->live_warps)
-        ran |= warp_run(&block->warps[index]);
+        EACH_LANE (index, block->live_warps)
+            ran |= warp_run(&block->warps[index]);
         is_live |= block->live_warps != 0;
     }
     if (is_live && !ran)

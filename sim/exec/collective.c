@@ -24,8 +24,8 @@ static uint32_t alike_lanes(const struct warp *warp, const struct op *op, unsign
     if (op->in[MEMBERS].bank == BANK_CONSTANT || !op->in[MEMBERS].width)
         return mask;
     uint32_t alike = 0;
-    EACH_LANE(other, mask)
-    alike |= named_members(warp, op, other) == named_members(warp, op, lane) ? lane_bit(other) : 0;
+    EACH_LANE (other, mask)
+        alike |= named_members(warp, op, other) == named_members(warp, op, lane) ? lane_bit(other) : 0;
     return alike;
 }
 
@@ -33,9 +33,9 @@ static bool are_members_here(const struct warp *warp, const struct op *op, uint3
 {
     if (mask == warp->live)
         return true;
-    EACH_LANE(lane, mask)
-    if (members_of(warp, op, lane, mask) & ~mask)
-        return false;
+    EACH_LANE (lane, mask)
+        if (members_of(warp, op, lane, mask) & ~mask)
+            return false;
     return true;
 }
 
@@ -85,8 +85,7 @@ static struct meeting survey_waiting(struct warp *warp)
             continue;
         warp_use_frame(warp, path->frame);
         meeting.lanes |= path->lanes;
-        EACH_LANE(lane, path->lanes)
-        {
+        EACH_LANE (lane, path->lanes) {
             meeting.members[lane] = named_members(warp, path->op, lane);
             meeting.ops[lane] = path->op;
             warp->worker->offered[lane] = read_lane(warp, path->op->in[0], lane);
@@ -105,10 +104,10 @@ void collectives_settle(struct warp *warp)
     while (meeting.lanes) {
         unsigned first = first_lane(meeting.lanes);
         uint32_t party = 0;
-        EACH_LANE(lane, meeting.lanes)
-        if (meeting.members[lane] == meeting.members[first] &&
-            meeting.ops[lane]->run == meeting.ops[first]->run)
-            party |= lane_bit(lane);
+        EACH_LANE (lane, meeting.lanes)
+            if (meeting.members[lane] == meeting.members[first] &&
+                meeting.ops[lane]->run == meeting.ops[first]->run)
+                party |= lane_bit(lane);
         if (!(meeting.members[first] & warp->live & ~party))
             warp_release(warp, party, PATH_AT_COLLECTIVE);
         meeting.lanes &= ~party;
@@ -234,9 +233,9 @@ static void run_match(struct warp *warp, const struct op *op, uint32_t mask)
         run_by_group(warp, op, mask, match_all);
         return;
     }
-    EACH_LANE(lane, mask)
-    write_lane(warp, op->out[0], lane,
-               lanes_offering(offered, members_of(warp, op, lane, mask), offered[lane], op->bits));
+    EACH_LANE (lane, mask)
+        write_lane(warp, op->out[0], lane,
+                   lanes_offering(offered, members_of(warp, op, lane, mask), offered[lane], op->bits));
 }
 
 void decode_match(struct decoder *decoder)
@@ -250,8 +249,7 @@ enum { REDUCE_MAX = 1 };
 static uint64_t reduce_reals(const struct op *op, const uint64_t *offered, uint32_t members)
 {
     double result = NAN;
-    EACH_LANE(lane, members)
-    {
+    EACH_LANE (lane, members) {
         double value = real_decode(PTX_F32, offered[lane]);
         if (isnan(value) && op->flags & OP_NAN)
             return F32_CANONICAL_NAN;
@@ -263,8 +261,7 @@ static uint64_t reduce_reals(const struct op *op, const uint64_t *offered, uint3
 static uint64_t reduce_integers(const struct op *op, const uint64_t *offered, uint32_t members)
 {
     int64_t a = (int64_t)extend(offered[first_lane(members)], 32, op->is_signed);
-    EACH_LANE(lane, members & (members - 1))
-    {
+    EACH_LANE (lane, members & (members - 1)) {
         int64_t b = (int64_t)extend(offered[lane], 32, op->is_signed);
         const int64_t results[] = {a < b ? a : b, a < b ? b : a, a + b, a & b, a | b, a ^ b};
         a = results[op->mode];
@@ -286,8 +283,7 @@ void decode_redux(struct decoder *decoder)
 
 static void run_elect(struct warp *warp, const struct op *op, uint32_t mask)
 {
-    EACH_LANE(lane, mask)
-    {
+    EACH_LANE (lane, mask) {
         unsigned leader = first_lane(members_of(warp, op, lane, mask) | lane_bit(lane));
         write_lane(warp, op->out[0], lane, leader);
         write_lane(warp, op->out[1], lane, lane == leader);

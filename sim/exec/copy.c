@@ -18,8 +18,7 @@ static void run_small_copy(struct warp *warp, const struct op *op, uint32_t mask
     const struct copy *copy = op->detail;
     char *hosts[LANES];
     locate_lanes(warp, op, mask, op->count, ACCESS_WRITE, hosts);
-    EACH_LANE(lane, mask)
-    {
+    EACH_LANE (lane, mask) {
         uint32_t given = (uint32_t)read_lane(warp, op->in[0], lane);
         uint32_t size = op->in[0].width <= WIDTH_PREDICATE ? !given * op->count
                         : given < op->count                ? given
@@ -68,13 +67,12 @@ static uint64_t in_block(uint64_t shared_address, uint32_t rank)
 static void run_bulk_copy(struct warp *warp, const struct op *op, uint32_t mask)
 {
     const struct copy *copy = op->detail;
-    EACH_LANE(lane, mask)
-    {
+    EACH_LANE (lane, mask) {
         uint64_t to = lane_address(warp, &op->at, lane), mbarrier = lane_address(warp, &copy->mbarrier, lane);
         if (!op->in[1].width)
             copy_in_bulk(warp, op, lane, to, mbarrier);
-        EACH_LANE(rank, (uint16_t)read_lane(warp, op->in[1], lane))
-        copy_in_bulk(warp, op, lane, in_block(to, rank), in_block(mbarrier, rank));
+        EACH_LANE (rank, (uint16_t)read_lane(warp, op->in[1], lane))
+            copy_in_bulk(warp, op, lane, in_block(to, rank), in_block(mbarrier, rank));
     }
 }
 

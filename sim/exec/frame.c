@@ -83,8 +83,7 @@ static const struct operand stack_top_row = {.offset = FRAME_STACK_TOP, .width =
 
 static void run_alloca(struct warp *warp, const struct op *op, uint32_t mask)
 {
-    EACH_LANE(lane, mask)
-    {
+    EACH_LANE (lane, mask) {
         uint64_t alignment = low_bits(read_lane(warp, op->in[1], lane), 24);
         uint64_t start = align_up(read_lane(warp, stack_top_row, lane), alignment ? alignment : 8);
         uint64_t size = low_bits(read_lane(warp, op->in[0], lane), op->bits);

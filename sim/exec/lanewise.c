@@ -8,8 +8,7 @@ VECTORISED static void apply_lanewise(struct warp *warp, const struct op *op, ui
     uint64_t inputs[MAX_INPUTS][LANES], results[LANES] = {0};
     for (int i = 0; i < MAX_INPUTS; i++)
         read_row(warp, op->in[i], inputs[i]);
-    EACH_LANE(lane, mask)
-    {
+    EACH_LANE (lane, mask) {
         uint64_t x[MAX_INPUTS] = {inputs[0][lane], inputs[1][lane], inputs[2][lane], inputs[3][lane]};
         results[lane] = op->lane(op, x);
     }

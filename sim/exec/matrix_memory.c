@@ -31,8 +31,8 @@ static union tile read_tile(const struct warp *warp, struct operand operand)
 
 static void write_tile(struct warp *warp, struct operand operand, union tile tile, uint32_t mask)
 {
-    EACH_LANE(lane, mask)
-    write_lane(warp, operand, lane, tile.words[lane]);
+    EACH_LANE (lane, mask)
+        write_lane(warp, operand, lane, tile.words[lane]);
 }
 
 /* Eight lanes give the addresses of each tile's rows. */

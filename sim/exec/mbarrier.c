@@ -54,8 +54,7 @@ static uint32_t count_operand(struct warp *warp, const struct op *op, unsigned l
 
 static void run_init(struct warp *warp, const struct op *op, uint32_t mask)
 {
-    EACH_LANE(lane, mask)
-    {
+    EACH_LANE (lane, mask) {
         uint32_t count = count_operand(warp, op, lane);
         *mbarrier_of(warp, op, lane) = (struct mbarrier){.expected = count, .pending = count};
     }
@@ -63,14 +62,13 @@ static void run_init(struct warp *warp, const struct op *op, uint32_t mask)
 
 static void run_check_address(struct warp *warp, const struct op *op, uint32_t mask)
 {
-    EACH_LANE(lane, mask)
-    mbarrier_of(warp, op, lane);
+    EACH_LANE (lane, mask)
+        mbarrier_of(warp, op, lane);
 }
 
 static void run_expect_bytes(struct warp *warp, const struct op *op, uint32_t mask)
 {
-    EACH_LANE(lane, mask)
-    {
+    EACH_LANE (lane, mask) {
         struct mbarrier *mbarrier = mbarrier_of(warp, op, lane);
         mbarrier->bytes_awaited += count_operand(warp, op, lane);
         advance_if_complete(warp, mbarrier);
@@ -87,15 +85,14 @@ void mbarrier_complete_bytes(struct warp *warp, const struct op *op, unsigned la
 
 static void run_complete_bytes(struct warp *warp, const struct op *op, uint32_t mask)
 {
-    EACH_LANE(lane, mask)
-    mbarrier_complete_bytes(warp, op, lane, op->at.space, lane_address(warp, &op->at, lane),
-                            count_operand(warp, op, lane));
+    EACH_LANE (lane, mask)
+        mbarrier_complete_bytes(warp, op, lane, op->at.space, lane_address(warp, &op->at, lane),
+                                count_operand(warp, op, lane));
 }
 
 static void run_arrive(struct warp *warp, const struct op *op, uint32_t mask)
 {
-    EACH_LANE(lane, mask)
-    {
+    EACH_LANE (lane, mask) {
         struct mbarrier *mbarrier = mbarrier_of(warp, op, lane);
         uint32_t operand = count_operand(warp, op, lane), arrivals = op->mode & EXPECTS_BYTES ? 1 : operand;
         if (arrivals > mbarrier->pending)
@@ -114,8 +111,7 @@ static void run_arrive(struct warp *warp, const struct op *op, uint32_t mask)
 static void run_test(struct warp *warp, const struct op *op, uint32_t mask)
 {
     uint32_t completed = 0;
-    EACH_LANE(lane, mask)
-    {
+    EACH_LANE (lane, mask) {
         uint64_t input = read_lane(warp, op->in[0], lane);
         unsigned phase = op->mode ? input & 1 : from_token(input).phase;
         completed |= mbarrier_of(warp, op, lane)->phase != phase ? lane_bit(lane) : 0;

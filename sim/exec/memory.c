@@ -95,8 +95,8 @@ VECTORISED static void load_from(struct warp *warp, const struct op *op, char *c
 INLINED void scatter(const uint64_t *values, char *const *hosts, uint32_t offset, unsigned size,
                      uint32_t mask)
 {
-    EACH_LANE(lane, mask)
-    memcpy(hosts[lane] + offset, &values[lane], size);
+    EACH_LANE (lane, mask)
+        memcpy(hosts[lane] + offset, &values[lane], size);
 }
 
 VECTORISED static void store_to(struct warp *warp, const struct op *op, char *const *hosts, uint32_t mask)
@@ -174,8 +174,7 @@ static void run_strong_load(struct warp *warp, const struct op *op, uint32_t mas
     locate_lanes(warp, op, mask, size, ACCESS_READ, hosts);
     for (int lane = 0; lane < LANES; lane++)
         places[lane] = copies[first_lane(mask)];
-    EACH_LANE(lane, mask)
-    {
+    EACH_LANE (lane, mask) {
         places[lane] = copies[lane];
         memset(copies[lane], 0, sizeof digest);
         copy_whole(copies[lane], hosts[lane], size);
@@ -195,8 +194,8 @@ static void run_strong_store(struct warp *warp, const struct op *op, uint32_t ma
     for (int lane = 0; lane < LANES; lane++)
         places[lane] = copies[lane];
     store_to(warp, op, places, mask);
-    EACH_LANE(lane, mask)
-    copy_whole(hosts[lane], copies[lane], size);
+    EACH_LANE (lane, mask)
+        copy_whole(hosts[lane], copies[lane], size);
     warp_note_signal(warp);
 }
 

@@ -43,8 +43,7 @@ void decode_isspacep(struct decoder *decoder)
 /* Generic and shared addresses have the same low word, so these two serve both. */
 static void run_mapa(struct warp *warp, const struct op *op, uint32_t mask)
 {
-    EACH_LANE(lane, mask)
-    {
+    EACH_LANE (lane, mask) {
         uint64_t rank = (uint8_t)read_lane(warp, op->in[1], lane);
         uint64_t owner = rank == warp->block->rank ? 0 : rank + 1;
         uint64_t address = read_lane(warp, op->in[0], lane) & ~((uint64_t)UINT8_MAX << SHARED_RANK_SHIFT);
@@ -54,8 +53,7 @@ static void run_mapa(struct warp *warp, const struct op *op, uint32_t mask)
 
 static void run_getctarank(struct warp *warp, const struct op *op, uint32_t mask)
 {
-    EACH_LANE(lane, mask)
-    {
+    EACH_LANE (lane, mask) {
         uint8_t owner = (uint8_t)(read_lane(warp, op->in[0], lane) >> SHARED_RANK_SHIFT);
         write_lane(warp, op->out[0], lane, owner ? owner - 1U : warp->block->rank);
     }
