@@ -4,11 +4,9 @@
 #include "core/image/reader.h"
 
 enum {
-    MACHINE_CUDA = 190,
     FIRST_ABI_WITH_NOTES = 8, /* earlier ones keep everything in e_flags */
     OLD_FLAG_ARCH_SPECIFIC = 0x800,
     SYMBOL_IS_KERNEL = 0x10, /* in st_other */
-    MAX_PARAMETERS = 1 << 15,
 };
 
 /* .nv.info and .nv.compat are runs of these. */
@@ -31,7 +29,7 @@ bool cubin_is_magic(const void *image, size_t size)
     Elf64_Ehdr header;
     return size >= SELFMAG && strncmp(image, ELFMAG, SELFMAG) == 0 &&
            (!read_at((struct image_bytes){image, size}, 0, &header, sizeof header) ||
-            header.e_machine == MACHINE_CUDA);
+            header.e_machine == EM_CUDA);
 }
 
 static bool read_section_header(struct image_bytes bytes, const Elf64_Ehdr *header, uint64_t index,
@@ -193,11 +191,9 @@ bool cubin_defines(const struct cubin *cubin, const char *function)
     return false;
 }
 
-/* The last parameter comes first, and so gives the count. */
-static void read_parameters(struct arena *arena, struct image_bytes info, struct image_kernel *kernel)
+static bool next_parameter(struct reader *records, uint32_t *ordinal, uint32_t *size)
 {
-    struct reader records = {.rest = info};
-    for (struct record record; next_record(&records, &record);) {
+    for (struct record record; next_record(records, &record);) {
         struct {
             uint32_t index;
             uint16_t ordinal, offset;
@@ -206,15 +202,23 @@ static void read_parameters(struct arena *arena, struct image_bytes info, struct
         if ((record.attribute != INFO_PARAMETER && record.attribute != INFO_LARGE_PARAMETER) ||
             !read_into(&record.data, &parameter, sizeof parameter))
             continue;
-        if (!kernel->parameter_sizes && parameter.ordinal < MAX_PARAMETERS) {
-            kernel->parameter_count = parameter.ordinal + 1;
-            kernel->parameter_sizes = ARENA_ARRAY(arena, uint32_t, kernel->parameter_count);
-        }
-        if (!kernel->parameter_sizes || parameter.ordinal >= kernel->parameter_count)
-            arena_fail(arena, 0, 0, "damaged cubin: the parameters of %s are out of order", kernel->name);
-        kernel->parameter_sizes[parameter.ordinal] =
-            record.attribute == INFO_PARAMETER ? parameter.size >> 18 : parameter.size & 0xffff;
+        *ordinal = parameter.ordinal;
+        *size = record.attribute == INFO_PARAMETER ? parameter.size >> 18 : parameter.size & 0xffff;
+        return true;
     }
+    return false;
+}
+
+/* ptxas lists the last parameter first, and nvlink turns that round. */
+static void read_parameters(struct arena *arena, struct image_bytes info, struct image_kernel *kernel)
+{
+    uint32_t ordinal, size;
+    for (struct reader records = {.rest = info}; next_parameter(&records, &ordinal, &size);)
+        kernel->parameter_count++;
+    kernel->parameter_sizes = ARENA_ARRAY(arena, uint32_t, kernel->parameter_count);
+    for (struct reader records = {.rest = info}; next_parameter(&records, &ordinal, &size);)
+        if (ordinal < kernel->parameter_count)
+            kernel->parameter_sizes[ordinal] = size;
 }
 
 static uint32_t *registers_by_symbol(struct arena *arena, const struct cubin *cubin, size_t symbol_count)

@@ -1,6 +1,6 @@
 extern __device__ int callee(int *value);
 
-extern "C" __global__ void caller(int *value)
+extern "C" __global__ void caller(int *value, short at)
 {
-    value[1] = callee(value);
+    value[at] = callee(value);
 }
