@@ -169,6 +169,43 @@ static CUresult refuse_ptx(struct text *log, const struct diag *diag)
     return CUDA_ERROR_INVALID_PTX;
 }
 
+/* What a GPU's driver links in by itself. The executor names any of them that it lacks, when it is called. */
+static bool is_provided(const char *name)
+{
+    return same_text(name, "vprintf") || same_text(name, "malloc") || same_text(name, "free") ||
+           starts_with(name, "__") || starts_with(name, "cuda");
+}
+
+static bool is_missing(const struct ptx_operand *operand)
+{
+    if (operand->kind != PTX_OPERAND_SYMBOL || operand->symbol->kind != PTX_SYM_FUNCTION)
+        return false;
+    const struct ptx_function *function = operand->symbol->function;
+    return !function->is_defined && !function->alias_of && !is_provided(operand->symbol->name);
+}
+
+static bool check_uses(const struct ptx_function *function, struct diag *diag)
+{
+    PTX_EACH_INSTR (instr, function->body) {
+        for (uint32_t i = 0; i < instr->count; i++) {
+            if (!is_missing(&instr->operands[i]))
+                continue;
+            diag_fail(diag, "the function %s is not defined", instr->operands[i].symbol->name);
+            diag->line = instr->line;
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool check_functions(const struct ptx_module *ptx, struct diag *diag)
+{
+    for (uint32_t i = 0; i < ptx->functions.count; i++)
+        if (!check_uses(ptx->functions.items[i], diag))
+            return false;
+    return true;
+}
+
 static CUresult check(struct program *program, const struct ptx_module *ptx, struct text *log)
 {
     if (ptx->version > NEWEST_PTX_VERSION) {
@@ -177,6 +214,9 @@ static CUresult check(struct program *program, const struct ptx_module *ptx, str
     }
     if (ptx->undeclared.line)
         return refuse_ptx(log, &ptx->undeclared);
+    struct diag diag;
+    if (!check_functions(ptx, &diag))
+        return refuse_ptx(log, &diag);
     if (!settings.ptxas || program->code.has_cubin)
         return CUDA_SUCCESS;
     return ptxas_assemble(ptx, program->max_registers, &program->assembled, log);

@@ -19,3 +19,4 @@ endforeach
 
 subdir('image')
 subdir('exec')
+subdir('sim')
