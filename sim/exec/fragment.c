@@ -11,8 +11,9 @@ enum { TILE_ROWS = 8, LANES_PER_ROW = 4 };
     SHAPE(16, 8, 4)                                                                                          \
     SHAPE(16, 8, 8)                                                                                          \
     SHAPE(16, 8, 16)                                                                                         \
-    SHAPE(16, 8, 32) SHAPE(16, 8, 64) SHAPE(16, 8, 128) SHAPE(16, 8, 256) SHAPE(16, 16, 8) SHAPE(16, 16, 16) \
-        SHAPE(8, 32, 16) SHAPE(32, 8, 16)
+    SHAPE(16, 8, 32)                                                                                         \
+    SHAPE(16, 8, 64) SHAPE(16, 8, 128) SHAPE(16, 8, 256) SHAPE(16, 16, 8) SHAPE(16, 16, 16) SHAPE(8, 32, 16) \
+        SHAPE(32, 8, 16)
 
 struct matrix_shape take_matrix_shape(struct decoder *decoder)
 {

@@ -125,6 +125,7 @@ struct worker {
     uint32_t resident_count;
     enum strain strain; /* the most that the running cluster has shown this round */
     bool polled_global;
+    bool lanes_signal_lanes; /* in this launch, resting has been seen to help */
     struct frame *free_frames[FRAME_CLASSES], *frames;
     struct exec_range ranges[RECENT_RANGES];
     uint8_t range_hints[RANGE_HINTS]; /* where in `ranges` an op last found its own */

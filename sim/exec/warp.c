@@ -91,6 +91,7 @@ void warp_note_signal(struct warp *warp)
     if (warp->spin.resting && warp->spin.fruitless_wakes < FRUITLESS_WAKES) {
         warp->spin.resting = 0;
         warp->rival_key = 0;
+        warp->worker->lanes_signal_lanes = true;
     }
 }
 
@@ -136,7 +137,7 @@ bool warp_should_yield(struct warp *warp)
     if (spin->seen && repeats_its_polls(spin)) {
         report_strain(warp->worker, STRAIN_SPINNING);
         /* The holder of a lock is often another lane of the same warp. */
-        if (spin->tried_lock)
+        if (spin->tried_lock || warp->worker->lanes_signal_lanes)
             rest(warp);
         else
             end_turn(warp, STRAIN_LIMIT / SPINNING_TURNS);
