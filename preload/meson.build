@@ -1,0 +1,12 @@
+exports = meson.current_source_dir() / 'exports.map'
+
+# -Bsymbolic: the hooks that we hand out are our own, whoever else exports these names.
+# nodelete: a thread and exit handlers live in this library.
+preload = shared_library('gpudbg',
+  'completion.c', 'context.c', 'dlsym.c', 'driver.c', 'graph.c', 'handles.c', 'hooks_context.c',
+  'hooks_graph.c', 'hooks_launch.c', 'hooks_memory.c', 'hooks_module.c', 'host_stack.c', 'kernel.c',
+  'launch.c', 'process.c', 'program.c', 'routes.c', 'watch.c',
+  dependencies: [core, cuda_headers, dl, threads, cc.find_library('backtrace', static: true, has_headers: 'backtrace.h')],
+  link_args: ['-Wl,--version-script=' + exports, '-Wl,-Bsymbolic', '-Wl,-z,nodelete', '-static-libgcc'],
+  link_depends: exports,
+  install: true)

@@ -7,12 +7,12 @@
 #define HELPER extern "C" __device__ __noinline__
 #define PART static __device__ __forceinline__
 
-enum { NULL_PAGE_BYTES = 1 << 16, PAGE_BYTES = 4096, ADDRESS_BITS = 57, MAX_STEPS = 4096 };
+enum { PAGE_BYTES = 4096, ADDRESS_BITS = 57, MAX_STEPS = 4096 };
 
 struct found {
     uint64_t base, end;
     uint32_t guard;
-    bool is_live;
+    bool is_live, adjoins;
 };
 
 PART device_site *site_of(const device_kernel *kernel, uint32_t site)
@@ -25,10 +25,18 @@ PART volatile mailbox *mailbox_of(const device_kernel *kernel)
     return (volatile mailbox *)kernel->mailbox;
 }
 
+PART uint64_t launch_number(const device_kernel *kernel, uint64_t passed)
+{
+    if (!(passed & LAUNCH_IN_GRAPH))
+        return passed;
+    const volatile device_counters *counters = (const volatile device_counters *)kernel->counters;
+    return counters->first_launch[(passed >> 32) % GRAPH_SLOTS] + (uint32_t)passed;
+}
+
 PART void publish(const device_kernel *kernel, uint64_t launch, uint32_t site, uint32_t outcome,
                   uint64_t value, device_bounds own)
 {
-    uint32_t slot = atomicAdd((uint32_t *)kernel->events_claimed, 1);
+    uint32_t slot = atomicAdd(&((device_counters *)kernel->counters)->events_claimed, 1);
     if (slot >= MAILBOX_EVENTS) {
         mailbox_of(kernel)->overflowed = 1;
         return;
@@ -43,7 +51,7 @@ PART void publish(const device_kernel *kernel, uint64_t launch, uint32_t site, u
     event->thread[0] = threadIdx.x;
     event->thread[1] = threadIdx.y;
     event->thread[2] = threadIdx.z;
-    event->launch = launch;
+    event->launch = launch_number(kernel, launch);
     event->value = value;
     event->base = own.base;
     event->end = own.end;
@@ -81,7 +89,8 @@ PART found find(const device_kernel *kernel, uint64_t launch, uint64_t address)
             level--;
     }
     uint64_t base = nodes[at].base;
-    return {base, base + nodes[at].size, nodes[at].guard, launch <= nodes[at].last_launch};
+    return {base, base + nodes[at].size, nodes[at].guard,
+            launch_number(kernel, launch) <= nodes[at].last_launch, nodes[at].adjoins != 0};
 }
 
 PART bool holds(uint64_t base, uint64_t end, uint64_t address, uint32_t size)
@@ -109,7 +118,8 @@ PART device_bounds page_of(uint64_t address)
 PART bool may_be_reused(const device_kernel *kernel, uint64_t launch, uint64_t address)
 {
     const volatile mailbox *box = mailbox_of(kernel);
-    return launch <= box->reused_launch && address >= box->reused_base && address < box->reused_end;
+    return address < box->reused_end && address >= box->reused_base &&
+           launch_number(kernel, launch) <= box->reused_launch;
 }
 
 /* The allocation that `root` points into, or nothing. */
@@ -135,7 +145,7 @@ PART uint32_t judge(const device_kernel *kernel, uint64_t launch, uint64_t addre
     found range = find(kernel, launch, address);
     bool is_inside = holds(range.base, range.end, address, size);
     /* A pointer to one past the end belongs to the allocation before it. */
-    if (is_inside && range.is_live && (!root || (root >= range.base && root <= range.end))) {
+    if (is_inside && range.is_live && (!root || range.adjoins || (root >= range.base && root <= range.end))) {
         bounds = {range.base, range.end};
         return OUTCOME_COUNT;
     }

@@ -5,14 +5,15 @@
 
 /* ---- The table of allocations: a skip list that the host writes while kernels read it ---- */
 
-enum { RANGE_LEVELS = 9 };
+enum { RANGE_LEVELS = 9, NULL_PAGE_BYTES = 1 << 16 };
 #define RANGE_LIVE UINT64_MAX
 
 /* Node 0 is the head: it starts at address 0, is empty, and holds the list's height in `guard`. */
 struct range_node {
     uint64_t base, size;
     uint64_t last_launch;        /* the last launch that may use it; RANGE_LIVE until it is freed */
-    uint32_t guard;              /* bytes after it that gpudbg holds, so that nothing else lies there */
+    uint16_t guard;              /* bytes after it that gpudbg holds, so that nothing else lies there */
+    uint16_t adjoins;            /* a buffer may run on into it from its neighbour */
     uint32_t next[RANGE_LEVELS]; /* 0 ends a level */
 };
 
@@ -55,7 +56,15 @@ struct mailbox {
     struct device_event events[MAILBOX_EVENTS];
 };
 
-/* ---- A checked kernel's state, in device memory ---- */
+/* ---- State in device memory ---- */
+
+enum { GRAPH_SLOTS = 4096 };
+
+/* One per context. */
+struct device_counters {
+    uint32_t events_claimed, unused;
+    uint64_t first_launch[GRAPH_SLOTS]; /* of a graph's current replay; written in stream order before it */
+};
 
 struct device_site {
     uint64_t counts[OUTCOME_COUNT];
@@ -63,10 +72,10 @@ struct device_site {
     uint32_t size;
 };
 
-/* An array of device_site follows it. */
+/* One per checked kernel and context. An array of device_site follows it. */
 struct device_kernel {
     uint64_t mailbox;
-    uint64_t events_claimed; /* the address of the context's 32-bit counter */
+    uint64_t counters; /* the address of the context's device_counters */
     uint32_t id;
     uint32_t wanted; /* a bit for each outcome that is recorded */
     uint32_t traps;  /* a bit for each outcome that stops the kernel */
@@ -78,6 +87,9 @@ struct device_kernel {
 struct device_bounds {
     uint64_t base, end;
 };
+
+/* In a graph, `number` is this flag, the graph's slot from bit 32, and the kernel's place in the graph. */
+#define LAUNCH_IN_GRAPH (1ULL << 63)
 
 /* A device_bounds for each of the kernel's pointer arguments follows it. */
 struct device_launch {

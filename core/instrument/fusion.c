@@ -46,6 +46,19 @@ static bool feeds_only_sums(const struct pass *pass, const struct ptx_stmt *writ
     return uses->reads.count > 0;
 }
 
+void fusion_forbid(struct pass *pass)
+{
+    PTX_EACH_INSTR (instr, pass->builder.function->body) {
+        if (!is_sum(instr))
+            continue;
+        const char *text = instr->mnemonic->text, *modifiers = strchr(text, '.');
+        const char *rounded =
+            arena_format(pass->arena, "%.*s.rn%s", (int)(modifiers - text), text, modifiers);
+        instr->mnemonic =
+            ptx_mnemonic_intern(pass->arena, &pass->builder.mnemonics, rounded, strlen(rounded));
+    }
+}
+
 struct fusion fusion_find(struct pass *pass)
 {
     struct fusion fusion = {ARENA_ARRAY(pass->arena, bool, pass->uses.count), pass->uses.count};

@@ -15,6 +15,8 @@ struct fusion {
 bool fusion_is_product(const struct ptx_stmt *instr);
 /* Whether a product could be fused into, or through, this use of it. */
 bool fusion_may_absorb(const struct ptx_stmt *instr);
+/* For code that was assembled with --fmad=false, which the driver has no option for. */
+void fusion_forbid(struct pass *pass);
 /* Before any pass has changed the function. */
 struct fusion fusion_find(struct pass *pass);
 /* After the last new branch and label, and before any code is copied to the cold path. */

@@ -56,11 +56,7 @@ static bool is_needed(const struct assembly *assembly, const struct ptx_symbol *
 
 static void note_needed(struct assembly *assembly, const struct ptx_symbol *symbol)
 {
-    struct plan *plan = assembly->rewrite.plan;
-    size_t length = strlen(symbol->name);
-    if (survey_is_global(symbol) && !is_needed(assembly, symbol))
-        VEC_PUSH(&plan->arena, plan->variables, arena_string(&plan->arena, symbol->name, length));
-    map_put(assembly->rewrite.arena, &assembly->needed, symbol->name, length, assembly);
+    map_put(assembly->rewrite.arena, &assembly->needed, symbol->name, strlen(symbol->name), assembly);
 }
 
 static void add_kernel(struct assembly *assembly, const struct kernel_request *request)
@@ -71,9 +67,12 @@ static void add_kernel(struct assembly *assembly, const struct kernel_request *r
     const char *name = request->kernel->symbol->name;
     struct kernel_plan plan = {.name = arena_string(arena, name, strlen(name))};
     kernel_add_clones(rewrite, request, &survey, &plan, &assembly->clones);
-    VEC_PUSH(arena, rewrite->plan->kernels, plan);
-    VEC_EACH (variable, survey.variables)
+    VEC_EACH (variable, survey.variables) {
         note_needed(assembly, *variable);
+        if (survey_is_global(*variable))
+            VEC_PUSH(arena, plan.variables, arena_format(arena, "%s", (*variable)->name));
+    }
+    VEC_PUSH(arena, rewrite->plan->kernels, plan);
     VEC_EACH (function, survey.functions)
         if (!(*function)->is_defined)
             note_needed(assembly, (*function)->symbol);

@@ -10,7 +10,7 @@
 
 struct kernel_request {
     const struct ptx_function *kernel;
-    uint32_t max_registers; /* 0 for no limit */
+    uint32_t registers, max_threads; /* of the original, as compiled; 0 if they are not known */
 };
 
 struct instrument_request {

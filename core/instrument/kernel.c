@@ -129,6 +129,9 @@ static void append_cold_code(struct pass *pass)
 static void run_passes(const struct cloning *cloning, struct pass *pass)
 {
     unsigned checks = cloning->kernel.rewrite->request->checks;
+    const struct image_part *part = cloning->kernel.rewrite->request->part;
+    if (part && part->options.no_fma)
+        fusion_forbid(pass);
     pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
     struct fusion fusion = fusion_find(pass);
     regions tested = {0};
@@ -164,12 +167,28 @@ static struct pass *clone_function(struct cloning *cloning, const struct ptx_fun
     return pass;
 }
 
-/* ptxas works out a limit itself for a kernel that states its block size. */
-static void limit_registers(struct pass *pass, uint32_t limit)
+/* The clone must take blocks as large as the original does. If blocks may wait for each other, as many of
+ * them must be resident too. A multiprocessor has four banks, and gives out registers eight at a time. */
+static uint32_t register_limit(const struct kernel_request *request, const struct survey *survey)
+{
+    enum { BANKS = 4, BANK_REGISTERS = 16384, WARP = 32, STEP = 8, FREE_REGISTERS = 32, MOST = 255 };
+    if (!request->max_threads)
+        return 0;
+    uint32_t warps_per_bank = align_up(request->max_threads, BANKS * WARP) / (BANKS * WARP);
+    uint32_t limit = BANK_REGISTERS / (warps_per_bank * WARP) / STEP * STEP;
+    if (survey->may_wait_for_blocks && request->registers)
+        limit = request->registers < FREE_REGISTERS ? FREE_REGISTERS : align_up(request->registers, STEP);
+    return limit < MOST ? limit : MOST;
+}
+
+/* For a kernel that states its block size, ptxas works out a limit that lets one block run. */
+static void limit_registers(struct pass *pass, const struct cloning *cloning)
 {
     struct ptx_function *clone = pass->builder.function;
-    if (!limit || ptx_find_attribute(clone, "maxnreg") || ptx_find_attribute(clone, "maxntid") ||
-        ptx_find_attribute(clone, "reqntid"))
+    uint32_t limit = register_limit(cloning->request, cloning->survey);
+    bool states_size = ptx_find_attribute(clone, "maxntid") || ptx_find_attribute(clone, "reqntid");
+    if (!limit || ptx_find_attribute(clone, "maxnreg") ||
+        (states_size && !cloning->survey->may_wait_for_blocks))
         return;
     VEC_PUSH(pass->arena, clone->attributes,
              (struct ptx_attribute){.name = "maxnreg", .values = {limit}, .count = 1});
@@ -184,7 +203,7 @@ static void print_variant(const struct cloning *cloning, struct pass *const *pas
 {
     uint32_t count = cloning->survey->functions.count;
     passes[0]->launch->variable->size = launch_size(cloning->kernel.plan);
-    limit_registers(passes[0], cloning->request->max_registers);
+    limit_registers(passes[0], cloning);
     for (uint32_t i = 1; i < count; i++)
         if (passes[i])
             ptx_print_declaration(cloning->out, passes[i]->builder.function);
@@ -245,6 +264,21 @@ static const char *describe_gaps(struct kernel_rewrite *kernel, struct arena *ar
     return kernel->gaps.count > GAPS_NAMED ? arena_format(arena, "%s and more", list) : list;
 }
 
+static void add_state(struct rewrite *rewrite, const struct ptx_function *kernel, struct kernel_plan *plan,
+                      struct text *out)
+{
+    struct ptx_builder builder = {.arena = rewrite->scratch, .prefix = rewrite->prefix};
+    struct ptx_list items = {0};
+    struct ptx_symbol *state = ptx_new_bytes(
+        &builder, PTX_GLOBAL, sizeof(struct device_kernel) + plan->sites.count * sizeof(struct device_site));
+    state->name = plan->state =
+        arena_format(&rewrite->plan->arena, "%sstate%u", rewrite->prefix, kernel->symbol->index);
+    state->variable->linkage = PTX_VISIBLE;
+    ptx_build_at_end(&builder, &items);
+    ptx_emit_declaration(&builder, state);
+    ptx_print_stmt(out, items.first);
+}
+
 void kernel_add_clones(struct rewrite *rewrite, const struct kernel_request *request,
                        const struct survey *survey, struct kernel_plan *plan, struct text *out)
 {
@@ -271,6 +305,7 @@ void kernel_add_clones(struct rewrite *rewrite, const struct kernel_request *req
         .out = out,
     };
     add_variants(&cloning);
+    add_state(rewrite, kernel, plan, out);
     if (cloning.kernel.has_generic_access && cloning.kernel.generic_gap)
         kernel_note_gap(&cloning.kernel, cloning.kernel.generic_gap);
     plan->gap = describe_gaps(&cloning.kernel, arena);

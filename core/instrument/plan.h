@@ -42,20 +42,21 @@ struct kernel_parameter {
 
 struct kernel_plan {
     const char *name;
-    const char *clones[VARIANT_COUNT];       /* NULL for one that was not made */
-    const char *refusal;                     /* why there are no clones; else NULL */
-    const char *gap;                         /* what the clones do not check; NULL for nothing */
-    bool reaches_unknown_memory;             /* such as the device's heap */
+    const char *clones[VARIANT_COUNT]; /* NULL for one that was not made */
+    const char *state;           /* the variable that holds its device_kernel, which the host fills in */
+    const char *refusal;         /* why there are no clones; else NULL */
+    const char *gap;             /* what the clones do not check; NULL for nothing */
+    bool reaches_unknown_memory; /* such as the device's heap */
     VEC(struct kernel_parameter) parameters; /* the original's, then the struct device_launch */
     VEC(struct pointer_argument) pointers;
     VEC(struct site) sites;
+    VEC(const char *) variables; /* in global or constant memory, that it names */
 };
 
 struct plan {
     struct arena arena;
     char *ptx;
     VEC(struct kernel_plan) kernels;
-    VEC(const char *) variables; /* in global or constant memory, that the kernels name */
 };
 
 void plan_release(struct plan *plan);

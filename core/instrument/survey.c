@@ -79,6 +79,7 @@ static void reach_symbol(struct ptx_symbol **found, unsigned use, void *context)
         survey->has_own_globals |= survey_is_global(symbol);
     } else if (symbol->kind == PTX_SYM_VARIABLE && is_new(surveyor, symbol)) {
         VEC_PUSH(surveyor->arena, survey->variables, symbol);
+        survey->reaches_unknown_memory |= symbol->variable->relocations.count > 0;
         survey->uses_module_state |= symbol->variable->space != PTX_SHARED && !is_literal(symbol);
     }
 }
@@ -115,4 +116,25 @@ struct survey survey_kernel(struct arena *arena, const struct ptx_function *kern
         PTX_EACH_INSTR (instr, surveyor.survey.functions.items[i]->body)
             survey_instr(&surveyor, instr);
     return surveyor.survey;
+}
+
+struct question {
+    struct arena arena;
+    const struct ptx_function *kernel;
+    bool uses_state;
+};
+
+static void answer(void *context)
+{
+    struct question *question = context;
+    question->uses_state = survey_kernel(&question->arena, question->kernel).uses_module_state;
+}
+
+bool survey_uses_module_state(const struct ptx_function *kernel, bool *uses_state, struct diag *diag)
+{
+    struct question question = {.kernel = kernel};
+    bool is_answered = arena_run(&question.arena, answer, &question, diag);
+    arena_release(&question.arena);
+    *uses_state = question.uses_state;
+    return is_answered;
 }

@@ -20,3 +20,5 @@ struct survey survey_kernel(struct arena *arena, const struct ptx_function *kern
 const struct ptx_function *survey_callee(const struct ptx_stmt *call);
 /* Whether it is in global or constant memory. */
 bool survey_is_global(const struct ptx_symbol *symbol);
+/* Just `uses_module_state`, with no arena. False when memory runs out. */
+bool survey_uses_module_state(const struct ptx_function *kernel, bool *uses_state, struct diag *diag);

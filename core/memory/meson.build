@@ -1,0 +1,1 @@
+core_sources += files('allocations.c', 'range_table.c')

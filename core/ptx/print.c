@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+static const char *const linkages[] = {"", ".visible ", ".extern ", ".weak ", ".common "};
+
 static void print_operand(struct text *out, const struct ptx_operand *operand);
 
 static void print_items(struct text *out, const char *opener, const struct ptx_operand *items, uint32_t count,
@@ -101,7 +103,8 @@ static void print_declarator(struct text *out, const struct ptx_symbol *symbol)
         text_add(out, variable->source);
         return;
     }
-    text_format(out, ".%s ", ptx_space_name(variable ? variable->space : PTX_REG));
+    text_format(out, "%s.%s ", variable ? linkages[variable->linkage] : "",
+                ptx_space_name(variable ? variable->space : PTX_REG));
     if (variable && (variable->is_array || variable->align > variable->size))
         text_format(out, ".align %u ", variable->align);
     if (symbol->vector > 1)
@@ -165,7 +168,6 @@ static void print_parameters(struct text *out, ptx_symbols parameters)
 
 static void print_signature(struct text *out, const struct ptx_function *function)
 {
-    static const char *const linkages[] = {"", ".visible ", ".extern ", ".weak ", ".common "};
     text_format(out, "%s%s ", linkages[function->linkage], function->is_kernel ? ".entry" : ".func");
     if (function->results.count) {
         print_parameters(out, function->results);

@@ -1,0 +1,131 @@
+#include "core/memory/range_table.h"
+
+#include <utlist.h>
+
+enum { MIN_RESTING = 512 };
+
+/* Stores to one member of a node, in the table and in its mirrors. */
+#define PUBLISH(table, node, member, value)                                                               \
+    do {                                                                                                  \
+        (table)->nodes[node].member = (value);                                                            \
+        for (struct range_mirror *mirror = (table)->mirrors; mirror; mirror = mirror->next)               \
+            __atomic_store_n(&mirror->nodes[node].member, (table)->nodes[node].member, __ATOMIC_RELEASE); \
+    } while (0)
+
+void range_table_release(struct range_table *table)
+{
+    free(table->nodes);
+    free(table->resting);
+    *table = (struct range_table){0};
+}
+
+bool range_table_is_full(const struct range_table *table)
+{
+    return table->used == table->capacity && table->resting_count <= MIN_RESTING;
+}
+
+bool range_table_grow(struct range_table *table, uint32_t capacity)
+{
+    struct range_table larger = *table;
+    larger.capacity = capacity;
+    larger.nodes = calloc(capacity, sizeof *larger.nodes);
+    larger.resting = calloc(capacity, sizeof *larger.resting);
+    if (!larger.nodes || !larger.resting) {
+        range_table_release(&larger);
+        return false;
+    }
+    if (table->nodes)
+        memcpy(larger.nodes, table->nodes, table->used * sizeof *table->nodes);
+    for (uint32_t i = 0; i < table->resting_count; i++)
+        larger.resting[i] = table->resting[(table->resting_first + i) % table->capacity];
+    larger.resting_first = 0;
+    larger.used = table->used ? table->used : 1;
+    larger.mirrors = NULL;
+    range_table_release(table);
+    *table = larger;
+    return true;
+}
+
+void range_table_attach(struct range_table *table, struct range_mirror *mirror)
+{
+    memcpy(mirror->nodes, table->nodes, table->used * sizeof *table->nodes);
+    LL_PREPEND(table->mirrors, mirror);
+}
+
+void range_table_detach(struct range_table *table, struct range_mirror *mirror)
+{
+    struct range_mirror **link = &table->mirrors;
+    while (*link && *link != mirror)
+        link = &(*link)->next;
+    if (*link)
+        *link = mirror->next;
+}
+
+/* At each level, the last node that starts at or before `address`. */
+static void find_path(const struct range_table *table, uint64_t address, uint32_t path[RANGE_LEVELS])
+{
+    const struct range_node *nodes = table->nodes;
+    uint32_t at = 0;
+    for (int level = RANGE_LEVELS; level-- > 0;) {
+        while (nodes && nodes[at].next[level] && nodes[nodes[at].next[level]].base <= address)
+            at = nodes[at].next[level];
+        path[level] = at;
+    }
+}
+
+uint32_t range_table_find(const struct range_table *table, uint64_t address)
+{
+    uint32_t path[RANGE_LEVELS];
+    find_path(table, address, path);
+    return path[0];
+}
+
+/* One node in four reaches each next level. */
+static int random_height(struct range_table *table)
+{
+    table->random = table->random * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    int height = 1 + __builtin_clzll(table->random | 1) / 2;
+    return height < RANGE_LEVELS ? height : RANGE_LEVELS;
+}
+
+static uint32_t take_node(struct range_table *table)
+{
+    if (table->resting_count <= MIN_RESTING)
+        return table->used++;
+    uint32_t node = table->resting[table->resting_first];
+    table->resting_first = (table->resting_first + 1) % table->capacity;
+    table->resting_count--;
+    return node;
+}
+
+uint32_t range_table_insert(struct range_table *table, struct range_node range)
+{
+    uint32_t path[RANGE_LEVELS], node = take_node(table);
+    int height = random_height(table);
+    find_path(table, range.base, path);
+    for (int level = 0; level < RANGE_LEVELS; level++)
+        range.next[level] = level < height ? table->nodes[path[level]].next[level] : 0;
+    table->nodes[node] = range;
+    for (struct range_mirror *copy = table->mirrors; copy; copy = copy->next)
+        copy->nodes[node] = range;
+    for (int level = 0; level < height; level++)
+        PUBLISH(table, path[level], next[level], node);
+    if (height > table->nodes[0].guard)
+        PUBLISH(table, 0, guard, height);
+    return node;
+}
+
+void range_table_remove(struct range_table *table, uint32_t node)
+{
+    uint32_t path[RANGE_LEVELS];
+    find_path(table, table->nodes[node].base - 1, path);
+    for (int level = RANGE_LEVELS; level-- > 0;)
+        if (table->nodes[path[level]].next[level] == node)
+            PUBLISH(table, path[level], next[level], table->nodes[node].next[level]);
+    table->resting[(table->resting_first + table->resting_count++) % table->capacity] = node;
+}
+
+void range_table_set_last_launch(struct range_table *table, uint32_t node, uint64_t launch)
+{
+    PUBLISH(table, node, last_launch, launch);
+}

@@ -1,0 +1,24 @@
+/* From what a check on the device saw, to a finding in the user's terms. */
+#pragma once
+
+#include "core/base/text.h"
+#include "core/instrument/plan.h"
+#include "core/memory/allocations.h"
+#include "core/session/finding.h"
+
+struct sighting {
+    struct device_event event;
+    const struct kernel_plan *plan;
+    bool has_faulted;        /* the context died of a bad address after an OUTCOME_UNKNOWN */
+    bool follows_skip;       /* an access was skipped earlier in the same launch */
+    bool follows_not_finite; /* a NaN or an Inf has been reported before */
+};
+
+/* Whether the event's numbers are ones that the kernel could have written. */
+bool event_is_sound(const struct device_event *event, const struct kernel_plan *plan);
+/* Adds text that is the same for sightings that are one finding, such as unrolled copies of an access. */
+void sighting_add_key(struct text *key, const struct sighting *sighting);
+/* Fills in all but the host stacks. `*buffer` is the allocation that it is about, or NULL. A string that
+ * there was no memory for is left NULL. */
+struct finding sighting_describe(const struct sighting *sighting, const struct allocations *allocations,
+                                 const struct allocation **buffer);

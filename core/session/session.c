@@ -1,0 +1,281 @@
+#include "core/session/session.h"
+
+#include "core/report/log_writer.h"
+#include "core/report/text_lines.h"
+#include "core/session/log_path.h"
+
+#include <time.h>
+#include <uthash.h>
+
+static const uint64_t second = 1000000000, longest_pause = 60 * second;
+
+struct entry {
+    struct finding finding;
+    char *key;
+    uint64_t logged_count;
+    UT_hash_handle hh;
+};
+
+struct gap_entry {
+    size_t index; /* in coverage.gaps */
+    UT_hash_handle hh;
+    char key[];
+};
+
+struct session {
+    const struct options *options;
+    session_output *output;
+    uint64_t started;
+    struct log_writer *log; /* NULL for none */
+    bool log_has_failed;
+    struct entry *entries, *first_unshown;
+    uint64_t findings;
+    struct coverage coverage;
+    struct gap_entry *gaps;
+    struct text gap_key;
+    bool has_changed;
+    uint64_t next_checkpoint;
+};
+
+static uint64_t monotonic_time(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * second + now.tv_nsec;
+}
+
+uint64_t session_time(const struct session *session)
+{
+    return monotonic_time() - session->started;
+}
+
+struct session *session_new(const struct options *options, session_output *output)
+{
+    struct session *session = calloc(1, sizeof *session);
+    if (!session)
+        return NULL;
+    *session = (struct session){.options = options, .output = output, .started = monotonic_time()};
+    AUTO_FREE char *path = options->log ? log_path_expand(options->log) : NULL;
+    if (options->log && !(path && (session->log = log_writer_new(path, options->checks)))) {
+        free(session);
+        return NULL;
+    }
+    return session;
+}
+
+void session_free(struct session *session)
+{
+    struct entry *entry = session->entries;
+    struct gap_entry *gap = session->gaps;
+    HASH_CLEAR(hh, session->entries);
+    HASH_CLEAR(hh, session->gaps);
+    for (struct entry *next; entry; entry = next) {
+        next = entry->hh.next;
+        finding_release(&entry->finding);
+        free(entry->key);
+        free(entry);
+    }
+    for (struct gap_entry *next; gap; gap = next) {
+        next = gap->hh.next;
+        free(gap);
+    }
+    coverage_release(&session->coverage);
+    text_release(&session->gap_key);
+    log_writer_free(session->log);
+    free(session);
+}
+
+static void note_log_result(struct session *session, bool is_written, const struct diag *diag)
+{
+    if (is_written || session->log_has_failed)
+        return;
+    session->log_has_failed = true;
+    AUTO_TEXT struct text line = {0};
+    text_format(&line, "gpudbg: %s\n", diag->message);
+    if (session->options->level >= LEVEL_ERROR)
+        session->output(text_string(&line));
+}
+
+void session_start_log(struct session *session)
+{
+    struct diag diag;
+    if (session->log && session->options->log_named)
+        note_log_result(session, log_start(session->log, &diag), &diag);
+}
+
+static void log_coverage(struct session *session)
+{
+    struct diag diag;
+    if (session->log)
+        note_log_result(session, log_write_coverage(session->log, &session->coverage, &diag), &diag);
+}
+
+static void log_counts(struct session *session)
+{
+    struct diag diag;
+    for (struct entry *entry = session->entries; entry && session->log; entry = entry->hh.next) {
+        if (entry->finding.count > entry->logged_count)
+            note_log_result(session,
+                            log_write_count(session->log, entry->finding.id, entry->finding.count, &diag),
+                            &diag);
+        entry->logged_count = entry->finding.count;
+    }
+    log_coverage(session);
+    session->has_changed = false;
+}
+
+struct finding *session_find(struct session *session, const char *key)
+{
+    struct entry *entry;
+    HASH_FIND_STR(session->entries, key, entry);
+    return entry ? &entry->finding : NULL;
+}
+
+struct finding *session_add(struct session *session, const char *key, struct finding finding)
+{
+    struct entry *entry = calloc(1, sizeof *entry);
+    if (entry && (entry->key = strdup(key)))
+        HASH_ADD_KEYPTR(hh, session->entries, entry->key, strlen(key), entry);
+    if (!entry || !entry->hh.tbl) {
+        finding_release(&finding);
+        free(entry ? entry->key : NULL);
+        free(entry);
+        return NULL;
+    }
+    finding.id = ++session->findings;
+    finding.time_ns = session_time(session);
+    finding.count = entry->logged_count = 1;
+    struct diag diag;
+    if (session->log)
+        note_log_result(session, log_write_finding(session->log, &finding, &diag), &diag);
+    /* A run that is killed now should still say that something was launched. */
+    if (finding.id == 1)
+        log_coverage(session);
+    finding.count = 0;
+    entry->finding = finding;
+    if (!session->first_unshown)
+        session->first_unshown = entry;
+    return &entry->finding;
+}
+
+void session_count(struct session *session, struct finding *finding, uint64_t more)
+{
+    finding->count += more;
+    session->has_changed |= more > 0;
+}
+
+struct tally session_tally(const struct session *session, uint64_t launch)
+{
+    struct tally tally = {0};
+    for (const struct entry *entry = session->entries; entry; entry = entry->hh.next)
+        if (!launch || entry->finding.launch == launch)
+            tally_add(&tally, &entry->finding);
+    return tally;
+}
+
+static struct gap_entry *add_gap(struct session *session, struct coverage_gap gap)
+{
+    struct coverage *coverage = &session->coverage;
+    const struct text *key = &session->gap_key;
+    struct coverage_gap *gaps = reallocarray(coverage->gaps, coverage->gap_count + 1, sizeof *gaps);
+    coverage->gaps = gaps ? gaps : coverage->gaps;
+    struct gap_entry *entry = calloc(1, sizeof *entry + key->length);
+    if (gaps && entry && gap.kernel && gap.reason) {
+        memcpy(entry->key, key->data, key->length);
+        HASH_ADD_KEYPTR(hh, session->gaps, entry->key, key->length, entry);
+    }
+    if (!entry || !entry->hh.tbl) {
+        free(gap.kernel);
+        free(gap.reason);
+        free(entry);
+        return NULL;
+    }
+    entry->index = coverage->gap_count++;
+    coverage->gaps[entry->index] = gap;
+    return entry;
+}
+
+static void remove_gap(struct session *session, struct gap_entry *entry)
+{
+    struct coverage *coverage = &session->coverage;
+    struct coverage_gap *gap = &coverage->gaps[entry->index];
+    free(gap->kernel);
+    free(gap->reason);
+    memmove(gap, gap + 1, (--coverage->gap_count - entry->index) * sizeof *gap);
+    for (struct gap_entry *later = entry->hh.next; later; later = later->hh.next)
+        later->index--;
+    if (session->gaps)
+        HASH_DEL(session->gaps, entry);
+    free(entry);
+}
+
+void session_count_launch(struct session *session, const char *kernel, const char *gap, bool partial,
+                          int change)
+{
+    struct coverage *coverage = &session->coverage;
+    coverage->launches += change;
+    coverage->checked += gap ? 0 : change;
+    coverage->partial += gap && partial ? change : 0;
+    session->has_changed = true;
+    if (!gap)
+        return;
+    struct text *key = &session->gap_key;
+    key->length = 0;
+    text_append(key, kernel, strlen(kernel) + 1);
+    text_add(key, gap);
+    if (key->failed)
+        return;
+    struct gap_entry *entry;
+    HASH_FIND(hh, session->gaps, key->data, key->length, entry);
+    if (!entry)
+        entry = add_gap(session, (struct coverage_gap){strdup(kernel), strdup(gap), partial, 0});
+    if (entry && (coverage->gaps[entry->index].launches += change) == 0)
+        remove_gap(session, entry);
+}
+
+void session_show(struct session *session, uint64_t age_ns)
+{
+    static const enum level needed[] = {
+        [SEVERITY_NOTE] = LEVEL_INFO, [SEVERITY_WARNING] = LEVEL_WARN, [SEVERITY_ERROR] = LEVEL_ERROR};
+    for (struct entry *entry; (entry = session->first_unshown); session->first_unshown = entry->hh.next) {
+        if (session_time(session) - entry->finding.time_ns < age_ns)
+            return;
+        if (session->options->level < needed[entry->finding.severity])
+            continue;
+        AUTO_TEXT struct text lines = {0};
+        render_finding(&lines, &entry->finding);
+        session->output(text_string(&lines));
+    }
+}
+
+void session_checkpoint(struct session *session)
+{
+    uint64_t now = session->has_changed ? session_time(session) : 0;
+    if (!session->has_changed || now < session->next_checkpoint)
+        return;
+    session->next_checkpoint = now + (now / 4 < longest_pause ? now / 4 : longest_pause);
+    log_counts(session);
+}
+
+static bool wants_summary(const struct session *session, const struct tally *tally)
+{
+    enum level level = session->options->level;
+    bool has_gaps = session->coverage.checked < session->coverage.launches;
+    return level >= LEVEL_INFO || (level >= LEVEL_ERROR && tally->by_severity[SEVERITY_ERROR]) ||
+           (level >= LEVEL_WARN && (tally->by_severity[SEVERITY_WARNING] || has_gaps));
+}
+
+void session_end(struct session *session)
+{
+    struct diag diag;
+    log_counts(session);
+    if (session->log)
+        note_log_result(session, log_write_end(session->log, &diag), &diag);
+    session_show(session, 0);
+    struct tally tally = session_tally(session, 0);
+    if (!wants_summary(session, &tally))
+        return;
+    AUTO_TEXT struct text lines = {0};
+    render_summary(&lines, &tally, &session->coverage, session->log ? log_started_path(session->log) : NULL);
+    session->output(text_string(&lines));
+}

@@ -1,0 +1,39 @@
+/* One process's findings and coverage: merges them, logs them as they come, and words them for stderr.
+ * It is for one thread at a time. */
+#pragma once
+
+#include "core/base/text.h"
+#include "core/session/finding.h"
+#include "core/session/options.h"
+
+/* Gets whole lines, which are printable. */
+typedef void session_output(const char *lines);
+
+/* `options` must outlive it. NULL when memory runs out. */
+struct session *session_new(const struct options *options, session_output *output);
+void session_free(struct session *session);
+/* Nanoseconds since session_new(). */
+uint64_t session_time(const struct session *session);
+
+/* Opens a log that the user named, so that it is there even if nothing is found. */
+void session_start_log(struct session *session);
+
+/* NULL if no finding has this key yet. */
+struct finding *session_find(struct session *session, const char *key);
+/* Takes over `finding`, gives it an id, a time and a count of 0, and logs it as seen once. NULL when memory
+ * runs out. */
+struct finding *session_add(struct session *session, const char *key, struct finding finding);
+void session_count(struct session *session, struct finding *finding, uint64_t more);
+/* Counts the findings of one launch, or of all for 0. */
+struct tally session_tally(const struct session *session, uint64_t launch);
+
+/* `gap` is why the launch was not fully checked, or NULL. `change` is 1, or -1 to take a launch back. */
+void session_count_launch(struct session *session, const char *kernel, const char *gap, bool partial,
+                          int change);
+
+/* Shows the findings that have not been shown, and are at least this old. */
+void session_show(struct session *session, uint64_t age_ns);
+/* Brings the log's counts up to date, less often the longer the run. */
+void session_checkpoint(struct session *session);
+/* Completes the log, and shows what is left and the summary. */
+void session_end(struct session *session);

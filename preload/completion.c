@@ -1,0 +1,127 @@
+#include "preload/completion.h"
+
+#include "core/report/text_lines.h"
+#include "preload/process.h"
+#include "preload/watch.h"
+
+#include <time.h>
+#include <utlist.h>
+
+static const uint64_t patience_ns = 2000000000, longest_nap_ns = 1000000;
+
+struct expected {
+    uint64_t number;
+    char *kernel, *gap;
+    bool is_partial;
+    CUevent event; /* NULL if an earlier record's stands for this one too */
+    struct expected *prev, *next;
+};
+
+static struct expected *expected;
+static pthread_mutex_t expected_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* Without an event, for the default stream and those that it waits for. */
+static CUresult poll(CUevent event, uint64_t patience)
+{
+    uint64_t start = session_time(process.session);
+    for (;;) {
+        CUresult result = event ? driver.cuEventQuery(event) : driver.cuStreamQuery(NULL);
+        uint64_t waited = session_time(process.session) - start;
+        if (result != CUDA_ERROR_NOT_READY || waited >= patience)
+            return result;
+        nanosleep(&(struct timespec){.tv_nsec = waited / 8 < longest_nap_ns ? waited / 8 : longest_nap_ns},
+                  NULL);
+    }
+}
+
+CUresult completion_wait_for_context(const struct context *context)
+{
+    AUTO_VISIT struct visit visit = driver_visit(context->handle);
+    CUevent event;
+    CUresult result = driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
+    if (result != CUDA_SUCCESS)
+        return result;
+    result = poll(driver.cuCtxRecordEvent(context->handle, event) ? NULL : event, patience_ns);
+    driver.cuEventDestroy(event);
+    return result;
+}
+
+static void report(const struct expected *launch)
+{
+    HOLD(state_lock);
+    struct tally tally = session_tally(process.session, launch->number);
+    struct launch_outcome outcome = {
+        launch->number,     launch->kernel ? launch->kernel : "?", launch->gap,
+        launch->is_partial, tally.by_severity[SEVERITY_ERROR],     tally.by_severity[SEVERITY_WARNING]};
+    enum level needed = outcome.new_errors ? LEVEL_ERROR : outcome.new_warnings ? LEVEL_WARN : LEVEL_INFO;
+    AUTO_TEXT struct text line = {0};
+    render_launch(&line, &outcome);
+    if (process.options.level >= needed)
+        process_write(text_string(&line));
+}
+
+static void report_completed(uint64_t patience)
+{
+    AUTO_VISIT struct visit visit = driver_visit(NULL);
+    for (struct expected *first; (first = expected);) {
+        CUresult result = first->event ? poll(first->event, patience) : CUDA_SUCCESS;
+        if (result == CUDA_ERROR_NOT_READY)
+            return;
+        if (result == CUDA_SUCCESS)
+            watch_synchronised();
+        else
+            watch_failure(result, "the launch's completion");
+        report(first);
+        DL_DELETE(expected, first);
+        if (first->event)
+            driver.cuEventDestroy(first->event);
+        free(first->kernel);
+        free(first->gap);
+        free(first);
+    }
+}
+
+static CUevent event_after(CUstream stream)
+{
+    CUcontext context = NULL;
+    AUTO_VISIT struct visit visit = driver_visit(driver.cuStreamGetCtx(stream, &context) ? NULL : context);
+    CUevent event;
+    if (driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING))
+        return NULL;
+    if (driver.cuEventRecord(event, stream) == CUDA_SUCCESS)
+        return event;
+    driver.cuEventDestroy(event);
+    return NULL;
+}
+
+void completion_expect(const struct launch_record *records, size_t count, CUstream stream)
+{
+    if (process.options.report != REPORT_KERNEL)
+        return;
+    pthread_mutex_lock(&expected_lock);
+    /* After one launch has outlasted our patience, those behind it are not waited for. */
+    uint64_t patience = expected ? 0 : patience_ns;
+    for (const struct launch_record *record = records; record < records + count; record++) {
+        struct expected *launch = malloc(sizeof *launch);
+        if (!launch)
+            break;
+        *launch = (struct expected){record->number,
+                                    strdup(record->kernel),
+                                    record->gap ? strdup(record->gap) : NULL,
+                                    record->is_partial,
+                                    record == records ? event_after(stream) : NULL,
+                                    NULL,
+                                    NULL};
+        DL_APPEND(expected, launch);
+    }
+    report_completed(patience);
+    pthread_mutex_unlock(&expected_lock);
+}
+
+void completion_report(void)
+{
+    if (process.options.report != REPORT_KERNEL || pthread_mutex_trylock(&expected_lock) != 0)
+        return;
+    report_completed(0);
+    pthread_mutex_unlock(&expected_lock);
+}

@@ -1,0 +1,20 @@
+/* Waiting for kernels, but never for long: one may be waiting for something that the program has yet to do.
+ */
+#pragma once
+
+#include "preload/context.h"
+
+/* Gives the driver's verdict, or CUDA_ERROR_NOT_READY. */
+CUresult completion_wait_for_context(const struct context *context);
+
+struct launch_record {
+    uint64_t number;
+    const char *kernel;
+    const char *gap; /* NULL if it was checked */
+    bool is_partial;
+};
+
+/* For GPUDBG_REPORT=kernel: reports launches that were just put into `stream`, once they complete. */
+void completion_expect(const struct launch_record *records, size_t count, CUstream stream);
+/* Reports those that have completed since. */
+void completion_report(void);

@@ -1,0 +1,44 @@
+/* What gpudbg keeps in each CUDA context that runs checked kernels. */
+#pragma once
+
+#include "core/base/diag.h"
+#include "core/memory/allocations.h"
+#include "preload/driver.h"
+
+struct program;
+
+struct context {
+    CUcontext handle;
+    CUdevice device;
+    CUstream stream; /* ours; it waits for no other */
+    CUdeviceptr counters;
+    struct pinned *pinned;
+    struct mailbox *mailbox;
+    CUdeviceptr mailbox_address;
+    struct range_mirror mirror;
+    struct range_node *next_nodes; /* the mirror to switch to, and its address on the device */
+    CUdeviceptr next_table;
+    uint32_t first_unread; /* event */
+    bool has_failed;       /* it is dead, and that has been reported */
+    struct context *next;
+};
+
+/* Changed under both locks. */
+extern struct context *contexts;
+
+/* These need the device lock. The first gives the current context's state, making it if need be. */
+struct context *context_get(struct diag *diag);
+struct context *context_find(CUcontext handle);
+/* Once the driver has destroyed the context. */
+void context_drop(struct context *context);
+
+/* These use the context's own stream and wait for it. The context must be current. */
+CUresult context_upload(const struct context *context, CUdeviceptr to, const void *from, size_t size);
+CUresult context_download(const struct context *context, void *to, CUdeviceptr from, size_t size);
+
+/* These take the locks that they need, except that `has_device_lock` says the caller holds that one. */
+void contexts_add_allocation(struct allocation allocation, bool has_device_lock);
+void contexts_add_variable(CUdeviceptr address, size_t size, const char *name, struct program *program,
+                           bool has_device_lock);
+/* From now on, an address that is in no allocation may still be valid. */
+void contexts_allow_unknown_memory(const char *why);

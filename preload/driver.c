@@ -1,0 +1,78 @@
+#include "preload/driver.h"
+
+#include <dlfcn.h>
+
+#define SPELLING(name) #name
+
+struct driver driver;
+
+void *driver_symbol(const char *name)
+{
+    static void *library;
+    void *handle = __atomic_load_n(&library, __ATOMIC_ACQUIRE);
+    if (!handle && (handle = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD)))
+        __atomic_store_n(&library, handle, __ATOMIC_RELEASE);
+    void *symbol = handle ? real_dlsym(handle, name) : NULL;
+    /* Programs test dlerror() after calls that succeeded. */
+    dlerror();
+    return symbol;
+}
+
+static CUresult not_supported(void)
+{
+    return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+static void *symbol_or_stub(const char *name)
+{
+    void *symbol = driver_symbol(name);
+    return symbol ? symbol : (void *)not_supported;
+}
+
+void driver_resolve(void)
+{
+#define X(name) driver.name = symbol_or_stub(SPELLING(name));
+    DRIVER_CALLS(X)
+#undef X
+}
+
+const char *driver_error_name(CUresult result)
+{
+    const char *name = NULL;
+    return driver.cuGetErrorName(result, &name) == CUDA_SUCCESS && name ? name : "an unknown error";
+}
+
+CUcontext driver_context(void)
+{
+    CUcontext context = NULL;
+    return driver.cuCtxGetCurrent(&context) == CUDA_SUCCESS ? context : NULL;
+}
+
+unsigned driver_capability(CUdevice *device)
+{
+    int major, minor;
+    if (driver.cuCtxGetDevice(device) != CUDA_SUCCESS)
+        *device = 0;
+    if (driver.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, *device) ||
+        driver.cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, *device))
+        return 0;
+    return major * 10 + minor;
+}
+
+struct visit driver_visit(CUcontext context)
+{
+    struct visit visit = {.mode = CU_STREAM_CAPTURE_MODE_RELAXED};
+    visit.is_relaxed = driver.cuThreadExchangeStreamCaptureMode(&visit.mode) == CUDA_SUCCESS;
+    visit.is_pushed =
+        context && context != driver_context() && driver.cuCtxPushCurrent(context) == CUDA_SUCCESS;
+    return visit;
+}
+
+void driver_leave(struct visit *visit)
+{
+    CUcontext popped;
+    if (visit->is_pushed)
+        driver.cuCtxPopCurrent(&popped);
+    if (visit->is_relaxed)
+        driver.cuThreadExchangeStreamCaptureMode(&visit->mode);
+}

@@ -1,0 +1,62 @@
+/* The driver, for gpudbg's own calls. These never pass through a hook. */
+#pragma once
+
+#include "core/base/util.h"
+
+#include <cuda.h>
+
+/* Each name stands for the version that cuda.h maps it to. */
+#define DRIVER_CALLS(X)                                                                                     \
+    X(cuCtxGetCurrent)                                                                                      \
+    X(cuCtxGetDevice) X(cuCtxPopCurrent) X(cuCtxPushCurrent) X(cuCtxRecordEvent) X(cuDeviceGetAttribute)    \
+        X(cuDevicePrimaryCtxGetState) X(cuDevicePrimaryCtxRelease) X(cuDevicePrimaryCtxRetain) X(           \
+            cuEventCreate) X(cuEventDestroy) X(cuEventQuery) X(cuEventRecord) X(cuFuncGetAttribute)         \
+            X(cuFuncGetModule) X(cuFuncGetName) X(cuFuncSetAttribute) X(cuGetErrorName) X(cuGetErrorString) \
+                X(cuGraphChildGraphNodeGetGraph) X(cuGraphClone) X(cuGraphDestroy)                          \
+                    X(cuGraphExecKernelNodeSetParams) X(cuGraphExecUpdate) X(cuGraphGetNodes) X(            \
+                        cuGraphKernelNodeGetParams) X(cuGraphKernelNodeSetParams) X(cuGraphNodeFindInClone) \
+                        X(cuGraphNodeGetType) X(cuKernelGetAttribute) X(cuKernelGetFunction)                \
+                            X(cuKernelGetLibrary) X(cuKernelGetName) X(cuLibraryGetKernel)                  \
+                                X(cuLibraryGetModule) X(cuLibraryLoadData) X(cuLibraryUnload) X(cuMemAlloc) \
+                                    X(cuMemFree) X(cuMemGetAddressRange) X(cuMemHostGetDevicePointer)       \
+                                        X(cuMemHostRegister) X(cuMemHostUnregister) X(cuMemcpyDtoHAsync)    \
+                                            X(cuMemcpyHtoDAsync) X(cuMemsetD32Async) X(cuModuleGetFunction) \
+                                                X(cuModuleGetGlobal) X(cuModuleGetLoadingMode)              \
+                                                    X(cuModuleLoadDataEx) X(cuModuleUnload)                 \
+                                                        X(cuStreamCreate) X(cuStreamDestroy)                \
+                                                            X(cuStreamGetCtx) X(cuStreamIsCapturing)        \
+                                                                X(cuStreamQuery) X(cuStreamSynchronize)     \
+                                                                    X(cuThreadExchangeStreamCaptureMode)
+
+/* A call that the driver is too old for gives CUDA_ERROR_NOT_SUPPORTED. */
+struct driver {
+#define X(name) __typeof__(name) *name;
+    DRIVER_CALLS(X)
+#undef X
+};
+
+extern struct driver driver;
+
+void driver_resolve(void);
+/* NULL unless the program has loaded the driver, and it has this symbol. */
+void *driver_symbol(const char *name);
+const char *driver_error_name(CUresult result);
+/* The current context, or NULL. */
+CUcontext driver_context(void);
+/* 90 for 9.0, of the current context's device or else the first; 0 if it cannot be had. */
+unsigned driver_capability(CUdevice *device);
+
+/* Between these two, calls act on `context`, and do not disturb a stream capture. */
+struct visit {
+    bool is_pushed, is_relaxed;
+    CUstreamCaptureMode mode;
+};
+
+#define AUTO_VISIT __attribute__((cleanup(driver_leave)))
+
+/* `context` may be NULL, to stay in the current one. */
+struct visit driver_visit(CUcontext context);
+void driver_leave(struct visit *visit);
+
+/* dlsym.c: libc's own. */
+void *real_dlsym(void *handle, const char *name);

@@ -1,0 +1,92 @@
+/* What the rows of hooks.def call. A `hook_` function makes the real call itself. The others are given
+ * its result, note what it did if it succeeded, and return that result. */
+#pragma once
+
+#include "core/memory/allocations.h"
+#include "preload/routes.h"
+
+/* hooks_context.c */
+CUresult hook_destroy_context(const struct call *call, CUcontext handle);
+CUresult hook_release_primary(const struct call *call, CUdevice device, bool is_reset);
+CUresult synchronised(CUresult result);
+
+/* hooks_module.c */
+struct load {
+    CUmodule *module; /* this or `library` */
+    CUlibrary *library;
+    const void *image; /* this or `path` */
+    const char *path;
+    struct {
+        unsigned count;
+        CUjit_option *options;
+        void **values;
+    } jit;
+    struct {
+        unsigned count;
+        CUlibraryOption *options;
+        void **values;
+    } own;
+};
+
+CUresult loaded(const struct call *call, CUresult result, struct load load);
+CUresult hook_unload(const struct call *call, void *handle, bool is_library);
+CUresult got_module(CUresult result, const CUmodule *module, CUlibrary library);
+CUresult got_function(CUresult result, const CUfunction *function, CUmodule module, const char *name);
+CUresult got_kernel(CUresult result, const CUkernel *kernel, CUlibrary library, const char *name);
+CUresult got_kernels_function(CUresult result, const CUfunction *function, CUkernel kernel);
+CUresult counted_kernels(CUresult result, unsigned *count, const void *handle);
+CUresult listed_kernels(CUresult result, CUfunction *functions, CUkernel *kernels, unsigned room,
+                        void *handle);
+CUresult hook_get_variable(const struct call *call, CUdeviceptr *address, size_t *size, void *handle,
+                           const char *name);
+CUresult set_attribute(CUresult result, const void *handle);
+
+/* hooks_launch.c */
+enum launch_form { LAUNCH_PLAIN, LAUNCH_COOPERATIVE, LAUNCH_EXTENDED };
+
+CUresult hook_launch(const struct call *call, enum launch_form form, const CUlaunchConfig *config,
+                     CUfunction function, void **arguments, void **extra);
+CUresult launched_the_old_way(CUresult result, CUfunction function);
+/* Also true when the driver will not say. */
+bool is_capturing(const struct call *call, CUstream stream);
+
+/* hooks_graph.c */
+CUresult instantiated(CUresult result, const CUgraphExec *exec, CUgraph graph, unsigned long long flags);
+CUresult graph_updated(CUresult result, CUgraphExec exec, CUgraph graph);
+CUresult kernel_node_set(CUresult result, CUgraphExec exec, CUgraphNode node,
+                         const CUDA_KERNEL_NODE_PARAMS *to);
+CUresult old_kernel_node_set(CUresult result, CUgraphExec exec, CUgraphNode node,
+                             const CUDA_KERNEL_NODE_PARAMS_v1 *to);
+CUresult any_node_set(CUresult result, CUgraphExec exec, CUgraphNode node, const CUgraphNodeParams *to);
+CUresult other_node_set(CUresult result, CUgraphExec exec, CUgraphNode node);
+CUresult node_enabled(CUresult result, CUgraphExec exec, CUgraphNode node, bool is_enabled);
+CUresult hook_launch_graph(const struct call *call, CUgraphExec exec, CUstream stream);
+void graph_forget(CUgraphExec exec);
+
+/* hooks_memory.c. `address` points at a CUdeviceptr or a host pointer. */
+CUresult hook_allocate(const struct call *call, CUdeviceptr *address, size_t size);
+CUresult allocated(CUresult result, const void *address, size_t size, enum allocation_kind kind);
+CUresult allocated_rows(CUresult result, const CUdeviceptr *address, const size_t *pitch, size_t height);
+CUresult allocated_in_stream(const struct call *call, CUresult result, const CUdeviceptr *address,
+                             size_t size, CUstream stream);
+CUresult got_foreign(CUresult result, const CUdeviceptr *address);
+bool reaches_guard(CUdeviceptr address, size_t size);
+CUresult got_size(CUresult result, size_t *size, CUdeviceptr address);
+CUresult got_attributes(CUresult result, unsigned count, const CUpointer_attribute *which, void **data,
+                        CUdeviceptr address);
+
+/* A free is noted before it happens, since another thread may be given the address at once. */
+struct freeing {
+    uint64_t address, number;
+};
+
+struct freeing begin_free(CUdeviceptr address);
+CUresult end_free(struct freeing freeing, CUresult result);
+
+#define FREEING(address, real_call)                   \
+    ({                                                \
+        struct freeing freeing = begin_free(address); \
+        end_free(freeing, real_call);                 \
+    })
+#define COPYING(to, from, size, real_call) \
+    (reaches_guard(to, size) || reaches_guard(from, size) ? CUDA_ERROR_INVALID_VALUE : (real_call))

@@ -1,0 +1,79 @@
+/* Launches of single kernels. */
+#include "core/session/selection.h"
+#include "preload/launch.h"
+#include "preload/process.h"
+
+bool is_capturing(const struct call *call, CUstream stream)
+{
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    CUresult result = driver.cuStreamIsCapturing(call_stream(call, stream), &status);
+    return result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT || status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+static CUresult send(const struct call *call, enum launch_form form, const CUlaunchConfig *config,
+                     CUfunction function, void **arguments, void **extra)
+{
+    if (form == LAUNCH_EXTENDED)
+        return ((__typeof__(cuLaunchKernelEx) *)call->real)(config, function, arguments, extra);
+    if (form == LAUNCH_COOPERATIVE)
+        return ((__typeof__(cuLaunchCooperativeKernel) *)call->real)(
+            function, config->gridDimX, config->gridDimY, config->gridDimZ, config->blockDimX,
+            config->blockDimY, config->blockDimZ, config->sharedMemBytes, config->hStream, arguments);
+    return ((__typeof__(cuLaunchKernel) *)call->real)(
+        function, config->gridDimX, config->gridDimY, config->gridDimZ, config->blockDimX, config->blockDimY,
+        config->blockDimZ, config->sharedMemBytes, config->hStream, arguments, extra);
+}
+
+static const char *why_refused(CUresult result)
+{
+    return result == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE
+               ? "too few blocks of the checked code fit for a cooperative launch"
+               : "the driver refused to launch the checked code";
+}
+
+CUresult hook_launch(const struct call *call, enum launch_form form, const CUlaunchConfig *config,
+                     CUfunction function, void **arguments, void **extra)
+{
+    /* A capture records the original; clones are put in when the graph is instantiated. */
+    if (!config || !function || is_capturing(call, config->hStream))
+        return send(call, form, config, function, arguments, extra);
+    struct request request = {function,
+                              NULL,
+                              call_stream(call, config->hStream),
+                              (uint64_t)config->blockDimX * config->blockDimY * config->blockDimZ,
+                              arguments,
+                              extra};
+    struct checked_launch launch = launch_prepare(&request);
+    uint64_t number = launch_take_numbers(1);
+    if (launch.clone && !launch_list_selects(process.options.launches, number))
+        launch_give_up(&launch, "GPUDBG_LAUNCHES leaves it out");
+
+    CUresult result = CUDA_SUCCESS;
+    struct launch_record record = launch_count(&launch, number);
+    if (launch.clone) {
+        launch.ours->number = number;
+        if ((result = send(call, form, config, launch.clone, launch.arguments, NULL))) {
+            launch_take_back(&record);
+            launch_give_up(&launch, why_refused(result));
+            record = launch_count(&launch, number);
+        }
+    }
+    if (!launch.clone && (result = send(call, form, config, function, arguments, extra))) {
+        launch_take_back(&record);
+        launch_return_numbers(number, 1);
+    }
+    launch_release(&launch);
+    if (result == CUDA_SUCCESS)
+        completion_expect(&record, 1, request.stream);
+    return result;
+}
+
+CUresult launched_the_old_way(CUresult result, CUfunction function)
+{
+    struct checked_launch launch = {.kernel = result ? NULL : handles_identify(function).kernel,
+                                    .gap =
+                                        "it was launched with cuLaunchGrid or its like: use cuLaunchKernel"};
+    if (result == CUDA_SUCCESS)
+        launch_count(&launch, launch_take_numbers(1));
+    return result;
+}

@@ -1,0 +1,12 @@
+/* Where on the host a call was made. Capturing is quick; names are looked up only for a finding. */
+#pragma once
+
+#include "core/session/finding.h"
+
+struct host_stack;
+
+/* The program's frames above the current hook. Equal stacks are one object, which lasts as long as the
+ * process. NULL when memory runs out. */
+const struct host_stack *host_stack_capture(void);
+/* `stack` may be NULL. Needs the state lock. */
+struct stack host_stack_resolve(const struct host_stack *stack);

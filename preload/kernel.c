@@ -1,0 +1,268 @@
+#include "preload/kernel.h"
+
+#include "core/session/selection.h"
+#include "preload/process.h"
+#include "preload/watch.h"
+
+#include <utlist.h>
+
+static struct {
+    struct instance **items;
+    uint32_t count;
+} by_id;
+
+struct instance *instance_with_id(uint32_t id)
+{
+    return id < by_id.count ? by_id.items[id] : NULL;
+}
+
+uint32_t instance_ids(void)
+{
+    return by_id.count;
+}
+
+static bool give_id(struct instance *instance)
+{
+    HOLD(state_lock);
+    struct instance **items = reallocarray(by_id.items, by_id.count + 1, sizeof(struct instance *));
+    if (!items)
+        return false;
+    by_id.items = items;
+    instance->id = by_id.count++;
+    items[instance->id] = instance;
+    return true;
+}
+
+static const struct kernel_plan *find_plan(const struct plan *plan, const char *name)
+{
+    VEC_EACH (kernel, plan->kernels)
+        if (same_text(kernel->name, name))
+            return kernel;
+    return NULL;
+}
+
+static bool make_plan(struct kernel *kernel, CUfunction original, struct diag *diag)
+{
+    const struct program *program = kernel->program;
+    if (!program)
+        return diag_fail(diag, "its module was loaded in a way that gpudbg does not see");
+    if (!kernel_list_selects(process.options.kernels, kernel->name))
+        return diag_fail(diag, "GPUDBG_KERNELS leaves it out");
+    if (program->refusal)
+        return diag_fail(diag, "%s", program->refusal);
+    const struct kernel_plan *plan = find_plan(&program->replacement, kernel->name);
+    if (!plan) {
+        const struct ptx_function *function = program_find_kernel(program, kernel->name, diag);
+        if (!function || !program_rewrite_kernel(program, program_request(function, original, false),
+                                                 &kernel->own_plan, diag))
+            return false;
+        plan = kernel->own_plan.kernels.items;
+    }
+    kernel->plan = plan->refusal ? NULL : plan;
+    return kernel->plan || diag_fail(diag, "%s", plan->refusal);
+}
+
+static bool has_plan(struct kernel *kernel, CUfunction original, struct diag *diag)
+{
+    if (kernel->refusal)
+        return diag_fail(diag, "%s", kernel->refusal);
+    if (kernel->plan || make_plan(kernel, original, diag))
+        return true;
+    kernel->refusal = strdup(diag->message);
+    return false;
+}
+
+static bool find_module(struct instance *instance, CUmodule *module, struct diag *diag)
+{
+    const struct kernel *kernel = instance->kernel;
+    const struct program *program = kernel->program;
+    CUdevice device;
+    if (driver_capability(&device) != program->capability)
+        return diag_fail(diag, "its library was first used on another kind of GPU");
+    if (kernel->own_plan.ptx) {
+        if (!program_load_module(program, kernel->own_plan.ptx, module, diag))
+            return false;
+        instance->own_module = *module;
+        return true;
+    }
+    *module = program->handle;
+    CUresult result = program->is_library ? driver.cuLibraryGetModule(module, program->handle) : CUDA_SUCCESS;
+    return result == CUDA_SUCCESS ||
+           diag_fail(diag, "the driver could not load the checked code: %s", driver_error_name(result));
+}
+
+static CUresult find_clones(struct instance *instance, CUmodule module)
+{
+    instance->max_threads = UINT32_MAX;
+    for (int variant = 0; variant < VARIANT_COUNT; variant++) {
+        const char *name = instance->kernel->plan->clones[variant];
+        int threads = 0;
+        if (!name)
+            continue;
+        CUresult result = driver.cuModuleGetFunction(&instance->clones[variant], module, name);
+        if (result == CUDA_SUCCESS)
+            result = driver.cuFuncGetAttribute(&threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
+                                               instance->clones[variant]);
+        if (result != CUDA_SUCCESS)
+            return result;
+        instance->max_threads =
+            (uint32_t)threads < instance->max_threads ? (uint32_t)threads : instance->max_threads;
+    }
+    return CUDA_SUCCESS;
+}
+
+static uint32_t wanted_outcomes(void)
+{
+    const struct options *options = &process.options;
+    uint32_t accesses = (1U << OUTCOME_NAN) - 1;
+    return accesses | (options->checks & CHECK_NAN ? 1U << OUTCOME_NAN : 0) |
+           (options->checks & CHECK_INF ? 1U << OUTCOME_INF : 0) |
+           (options->float_origin == FLOAT_ORIGIN_AUTO ? 1U << OUTCOME_PASSED_ON : 0);
+}
+
+static CUresult upload_state(struct instance *instance, const struct context *context, CUmodule module)
+{
+    const uint32_t errors = 1U << OUTCOME_OUTSIDE | 1U << OUTCOME_FREED | 1U << OUTCOME_CROSSED;
+    const struct kernel_plan *plan = instance->kernel->plan;
+    size_t size = sizeof(struct device_kernel) + plan->sites.count * sizeof(struct device_site);
+    AUTO_FREE struct device_kernel *state = calloc(1, size);
+    if (!state || !give_id(instance))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    *state = (struct device_kernel){
+        .mailbox = context->mailbox_address,
+        .counters = context->counters,
+        .id = instance->id,
+        .wanted = wanted_outcomes(),
+        .traps = process.options.on_error == ON_ERROR_TRAP ? errors : 0,
+        .site_count = plan->sites.count,
+    };
+    struct device_site *sites = (struct device_site *)(state + 1);
+    VEC_EACH (site, plan->sites)
+        *sites++ = (struct device_site){.offset = site->offset, .size = site->size};
+    size_t found_size;
+    CUresult result = driver.cuModuleGetGlobal(&instance->state, &found_size, module, plan->state);
+    return result ? result : context_upload(context, instance->state, state, size);
+}
+
+/* A kernel may keep a variable's address in memory, and then only the table can vouch for it. */
+static void note_variables(const struct instance *instance, CUmodule module)
+{
+    const struct kernel *kernel = instance->kernel;
+    VEC_EACH (name, kernel->plan->variables) {
+        CUdeviceptr address;
+        size_t size;
+        if (driver.cuModuleGetGlobal(&address, &size, module, *name) == CUDA_SUCCESS)
+            contexts_add_variable(address, size, *name, kernel->program, true);
+        else
+            contexts_allow_unknown_memory("the driver does not tell where a variable is");
+    }
+    if (kernel->plan->reaches_unknown_memory)
+        contexts_allow_unknown_memory("a kernel uses memory that no driver call allocated");
+}
+
+static bool load_instance(struct instance *instance, void *original, bool is_kernel, struct diag *diag)
+{
+    AUTO_VISIT struct visit visit = driver_visit(instance->handle);
+    instance->original = original;
+    CUresult result = is_kernel ? driver.cuKernelGetFunction(&instance->original, original) : CUDA_SUCCESS;
+    if (result != CUDA_SUCCESS)
+        return diag_fail(diag, "the driver could not load it: %s", driver_error_name(result));
+    CUmodule module;
+    struct context *context = has_plan(instance->kernel, instance->original, diag) ? context_get(diag) : NULL;
+    if (!context || !find_module(instance, &module, diag))
+        return false;
+    if ((result = find_clones(instance, module)) || (result = upload_state(instance, context, module)))
+        return diag_fail(diag, "the driver could not load the checked code: %s", driver_error_name(result));
+    note_variables(instance, module);
+    instance->context = context;
+    return true;
+}
+
+static struct instance *existing_instance(const struct kernel *kernel, CUcontext handle)
+{
+    HOLD(state_lock);
+    struct instance *instance;
+    LL_SEARCH_SCALAR(kernel->instances, instance, handle, handle);
+    return instance;
+}
+
+struct instance *kernel_instance(struct kernel *kernel, CUcontext handle, void *original, bool is_kernel)
+{
+    struct instance *instance = existing_instance(kernel, handle);
+    if (instance)
+        return instance;
+    HOLD(device_lock);
+    if ((instance = existing_instance(kernel, handle)) || !(instance = calloc(1, sizeof *instance)))
+        return instance;
+    struct diag diag;
+    *instance = (struct instance){.kernel = kernel, .handle = handle, .id = UINT32_MAX};
+    if (!load_instance(instance, original, is_kernel, &diag))
+        instance->refusal = strdup(diag.message);
+    HOLD(state_lock);
+    LL_PREPEND(kernel->instances, instance);
+    return instance;
+}
+
+void instance_copy_attributes(struct instance *instance)
+{
+    static const CUfunction_attribute settable[] = {
+        CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+        CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+        CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
+        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
+        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT,
+        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH,
+        CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE,
+    };
+    unsigned changes = instance->kernel->attributes_set;
+    if (instance->attributes_copied == changes)
+        return;
+    for (int variant = 0; variant < VARIANT_COUNT; variant++) {
+        for (size_t i = 0; i < COUNT_OF(settable) && instance->clones[variant]; i++) {
+            int wanted, present;
+            /* If one cannot be set, the clone fails to launch, and then the original runs. */
+            if (!driver.cuFuncGetAttribute(&wanted, settable[i], instance->original) &&
+                !driver.cuFuncGetAttribute(&present, settable[i], instance->clones[variant]) &&
+                wanted != present)
+                driver.cuFuncSetAttribute(instance->clones[variant], settable[i], wanted);
+        }
+    }
+    instance->attributes_copied = changes;
+}
+
+void kernel_unload_clones(const struct kernel *kernel)
+{
+    for (struct instance *instance = kernel->instances; instance; instance = instance->next) {
+        if (!instance->own_module)
+            continue;
+        AUTO_VISIT struct visit visit = driver_visit(instance->handle);
+        driver.cuModuleUnload(instance->own_module);
+    }
+}
+
+void kernel_drop_instances(struct kernel *kernel, CUcontext handle)
+{
+    HOLD(state_lock);
+    watch_take_events();
+    struct instance *instance, *next;
+    LL_FOREACH_SAFE (kernel->instances, instance, next) {
+        if (handle && instance->handle != handle)
+            continue;
+        LL_DELETE(kernel->instances, instance);
+        if (instance->id < by_id.count)
+            by_id.items[instance->id] = NULL;
+        watch_forget(instance);
+        free(instance->refusal);
+        free(instance);
+    }
+}
+
+void kernel_free(struct kernel *kernel)
+{
+    kernel_drop_instances(kernel, NULL);
+    plan_release(&kernel->own_plan);
+    free(kernel->refusal);
+    free(kernel->name);
+    free(kernel->shown_name);
+    free(kernel);
+}

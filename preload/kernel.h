@@ -1,0 +1,54 @@
+/* The program's kernels, and their checked clones in each context. */
+#pragma once
+
+#include "preload/context.h"
+#include "preload/program.h"
+
+#include <stdatomic.h>
+#include <uthash.h>
+
+/* A kernel's clones in one context. */
+struct instance {
+    struct kernel *kernel;
+    CUcontext handle;
+    struct context *context; /* NULL if there is a `refusal` */
+    char *refusal;
+    uint32_t id;         /* in its events */
+    CUmodule own_module; /* NULL if its program was replaced */
+    CUfunction original, clones[VARIANT_COUNT];
+    uint32_t max_threads; /* that every clone takes */
+    CUdeviceptr state;
+    atomic_uint attributes_copied; /* see `attributes_set` */
+    /* For watch.c. */
+    struct hit *hits;
+    bool has_run; /* since its counts were read */
+    struct instance *next;
+};
+
+struct kernel {
+    struct program *program; /* NULL if we did not see it loaded */
+    char *name, *shown_name;
+    struct plan own_plan;
+    const struct kernel_plan *plan; /* NULL until it is first needed, and if there is a `refusal` */
+    char *refusal;
+    atomic_uint attributes_set; /* counts the program's changes */
+    uint64_t checked_launches;
+    bool needs_origins; /* it has stored a NaN or an Inf, which only origins can judge */
+    struct instance *instances;
+    UT_hash_handle hh;
+};
+
+/* Loads the kernel's clones into a context, unless that has been tried. `original` is a CUkernel if
+ * `is_kernel`. Takes both locks; NULL when memory runs out. */
+struct instance *kernel_instance(struct kernel *kernel, CUcontext handle, void *original, bool is_kernel);
+/* Gives the clones what the program has set on the original. */
+void instance_copy_attributes(struct instance *instance);
+/* NULL for one that is gone. Needs the state lock. */
+struct instance *instance_with_id(uint32_t id);
+uint32_t instance_ids(void);
+
+/* These need the device lock. */
+void kernel_unload_clones(const struct kernel *kernel);
+/* Forgets the instances in a context, or with NULL all of them. */
+void kernel_drop_instances(struct kernel *kernel, CUcontext handle);
+void kernel_free(struct kernel *kernel);

@@ -1,0 +1,184 @@
+#include "preload/launch.h"
+
+#include "preload/process.h"
+#include "preload/watch.h"
+
+enum { EXACT_LAUNCHES = 4, MAX_EXTRA_ITEMS = 16 };
+
+static const char out_of_memory[] = "out of memory";
+
+/* The buffer that `extra` describes, if it holds `needed` bytes. */
+static char *extra_buffer(void **extra, size_t needed)
+{
+    char *buffer = NULL;
+    const size_t *size = NULL;
+    for (int i = 0; i < MAX_EXTRA_ITEMS && extra[i] != CU_LAUNCH_PARAM_END; i += 2) {
+        if (extra[i] == CU_LAUNCH_PARAM_BUFFER_POINTER)
+            buffer = extra[i + 1];
+        else if (extra[i] == CU_LAUNCH_PARAM_BUFFER_SIZE)
+            size = extra[i + 1];
+        else
+            return NULL;
+    }
+    return size && *size >= needed ? buffer : NULL;
+}
+
+static bool find_arguments(void **arguments, const struct kernel_plan *plan, const struct request *request)
+{
+    const struct kernel_parameter *parameters = plan->parameters.items;
+    uint32_t count = plan->parameters.count - 1;
+    if (request->arguments && request->extra)
+        return false;
+    char *buffer =
+        count && request->extra
+            ? extra_buffer(request->extra, parameters[count - 1].offset + parameters[count - 1].size)
+            : NULL;
+    for (uint32_t i = 0; i < count; i++) {
+        arguments[i] = buffer               ? buffer + parameters[i].offset
+                       : request->arguments ? request->arguments[i]
+                                            : NULL;
+        if (!arguments[i])
+            return false;
+    }
+    return true;
+}
+
+/* One block holds the pointers, our parameter, and a copy of the program's arguments, which a graph needs. */
+static const char *build_arguments(struct checked_launch *launch, const struct request *request)
+{
+    const struct kernel_plan *plan = launch->kernel->plan;
+    const struct kernel_parameter *parameters = plan->parameters.items;
+    uint32_t count = plan->parameters.count - 1;
+    size_t pointer_bytes = align_up((count + 1) * sizeof(void *), sizeof(struct device_launch));
+    launch->arguments = calloc(1, pointer_bytes + parameters[count].offset + parameters[count].size);
+    if (!launch->arguments)
+        return out_of_memory;
+    if (!find_arguments(launch->arguments, plan, request))
+        return "its arguments are not as its PTX describes them";
+    char *values = (char *)launch->arguments + pointer_bytes;
+    for (uint32_t i = 0; i < count; i++)
+        launch->arguments[i] =
+            memcpy(values + parameters[i].offset, launch->arguments[i], parameters[i].size);
+    launch->ours = launch->arguments[count] = values + parameters[count].offset;
+    launch->ours->kernel = launch->instance->state;
+    return NULL;
+}
+
+static const char *find_instance(struct checked_launch *launch, const struct request *request,
+                                 struct handle handle)
+{
+    CUcontext context = handle.is_kernel ? request->context : handle.context;
+    if (!context && driver.cuStreamGetCtx(request->stream, &context))
+        return "the driver does not tell its context";
+    launch->instance = kernel_instance(launch->kernel, context, request->function, handle.is_kernel);
+    if (!launch->instance || !launch->instance->context)
+        return launch->instance && launch->instance->refusal ? launch->instance->refusal : out_of_memory;
+    if (request->threads > launch->instance->max_threads)
+        return "the checked code needs too many registers for a block of this size";
+    instance_copy_attributes(launch->instance);
+    return build_arguments(launch, request);
+}
+
+struct checked_launch launch_prepare(const struct request *request)
+{
+    struct handle handle = handles_identify(request->function);
+    struct checked_launch launch = {.kernel = handle.kernel};
+    const char *gap = handle.kernel ? find_instance(&launch, request, handle) : out_of_memory;
+    if (gap)
+        launch_give_up(&launch, gap);
+    else
+        launch_refresh(&launch);
+    return launch;
+}
+
+static enum variant choose_variant(const struct checked_launch *launch)
+{
+    const CUfunction *clones = launch->instance->clones;
+    bool wants_origins = launch->kernel->checked_launches < EXACT_LAUNCHES || launch->kernel->needs_origins;
+    return clones[VARIANT_EXACT] && (wants_origins || !clones[VARIANT_CHEAP]) ? VARIANT_EXACT : VARIANT_CHEAP;
+}
+
+/* Memory that the driver knows and we missed is no error. */
+static struct device_bounds bounds_of(uint64_t pointer)
+{
+    pthread_mutex_lock(&process.state_lock);
+    struct device_bounds bounds = allocations_bounds_for(&process.allocations, pointer);
+    pthread_mutex_unlock(&process.state_lock);
+    CUdeviceptr base;
+    size_t size;
+    bool is_inside = pointer >= bounds.base && pointer <= bounds.end;
+    if (is_inside || pointer < NULL_PAGE_BYTES || driver.cuMemGetAddressRange(&base, &size, pointer))
+        return bounds;
+    HOLD(state_lock);
+    const struct allocation *known = allocations_at_or_before(&process.allocations, base);
+    return known && known->base == base ? bounds : (struct device_bounds){base, base + size};
+}
+
+bool launch_refresh(struct checked_launch *launch)
+{
+    struct device_bounds *bounds = (struct device_bounds *)(launch->ours + 1);
+    bool has_changed = false;
+    VEC_EACH (argument, launch->kernel->plan->pointers) {
+        uint64_t pointer;
+        memcpy(&pointer, (char *)launch->arguments[argument->argument] + argument->offset, sizeof pointer);
+        struct device_bounds now = bounds_of(pointer);
+        has_changed |= now.base != bounds->base || now.end != bounds->end;
+        *bounds++ = now;
+    }
+    HOLD(state_lock);
+    CUfunction before = launch->clone;
+    launch->clone = launch->instance->clones[choose_variant(launch)];
+    return has_changed || launch->clone != before;
+}
+
+void launch_release(struct checked_launch *launch)
+{
+    free(launch->arguments);
+    launch->arguments = NULL;
+}
+
+void launch_give_up(struct checked_launch *launch, const char *why)
+{
+    launch_release(launch);
+    *launch = (struct checked_launch){.kernel = launch->kernel, .gap = why};
+}
+
+uint64_t launch_take_numbers(size_t count)
+{
+    const struct host_stack *stack = host_stack_capture();
+    HOLD(state_lock);
+    for (size_t i = 0; i < count; i++)
+        watch_note_launch(++process.launches, stack);
+    return process.launches - count + 1;
+}
+
+struct launch_record launch_count(const struct checked_launch *launch, uint64_t number)
+{
+    struct launch_record record = {
+        number, launch->kernel ? launch->kernel->shown_name : "a kernel of unknown name",
+        launch->clone ? launch->kernel->plan->gap : launch->gap, launch->clone != NULL};
+    if (!launch->clone)
+        contexts_allow_unknown_memory("a kernel runs unchecked");
+    process_say(LEVEL_TRACE, "launch %llu: %s: %s", (unsigned long long)number, record.kernel,
+                record.gap ? record.gap : "checked");
+    HOLD(state_lock);
+    if (launch->clone) {
+        launch->kernel->checked_launches++;
+        launch->instance->has_run = true;
+    }
+    session_count_launch(process.session, record.kernel, record.gap, record.is_partial, 1);
+    return record;
+}
+
+void launch_take_back(const struct launch_record *record)
+{
+    HOLD(state_lock);
+    session_count_launch(process.session, record->kernel, record->gap, record->is_partial, -1);
+}
+
+void launch_return_numbers(uint64_t first, size_t count)
+{
+    HOLD(state_lock);
+    if (process.launches == first + count - 1)
+        process.launches -= count;
+}

@@ -1,0 +1,40 @@
+/* Turns a launch of an original into a launch of its clone. */
+#pragma once
+
+#include "preload/completion.h"
+#include "preload/handles.h"
+
+/* A launch as the program asked for it. */
+struct request {
+    void *function;    /* a CUfunction or a CUkernel */
+    CUcontext context; /* that a CUkernel is to run in; NULL for the stream's */
+    CUstream stream;
+    uint64_t threads; /* in a block */
+    void **arguments, **extra;
+};
+
+/* All zeroes but for `kernel` and `gap` if the original has to run. */
+struct checked_launch {
+    struct kernel *kernel; /* NULL only when memory has run out */
+    const char *gap;
+    struct instance *instance;
+    void **arguments;           /* the program's, then `ours` */
+    struct device_launch *ours; /* with the bounds after it */
+    CUfunction clone;
+};
+
+/* Finds the clones, loading them if need be. `arguments` point into the program's memory. */
+struct checked_launch launch_prepare(const struct request *request);
+/* Fills in the bounds, and chooses the clone. Gives whether either changed. */
+bool launch_refresh(struct checked_launch *launch);
+/* From now on the original has to run. */
+void launch_give_up(struct checked_launch *launch, const char *why);
+void launch_release(struct checked_launch *launch);
+
+/* Numbers `count` launches, and gives the first. */
+uint64_t launch_take_numbers(size_t count);
+/* Counts a launch that is about to be made. */
+struct launch_record launch_count(const struct checked_launch *launch, uint64_t number);
+/* These two undo those two, when the driver refuses. */
+void launch_take_back(const struct launch_record *record);
+void launch_return_numbers(uint64_t first, size_t count);

@@ -1,0 +1,116 @@
+#include "preload/process.h"
+
+#include "core/report/quiet_write.h"
+#include "core/session/printable.h"
+#include "preload/driver.h"
+#include "preload/watch.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <unistd.h>
+
+struct process process = {.state_lock = PTHREAD_MUTEX_INITIALIZER, .device_lock = PTHREAD_MUTEX_INITIALIZER};
+
+static atomic_bool is_checking, is_used;
+
+void process_write(const char *lines)
+{
+    quiet_write(STDERR_FILENO, lines, strlen(lines));
+}
+
+void process_say(enum level level, const char *format, ...)
+{
+    if (process.options.level < level)
+        return;
+    AUTO_TEXT struct text raw = {0}, line = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    text_vformat(&raw, format, arguments);
+    va_end(arguments);
+    text_add(&line, "gpudbg: ");
+    text_add_printable(&line, text_string(&raw));
+    text_add(&line, "\n");
+    process_write(text_string(&line));
+}
+
+static void add_complaint(void *complaints, const char *line)
+{
+    text_format(complaints, "gpudbg: %s\n", line);
+}
+
+/* A child cannot use its parent's CUDA state, and has nothing of its own to report. */
+static void stop_in_child(void)
+{
+    is_checking = is_used = false;
+}
+
+static void start(void)
+{
+    AUTO_TEXT struct text complaints = {0};
+    options_load(&process.options, environ, add_complaint, &complaints);
+    if (process.options.level > LEVEL_OFF)
+        process_write(text_string(&complaints));
+    driver_resolve();
+    process.session = session_new(&process.options, process_write);
+    is_checking = process.session && pthread_atfork(NULL, NULL, stop_in_child) == 0;
+    if (!is_checking)
+        process_say(LEVEL_ERROR, "out of memory; nothing is checked");
+}
+
+bool process_is_checking(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start);
+    return is_checking;
+}
+
+void process_note_use(void)
+{
+    if (is_used || atomic_exchange(&is_used, true))
+        return;
+    HOLD(state_lock);
+    session_start_log(process.session);
+}
+
+void process_react_to_error(void)
+{
+    enum on_error reaction = process.options.on_error;
+    if (reaction != ON_ERROR_ABORT && reaction != ON_ERROR_PAUSE)
+        return;
+    session_show(process.session, 0);
+    if (reaction == ON_ERROR_ABORT) {
+        process_say(LEVEL_ERROR, "aborting, as GPUDBG_ON_ERROR asks");
+        abort();
+    }
+    process_say(LEVEL_ERROR, "paused; attach with `gdb -p %d`, or go on with `kill -CONT %d`", getpid(),
+                getpid());
+    raise(SIGSTOP);
+}
+
+static bool end_session(void)
+{
+    HOLD(state_lock);
+    watch_take_events();
+    is_checking = false;
+    session_end(process.session);
+    return session_tally(process.session, 0).by_severity[SEVERITY_ERROR] > 0;
+}
+
+static void at_exit(int status, void *unused)
+{
+    (void)unused;
+    if (!is_used || !is_checking)
+        return;
+    /* So that the summary comes after the program's own output. */
+    fflush(stdout);
+    /* glibc lets a handler call exit(): the remaining handlers run, and the later status stands. */
+    if (end_session() && (status & 0xff) == 0 && process.options.exit_code)
+        exit(process.options.exit_code);
+}
+
+/* Registered this early, the handler runs after the program's own and after its destructors. */
+__attribute__((constructor)) static void at_load(void)
+{
+    on_exit(at_exit, NULL);
+}

@@ -1,0 +1,149 @@
+/* Defines a function for each row of hooks.def, and steers the program's look-ups to them. */
+#include "preload/routes.h"
+
+#include "preload/hooks.h"
+#include "preload/process.h"
+#include "preload/watch.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+
+enum { LATEST = INT_MAX, FIRST_PER_THREAD_VERSION = 7000 };
+
+/* Expands EACH for a row, and again for its per-thread twin. Names are pasted and quoted here, at once,
+ * since cuda.h defines many of them as macros. */
+#define HOOK(base, suffix, since, until, twin, ...)                                   \
+    EACH(hook_##base##suffix, #base #suffix, #base, since, until, false, __VA_ARGS__) \
+    WITH_##twin(EACH(hook_##base##suffix##twin, #base #suffix #twin, #base, since, until, true, __VA_ARGS__))
+#define WITH_NO_TWIN(...)
+#define WITH__ptsz(...) __VA_ARGS__
+#define WITH__ptds(...) __VA_ARGS__
+
+enum route_index {
+#define EACH(function, ...) function##_index,
+#include "preload/hooks.def"
+#undef EACH
+    ROUTE_COUNT
+};
+
+#define EACH(function, name, base, since, until, is_per_thread, parameters, ...) \
+    __attribute__((visibility("default"))) CUresult function parameters __asm__(name);
+#include "preload/hooks.def"
+#undef EACH
+
+static const struct route routes[ROUTE_COUNT] = {
+#define EACH(function, name, base, since, until, is_per_thread, ...) \
+    {name, base, since, until, is_per_thread, (void *)function},
+#include "preload/hooks.def"
+#undef EACH
+};
+
+/* Where each route leads. */
+static void *targets[ROUTE_COUNT];
+static __thread bool is_in_hook __attribute__((tls_model("initial-exec")));
+
+const struct route *route_named(const char *name)
+{
+    for (const struct route *route = routes; route < routes + ROUTE_COUNT; route++)
+        if (same_text(route->name, name))
+            return route;
+    return NULL;
+}
+
+/* A twin's row follows the plain one. */
+static const struct route *route_for(const char *base_name, int version, cuuint64_t flags)
+{
+    bool is_per_thread =
+        flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM && version >= FIRST_PER_THREAD_VERSION;
+    const struct route *found = NULL;
+    for (const struct route *route = routes; route < routes + ROUTE_COUNT; route++)
+        if (version >= route->since && version < route->until && (is_per_thread || !route->is_per_thread) &&
+            same_text(route->base_name, base_name))
+            found = route;
+    return found;
+}
+
+/* A version that is newer than our cuda.h may have a new ABI. It has not if it gives the same function. */
+static bool has_known_abi(const struct call *call, const char *name, void *found, int version,
+                          cuuint64_t flags)
+{
+    if (version <= CUDA_VERSION)
+        return true;
+    void *known = NULL;
+    __typeof__(cuGetProcAddress) *look_up = call->real;
+    return look_up(name, &known, CUDA_VERSION, flags, NULL) == CUDA_SUCCESS && known == found;
+}
+
+static CUresult looked_up(const struct call *call, CUresult result, const char *name, void **found,
+                          int version, cuuint64_t flags)
+{
+    const struct route *route =
+        result == CUDA_SUCCESS && name && found && *found ? route_for(name, version, flags) : NULL;
+    if (!route || *found == route->hook || !has_known_abi(call, name, *found, version, flags))
+        return result;
+    void *unset = NULL;
+    __atomic_compare_exchange_n(&targets[route - routes], &unset, *found, false, __ATOMIC_RELEASE,
+                                __ATOMIC_RELAXED);
+    *found = route->hook;
+    return result;
+}
+
+/* Another preloaded library may come between us and the driver. */
+static void *target_of(const struct route *route)
+{
+    void *target = __atomic_load_n(&targets[route - routes], __ATOMIC_ACQUIRE);
+    if (target)
+        return target;
+    target = real_dlsym(RTLD_NEXT, route->name);
+    if (!target)
+        target = driver_symbol(route->name);
+    __atomic_store_n(&targets[route - routes], target, __ATOMIC_RELEASE);
+    return target;
+}
+
+static bool is_look_up(const struct route *route)
+{
+    return route <= &routes[hook_cuGetProcAddress_v2_index];
+}
+
+/* Whether the hook is to do its work. If not, the call goes straight to `call->real`. */
+static bool call_begin(struct call *call)
+{
+    /* The driver, or a library in between, is calling back: only the driver itself ends that. */
+    if (is_in_hook) {
+        void *drivers = driver_symbol(call->route->name);
+        call->real = drivers ? drivers : target_of(call->route);
+        return false;
+    }
+    call->saved_errno = errno;
+    is_in_hook = true;
+    call->real = target_of(call->route);
+    return call->real && (is_look_up(call->route) || process_is_checking());
+}
+
+static CUresult call_end(const struct call *call, bool is_hooked, bool was_in_hook, CUresult result)
+{
+    if (is_hooked && !is_look_up(call->route)) {
+        process_say(LEVEL_DEBUG, "%s: %s", call->route->name, driver_error_name(result));
+        if (result == CUDA_SUCCESS)
+            process_note_use();
+        else
+            watch_failure(result, call->route->base_name);
+    }
+    if (!was_in_hook)
+        errno = call->saved_errno;
+    is_in_hook = was_in_hook;
+    return result;
+}
+
+#define EACH(function, name, base, since, until, is_per_thread, parameters, arguments, ...)                  \
+    CUresult function parameters                                                                             \
+    {                                                                                                        \
+        struct call *call = &(struct call){&routes[function##_index], NULL, __builtin_return_address(0), 0}; \
+        bool was_in_hook = is_in_hook, is_hooked = call_begin(call);                                         \
+        __typeof__(function) *real = call->real;                                                             \
+        CUresult result = is_hooked ? (__VA_ARGS__) : real ? real arguments : CUDA_ERROR_NOT_FOUND;          \
+        return call_end(call, is_hooked, was_in_hook, result);                                               \
+    }
+#include "preload/hooks.def"

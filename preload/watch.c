@@ -1,0 +1,327 @@
+#include "preload/watch.h"
+
+#include "core/session/events.h"
+#include "preload/completion.h"
+#include "preload/process.h"
+
+#include <signal.h>
+#include <time.h>
+#include <utlist.h>
+
+/* The driver makes a program wait long before it has this many launches in flight. */
+enum { REMEMBERED_LAUNCHES = 1 << 16, UNREADY_RUN = 32, POLL_NS = 5000000 };
+/* A finding is shown at the next synchronisation, with its count; or after this long, if none comes. */
+static const uint64_t patience_ns = 1000000000;
+
+/* One outcome at one site of one instance. */
+struct hit {
+    struct device_event event;
+    struct finding *finding; /* NULL while it is not known whether the access was valid */
+    uint64_t count;
+    struct hit *next;
+};
+
+static struct {
+    uint64_t number;
+    const struct host_stack *stack;
+} launches[REMEMBERED_LAUNCHES];
+
+static uint64_t launch_with_skipped_read;
+static bool has_not_finite;
+static atomic_bool has_hits;
+
+void watch_note_launch(uint64_t number, const struct host_stack *stack)
+{
+    launches[number % REMEMBERED_LAUNCHES].number = number;
+    launches[number % REMEMBERED_LAUNCHES].stack = stack;
+}
+
+static struct finding *add_finding(const char *key, struct finding finding)
+{
+    struct finding *added = session_add(process.session, key, finding);
+    if (added)
+        session_count(process.session, added, 1);
+    if (added && added->severity == SEVERITY_ERROR)
+        process_react_to_error();
+    return added;
+}
+
+static struct finding describe(const struct sighting *sighting)
+{
+    const struct allocation *buffer;
+    struct finding finding = sighting_describe(sighting, &process.allocations, &buffer);
+    if (launches[finding.launch % REMEMBERED_LAUNCHES].number == finding.launch)
+        finding.host_stack = host_stack_resolve(launches[finding.launch % REMEMBERED_LAUNCHES].stack);
+    if (buffer)
+        finding.buffer.allocated_at = host_stack_resolve(buffer->allocated_at);
+    if (buffer && finding.kind == FINDING_USE_AFTER_FREE)
+        finding.buffer.freed_at = host_stack_resolve(buffer->freed_at);
+    has_not_finite |= finding.severity == SEVERITY_WARNING;
+    return finding;
+}
+
+static void report_hit(const struct instance *instance, struct hit *hit, bool has_faulted)
+{
+    struct sighting sighting = {hit->event, instance->kernel->plan, has_faulted,
+                                hit->event.launch == launch_with_skipped_read, has_not_finite};
+    AUTO_TEXT struct text key = {0};
+    sighting_add_key(&key, &sighting);
+    hit->count = 1;
+    if ((hit->finding = session_find(process.session, text_string(&key))))
+        session_count(process.session, hit->finding, 1);
+    else
+        hit->finding = add_finding(text_string(&key), describe(&sighting));
+}
+
+static void take_event(struct device_event event)
+{
+    struct instance *instance = instance_with_id(event.kernel);
+    if (!instance || !event_is_sound(&event, instance->kernel->plan))
+        return;
+    instance->kernel->needs_origins |= event.outcome >= OUTCOME_NAN;
+    if (event.outcome <= OUTCOME_FREED && instance->kernel->plan->sites.items[event.site].kind != SITE_WRITE)
+        launch_with_skipped_read = event.launch;
+    struct hit *hit = event.outcome == OUTCOME_PASSED_ON ? NULL : calloc(1, sizeof *hit);
+    if (!hit)
+        return;
+    hit->event = event;
+    LL_PREPEND(instance->hits, hit);
+    has_hits = instance->has_run = true;
+    if (event.outcome != OUTCOME_UNKNOWN)
+        report_hit(instance, hit, false);
+}
+
+/* Slots are filled out of order, and a thread that is killed may leave its own empty for good. */
+static void take_events_of(struct context *context)
+{
+    struct mailbox *mailbox = context->mailbox;
+    for (uint32_t slot = context->first_unread, unready = 0; slot < MAILBOX_EVENTS && unready < UNREADY_RUN;
+         slot++) {
+        struct device_event *event = &mailbox->events[slot];
+        uint32_t state = __atomic_load_n(&event->state, __ATOMIC_ACQUIRE);
+        unready = state == EVENT_EMPTY ? unready + 1 : 0;
+        context->first_unread += slot == context->first_unread && state != EVENT_EMPTY;
+        if (state != EVENT_READY)
+            continue;
+        event->state = EVENT_TAKEN;
+        take_event(*event);
+    }
+    if (__atomic_load_n(&mailbox->overflowed, __ATOMIC_RELAXED) && !session_find(process.session, "overflow"))
+        add_finding("overflow",
+                    (struct finding){
+                        .kind = FINDING_API,
+                        .severity = SEVERITY_WARNING,
+                        .message = strdup("too many places have findings; later ones are not reported")});
+}
+
+void watch_take_events(void)
+{
+    for (struct context *context = contexts; context; context = context->next)
+        take_events_of(context);
+}
+
+/* An access to unknown memory was valid if the context lives on, and is the likely cause if it does not. */
+static bool settle_unknown(const struct instance *instance, bool has_faulted)
+{
+    bool has_any = false;
+    for (struct hit *hit = instance->hits; hit; hit = hit->next) {
+        if (hit->count)
+            continue;
+        report_hit(instance, hit, has_faulted);
+        has_any = true;
+    }
+    return has_any;
+}
+
+void watch_forget(struct instance *instance)
+{
+    settle_unknown(instance, false);
+    struct hit *hit, *next;
+    LL_FOREACH_SAFE (instance->hits, hit, next)
+        free(hit);
+}
+
+/* ---- Counts, which stay on the device until they are asked for ---- */
+
+static struct instance *next_to_count(uint32_t *id, const struct context *context, bool is_last)
+{
+    HOLD(state_lock);
+    while (*id < instance_ids()) {
+        struct instance *instance = instance_with_id((*id)++);
+        if (!instance || !instance->hits || !instance->context || instance->context->has_failed ||
+            (context && instance->context != context) || (!instance->has_run && !is_last))
+            continue;
+        instance->has_run = false;
+        return instance;
+    }
+    return NULL;
+}
+
+static void read_counts(const struct instance *instance)
+{
+    size_t count = instance->kernel->plan->sites.count;
+    AUTO_FREE struct device_site *sites = calloc(count, sizeof *sites);
+    AUTO_VISIT struct visit visit = driver_visit(instance->handle);
+    if (!sites || context_download(instance->context, sites, instance->state + sizeof(struct device_kernel),
+                                   count * sizeof *sites))
+        return;
+    HOLD(state_lock);
+    settle_unknown(instance, false);
+    for (struct hit *hit = instance->hits; hit; hit = hit->next) {
+        uint64_t now = sites[hit->event.site].counts[hit->event.outcome];
+        if (!hit->finding || now <= hit->count)
+            continue;
+        session_count(process.session, hit->finding, now - hit->count);
+        hit->count = now;
+    }
+}
+
+static void take_events(void)
+{
+    HOLD(state_lock);
+    watch_take_events();
+}
+
+static void read_all_counts(const struct context *context, bool is_last)
+{
+    uint32_t id = 0;
+    for (const struct instance *instance; has_hits && (instance = next_to_count(&id, context, is_last));)
+        read_counts(instance);
+}
+
+static void show(void)
+{
+    HOLD(state_lock);
+    session_show(process.session, 0);
+}
+
+void watch_synchronised(void)
+{
+    take_events();
+    /* Another thread's load may be waiting for a kernel that waits for this thread. Counts can wait. */
+    if (has_hits && pthread_mutex_trylock(&process.device_lock) == 0) {
+        read_all_counts(NULL, false);
+        pthread_mutex_unlock(&process.device_lock);
+    }
+    if (has_hits)
+        show();
+}
+
+void watch_last_look(struct context *context, bool waits)
+{
+    for (struct context *each = contexts; each && waits; each = each->next)
+        if ((!context || each == context) && !each->has_failed)
+            watch_failure(completion_wait_for_context(each), "the end of the context");
+    take_events();
+    read_all_counts(context, true);
+    show();
+}
+
+/* ---- Faults ---- */
+
+static bool kills_context(CUresult result)
+{
+    static const CUresult fatal[] = {
+        CUDA_ERROR_ILLEGAL_ADDRESS,       CUDA_ERROR_LAUNCH_TIMEOUT,      CUDA_ERROR_ASSERT,
+        CUDA_ERROR_HARDWARE_STACK_ERROR,  CUDA_ERROR_ILLEGAL_INSTRUCTION, CUDA_ERROR_MISALIGNED_ADDRESS,
+        CUDA_ERROR_INVALID_ADDRESS_SPACE, CUDA_ERROR_INVALID_PC,          CUDA_ERROR_LAUNCH_FAILED,
+    };
+    for (size_t i = 0; i < COUNT_OF(fatal); i++)
+        if (result == fatal[i])
+            return true;
+    return false;
+}
+
+static bool is_explained(CUresult result, CUcontext handle)
+{
+    bool has_cause = false;
+    for (uint32_t id = 0; id < instance_ids(); id++) {
+        const struct instance *instance = instance_with_id(id);
+        if (instance && instance->handle == handle && result == CUDA_ERROR_ILLEGAL_ADDRESS)
+            has_cause |= settle_unknown(instance, true);
+    }
+    bool has_errors = session_tally(process.session, 0).by_severity[SEVERITY_ERROR];
+    return has_cause || (process.options.on_error == ON_ERROR_TRAP && has_errors);
+}
+
+static void report_fault(CUresult result, const char *name, const char *call, const struct host_stack *stack)
+{
+    AUTO_TEXT struct text message = {0}, detail = {0};
+    text_format(&message, "a kernel failed with %s", name);
+    text_format(&detail, "the driver said so at %s; the latest launch was %llu", call,
+                (unsigned long long)process.launches);
+    AUTO_TEXT struct text key = {0};
+    text_format(&key, "fault %d", result);
+    if (!session_find(process.session, text_string(&key)))
+        add_finding(text_string(&key), (struct finding){.kind = FINDING_API,
+                                                        .severity = SEVERITY_ERROR,
+                                                        .message = text_take(&message),
+                                                        .detail = text_take(&detail),
+                                                        .stack = host_stack_resolve(stack)});
+}
+
+void watch_failure(CUresult result, const char *call)
+{
+    if (!kills_context(result))
+        return;
+    CUcontext handle = driver_context();
+    const char *name = driver_error_name(result);
+    const struct host_stack *stack = host_stack_capture();
+    HOLD(state_lock);
+    watch_take_events();
+    struct context *context = context_find(handle);
+    if (context && context->has_failed)
+        return;
+    if (context)
+        context->has_failed = true;
+    if (!is_explained(result, handle))
+        report_fault(result, name, call, stack);
+    session_show(process.session, 0);
+}
+
+/* ---- In the background ---- */
+
+/* It makes no CUDA call, so nothing that the driver does can hold it up. */
+static void *keep_watch(void *unused)
+{
+    for (;;) {
+        nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL);
+        HOLD(state_lock);
+        if (!process_is_checking())
+            return unused;
+        watch_take_events();
+        session_show(process.session, patience_ns);
+        session_checkpoint(process.session);
+    }
+}
+
+static void look_before_exit(void)
+{
+    if (!process_is_checking() || pthread_mutex_trylock(&process.device_lock) != 0)
+        return;
+    watch_last_look(NULL, true);
+    pthread_mutex_unlock(&process.device_lock);
+    completion_report();
+}
+
+void watch_start(void)
+{
+    static bool is_started;
+    if (is_started)
+        return;
+    is_started = true;
+    /* Registered after the driver's and the runtime's handlers, it runs while they still work. */
+    if (atexit(look_before_exit) != 0)
+        process_say(LEVEL_WARN, "out of memory; counts will be as of the last synchronisation");
+    /* The program's signals are for the program's threads. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, keep_watch, NULL) == 0)
+        pthread_detach(thread);
+    else
+        process_say(LEVEL_WARN,
+                    "cannot start a thread; findings will reach the log only when the program synchronises");
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}

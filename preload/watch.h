@@ -1,0 +1,22 @@
+/* Takes the device's events, and makes findings of them. */
+#pragma once
+
+#include "preload/host_stack.h"
+#include "preload/kernel.h"
+
+/* Starts the thread that does so while the program waits or hangs, and the last look before exit. */
+void watch_start(void);
+
+/* These need the state lock. */
+void watch_take_events(void);
+void watch_forget(struct instance *instance);
+/* Remembers where a launch was made, for findings that come long after. */
+void watch_note_launch(uint64_t number, const struct host_stack *stack);
+
+/* The device has caught up with something: reads the counts, and shows what is new. */
+void watch_synchronised(void);
+/* The same, waiting a little for running kernels, before their state goes away. With NULL, in every context.
+ * Needs the device lock. */
+void watch_last_look(struct context *context, bool waits);
+/* A call failed; it matters if a kernel killed the context. */
+void watch_failure(CUresult result, const char *call);
