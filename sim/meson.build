@@ -9,7 +9,7 @@ sim_install_dir = get_option('libdir') / 'gpudbg/sim'
 sim_link_args = ['-Wl,-Bsymbolic', '-Wl,-z,nodelete', '-Wl,--exclude-libs,ALL']
 
 sim_driver = shared_library('cuda', sim_driver_sources, soversion: '1', link_args: sim_link_args,
-  dependencies: [sim_exec, cuda_headers], install: true, install_dir: sim_install_dir)
+  dependencies: [sim_exec, cuda_headers, dl], install: true, install_dir: sim_install_dir)
 
 sim_runtime = shared_library('cudart', sim_runtime_sources, soversion: '13', include_directories: root,
   link_args: sim_link_args + ['-Wl,--version-script=' + meson.current_source_dir() / 'runtime/exports.map'],

@@ -16,12 +16,10 @@
 /* The implementations of the exported calls. */
 #define CALL(base, suffix, version, needs, function, ...) CUresult function TYPE_LIST(__VA_ARGS__);
 #define TWIN(twin, ...) CALL(__VA_ARGS__)
-#define OLD(base, version)
 #define LACK(base, suffix, version)
 #include "sim/driver/calls.def"
 #undef CALL
 #undef TWIN
-#undef OLD
 #undef LACK
 
 enum { DRIVER_VERSION = 13000, MAX_DEVICES = 16 };

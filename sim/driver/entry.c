@@ -32,12 +32,10 @@ static CUresult refuse(const char *name, atomic_flag *has_explained)
 #define TWIN(twin, base, suffix, version, ...)                       \
     DEFINE(export_##base##suffix, #base #suffix, false, __VA_ARGS__) \
     DEFINE(export_##base##suffix##twin, #base #suffix #twin, true, __VA_ARGS__)
-#define OLD(base, version) DEFINE_REFUSAL(export_##base, #base)
 #define LACK(base, suffix, version) DEFINE_REFUSAL(export_##base##suffix, #base #suffix)
 #include "sim/driver/calls.def"
 #undef CALL
 #undef TWIN
-#undef OLD
 #undef LACK
 
 static const struct entry {
@@ -48,7 +46,6 @@ static const struct entry {
 #define CALL(base, suffix, version, ...) {#base, version, export_##base##suffix, NULL},
 #define TWIN(twin, base, suffix, version, ...) \
     {#base, version, export_##base##suffix, export_##base##suffix##twin},
-#define OLD(base, version) {#base, version, export_##base, NULL},
 #define LACK(base, suffix, version) {#base, version, export_##base##suffix, NULL},
 #include "sim/driver/calls.def"
 };

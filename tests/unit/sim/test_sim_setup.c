@@ -14,7 +14,6 @@ static const struct {
 } rows[] = {
 #define CALL(base, suffix, version, ...) {#base, version, #suffix, ""},
 #define TWIN(twin, base, suffix, version, ...) {#base, version, #suffix, #twin},
-#define OLD(base, version) {#base, version, "", ""},
 #define LACK(base, suffix, version) {#base, version, #suffix, ""},
 #include "sim/driver/calls.def"
 };
