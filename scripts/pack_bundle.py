@@ -8,7 +8,14 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-COPIED = ["examples", "tests", "pyproject.toml", "scripts/bench", "scripts/device.py", "scripts/record_outcomes.py"]
+COPIED = [
+    "examples",
+    "tests",
+    "pyproject.toml",
+    "scripts/bench",
+    "scripts/device.py",
+    "scripts/record_outcomes.py",
+]
 MOST_MIB = 50
 
 
