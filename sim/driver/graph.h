@@ -30,7 +30,7 @@ struct CUgraphExec_st {
 
 /* Retains `work`. NULL when memory runs out. */
 CUgraphNode graph_add_node(CUgraph graph, const struct list *before, struct work *work);
-CUresult graph_copy(CUgraph *copy, CUgraph graph);
+CUresult graph_copy(CUgraph *out, CUgraph graph);
 void graph_delete(CUgraph graph);
 void graph_number_nodes(CUgraph graph);
 /* Checks that the nodes are the graph's, each once, and lists them. */

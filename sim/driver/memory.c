@@ -14,8 +14,8 @@ static const struct layout {
     uint64_t shared_up_to; /* larger allocations get a block of their own */
     bool host_visible, keeps_empty_blocks, is_adopted;
 } layouts[] = {
-    [MEMORY_DEVICE] = {512, BLOCK_BYTES, SMALL},
-    [MEMORY_VARIABLES] = {256, BLOCK_BYTES, SMALL},
+    [MEMORY_DEVICE] = {512, BLOCK_BYTES, SMALL, .host_visible = false},
+    [MEMORY_VARIABLES] = {256, BLOCK_BYTES, SMALL, .host_visible = false},
     [MEMORY_MALLOC] = {16, 0, UINT64_MAX, .keeps_empty_blocks = true},
     [MEMORY_POOL] = {512, 16 * BLOCK_BYTES, UINT64_MAX, .keeps_empty_blocks = true},
     [MEMORY_MAPPED] = {.is_adopted = true},
@@ -210,7 +210,9 @@ struct block *memory_find_block(uint64_t address, uint64_t size)
 struct allocation *memory_find(uint64_t address)
 {
     const struct block *block = memory_find_block(address, 1);
-    struct allocation *allocation = block ? span_find(&block->allocations, address, 1) : NULL;
+    if (!block || block->heap->kind == MEMORY_MALLOC)
+        return NULL;
+    struct allocation *allocation = span_find(&block->allocations, address, 1);
     if (!allocation || address - allocation->span.address >= allocation->size)
         return NULL;
     return allocation->is_freed && !allocation->is_in_graph ? NULL : allocation;

@@ -67,7 +67,8 @@ void heap_free(struct allocation *allocation);
 void heap_trim(struct heap *heap, uint64_t keep);
 void heap_release(struct heap *heap);
 
-/* The allocation whose requested bytes include the address, or NULL. */
+/* The allocation whose requested bytes include the address, or NULL. What kernels get from malloc() is
+ * unknown to the host API, and so is not found. */
 struct allocation *memory_find(uint64_t address);
 /* The same, if it starts at that address. */
 struct allocation *memory_find_base(uint64_t address);

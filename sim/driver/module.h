@@ -50,7 +50,7 @@ struct CUlib_st {
 };
 
 /* Does not wait for the context's kernels; the caller has done so. `library` may be NULL. */
-CUresult module_create(CUcontext context, struct program *program, CUlibrary library, CUmodule *module);
+CUresult module_create(CUcontext context, struct program *program, CUlibrary library, CUmodule *out);
 /* Unloads at once. The struct stays until the last module_release(). */
 void module_discard(CUmodule module);
 void module_release(CUmodule module);

@@ -31,7 +31,7 @@ struct program {
 
 /* Picks the code for the simulated device, and keeps a copy. */
 CUresult program_open(const void *image, size_t size, const struct jit_options *options,
-                      struct program **program);
+                      struct program **out);
 CUresult program_compile(struct program *program, const struct jit_options *options);
 void program_release(struct program *program);
 /* A copy that belongs to no context and never runs, to answer questions about kernels. NULL on failure. */

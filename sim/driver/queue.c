@@ -198,8 +198,12 @@ static bool add_implicit_waits(struct op *op, CUstream stream)
 
 static void append(CUstream stream, struct op *op)
 {
-    *(stream->last ? &stream->last->next : &stream->first) = op_retain(op);
+    if (stream->first)
+        stream->last->next = op;
+    else
+        stream->first = op;
     stream->last = op;
+    op->references++;
     stream->slots_taken += op->takes_slot;
     if (stream->slots_taken > QUEUE_SLOTS && !backlog) {
         struct op *oldest = stream->first;

@@ -65,14 +65,14 @@ void work_release(struct work *work);
 void work_run(const struct work *work, CUcontext context);
 
 /* Each checks its arguments as the real driver would. */
-CUresult work_new_kernel(CUfunction function, const struct launch_shape *shape, void **arguments,
-                         void **extra, struct work **work);
+CUresult work_new_kernel(CUfunction function, const struct launch_shape *given, void **arguments,
+                         void **extra, struct work **out);
 CUresult work_new_copy(const CUDA_MEMCPY3D *params, struct work **work);
-CUresult work_new_fill(const CUDA_MEMSET_NODE_PARAMS *params, struct work **work);
+CUresult work_new_fill(const CUDA_MEMSET_NODE_PARAMS *fill, struct work **work);
 CUresult work_new_host(struct host_work host, struct work **work);
 CUresult work_new_event(CUgraphNodeType type, CUevent event, struct work **work);
-CUresult work_new_child(CUgraph graph, struct work **work);
-CUresult work_new_allocation(CUDA_MEM_ALLOC_NODE_PARAMS *params, struct work **work);
+CUresult work_new_child(CUgraph graph, struct work **out);
+CUresult work_new_allocation(CUDA_MEM_ALLOC_NODE_PARAMS *params, struct work **out);
 CUresult work_new_free(CUdeviceptr address, struct work **work);
 
 CUresult launch_shape_read(const CUlaunchConfig *config, struct launch_shape *shape);

@@ -4,12 +4,12 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
-#define DEFINE(name, per_thread, needs, callee, ...)               \
-    EXPORT cudaError_t name TYPE_LIST(__VA_ARGS__);                \
-    cudaError_t name(PARAMETERS(__VA_ARGS__))                      \
-    {                                                              \
-        TRY(error_note(runtime_enter(NEEDS_##needs, per_thread))); \
-        return error_note((callee)(ARGUMENTS(__VA_ARGS__)));       \
+#define DEFINE(name, per_thread, needs, callee, ...)                        \
+    EXPORT cudaError_t export_##name TYPE_LIST(__VA_ARGS__) __asm__(#name); \
+    cudaError_t export_##name(PARAMETERS(__VA_ARGS__))                      \
+    {                                                                       \
+        TRY(error_note(runtime_enter(NEEDS_##needs, per_thread)));          \
+        return error_note((callee)(ARGUMENTS(__VA_ARGS__)));                \
     }
 #define DEFINE_CALL(exported, per_thread, name, needs, function, ...) \
     DEFINE(exported, per_thread, needs, function, __VA_ARGS__)

@@ -56,7 +56,7 @@ cudaError_t device_primary_context(int device, CUcontext *context);
 cudaError_t registry_find_kernel(const void *function, CUkernel *kernel);
 /* The reverse; NULL if the program did not register it. */
 const void *registry_host_address(CUkernel kernel);
-cudaError_t registry_find_variable(const void *symbol, CUdeviceptr *address, size_t *size);
+cudaError_t registry_find_variable(const void *host_address, CUdeviceptr *address, size_t *size);
 
 cudaError_t copy_translate(const struct cudaMemcpy3DParms *given, CUDA_MEMCPY3D *params);
 struct cudaMemcpy3DParms copy_translate_back(const CUDA_MEMCPY3D *params);

@@ -52,7 +52,8 @@ void module_facts(void)
     say("load null", cuModuleLoadData(&other, NULL));
     say("load a missing file", cuModuleLoad(&other, "/no/such/file"));
     say("unknown function", cuModuleGetFunction(&function, module, "nothing"));
-    say_number("a function has one handle", find("store") == find("store"));
+    function = find("store");
+    say_number("a function has one handle", function == find("store"));
     say("unknown variable", cuModuleGetGlobal(&address, &size, module, "nothing"));
     say("variable that is not visible", cuModuleGetGlobal(&address, &size, module, "hidden"));
     MUST(cuModuleGetGlobal(&address, &size, module, "shown"));
