@@ -132,6 +132,15 @@ CUresult function_set_cache_config(CUfunction function, CUfunc_cache config)
     return check_cache_config(config);
 }
 
+/* Only cuLaunchGrid would use the shape, but PyCUDA sets it before each cuLaunchKernel too. */
+CUresult function_set_block_shape(CUfunction function, int x, int y, int z)
+{
+    REQUIRE(handle_is(function, HANDLE_FUNCTION), INVALID_HANDLE);
+    REQUIRE(x > 0 && y > 0 && z > 0 && z <= MAX_BLOCK_DEPTH && (int64_t)x * y <= MAX_BLOCK_THREADS / z,
+            INVALID_VALUE);
+    return CUDA_SUCCESS;
+}
+
 CUresult function_get_parameter(CUfunction function, size_t index, size_t *offset, size_t *size)
 {
     REQUIRE(handle_is(function, HANDLE_FUNCTION), INVALID_HANDLE);
