@@ -2,12 +2,14 @@
 #pragma once
 
 #include "core/base/text.h"
+#include "core/session/options.h"
 
 enum { EXIT_CLEAN = 0, EXIT_FOUND_ERRORS = 1, EXIT_TROUBLE = 2 };
 
 /* Each gets the arguments after its own name, which end with NULL, and returns the exit status. */
 int command_run(char **arguments);
 int command_report(char **arguments);
+int command_ptx(char **arguments);
 
 int print_help(void);
 
@@ -17,8 +19,15 @@ bool complain(const char *format, ...) PRINTF_LIKE(1, 2);
 bool print_text(const struct text *text);
 
 bool is_help_flag(const char *argument);
+/* Whether any argument before `--` is a help flag. */
+bool asks_for_help(char **arguments);
 /* The length of "--name" in "--name" or "--name=value". */
 size_t flag_length(const char *argument);
 /* The value of the flag at `**cursor`: after its '=', or else the next argument, to which the cursor then
  * moves. NULL, having complained, if there is none. */
 const char *flag_value(char ***cursor);
+
+/* Each of these complains before it returns false. Release `options` either way. */
+bool load_options(struct options *options);
+/* Sets the option whose flag is at `**cursor`, which moves as for flag_value(). */
+bool take_option(char ***cursor, struct options *options);

@@ -19,7 +19,7 @@ static bool export_option(const struct option_row *option, const char *value)
     return value ? set_variable(variable.data, value) : unsetenv(variable.data) == 0;
 }
 
-static bool take_option(char ***cursor)
+static bool export_flag(char ***cursor)
 {
     const char *flag = **cursor;
     int length = (int)flag_length(flag);
@@ -91,7 +91,7 @@ int command_run(char **arguments)
             return print_help();
         if (same_text(*arguments, "--sim"))
             simulated = true;
-        else if (!take_option(&arguments))
+        else if (!export_flag(&arguments))
             return EXIT_TROUBLE;
     }
     if (!*arguments) {

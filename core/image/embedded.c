@@ -79,9 +79,8 @@ static bool holds_ptx(const struct cubin_section *section)
     return starts_with(section->name, PTX_SECTION) && section->bytes.size > 0;
 }
 
-void embedded_add_parts(struct image_code *code, const struct cubin *cubin)
+void embedded_add_parts(struct arena *arena, image_parts *parts, const struct cubin *cubin)
 {
-    struct arena *arena = &code->arena;
     line_sequences to_ptx = line_table_read(arena, cubin, ".nv_debug_line_sass");
     struct map to_source = by_symbol(arena, line_table_read(arena, cubin, ".debug_line"));
     for (uint32_t i = 0; i < cubin->section_count; i++) {
@@ -97,7 +96,7 @@ void embedded_add_parts(struct image_code *code, const struct cubin *cubin)
                 join_tables(&part, section->name, sequence, twin);
         }
         fill_gaps(&part);
-        VEC_PUSH(arena, code->parts, part);
+        VEC_PUSH(arena, *parts, part);
     }
 }
 

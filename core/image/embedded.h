@@ -3,5 +3,5 @@
 
 #include "core/image/cubin.h"
 
-/* Adds a part for each piece of PTX in the cubin. Needs code->arena running. */
-void embedded_add_parts(struct image_code *code, const struct cubin *cubin);
+/* Adds a part for each piece of PTX in the cubin. Needs `arena` running. */
+void embedded_add_parts(struct arena *arena, image_parts *parts, const struct cubin *cubin);

@@ -6,7 +6,6 @@
 
 #include <ctype.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BITCODE_MAGIC "BC\xc0\xde"
 #define NVVM_CONTAINER_MAGIC "\xed\x43\x4e\x7f"
 

@@ -7,6 +7,8 @@
  * trusted. A wrapper holds pointers, so it is accepted only with this size, and never from a file. */
 #define IMAGE_UNSIZED SIZE_MAX
 
+#define IMAGE_NO_PTX_REASON "no PTX: add -lineinfo"
+
 enum image_format { IMAGE_UNKNOWN, IMAGE_PTX, IMAGE_CUBIN, IMAGE_LTO_IR, IMAGE_FATBIN, IMAGE_WRAPPER };
 
 struct image_bytes {
@@ -84,6 +86,8 @@ struct image_part {
     uint32_t line_count;
 };
 
+typedef VEC(struct image_part) image_parts;
+
 /* A kernel as its cubin describes it. */
 struct image_kernel {
     const char *name;
@@ -95,7 +99,7 @@ struct image_kernel {
 /* Owns all that it points to, so the image need not outlive it. */
 struct image_code {
     struct arena arena;
-    VEC(struct image_part) parts;     /* several, yet to be linked, for a program built with -rdc=true */
+    image_parts parts;                /* several, yet to be linked, for a program built with -rdc=true */
     bool has_cubin;                   /* the driver would run machine code, not compile the PTX */
     bool needs_device_runtime;        /* NVIDIA's device runtime is linked in, and is not among the parts */
     VEC(struct image_kernel) kernels; /* of that machine code; also filled for IMAGE_NO_PTX */

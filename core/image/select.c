@@ -86,7 +86,7 @@ static bool add_parts(struct image_code *code, const struct choice *choice)
         part.options = ptxas_options_parse(&code->arena, choice->ptx->options);
         VEC_PUSH(&code->arena, code->parts, part);
     } else if (choice->binary) {
-        embedded_add_parts(code, &choice->cubin);
+        embedded_add_parts(&code->arena, &code->parts, &choice->cubin);
     }
     return code->parts.count > before;
 }
@@ -120,10 +120,10 @@ static enum image_status refuse(struct selection *selection, const struct choice
     const struct image_entry *other = best_entry(choice->entries, IMAGE_PTX, selection->capability);
     if (other)
         diag_fail(selection->diag,
-                  "no PTX: add -lineinfo (the %s PTX is not the source of the %s code that runs)",
+                  IMAGE_NO_PTX_REASON " (the %s PTX is not the source of the %s code that runs)",
                   arch_name(arena, other), arch_name(arena, choice->binary));
     else
-        diag_fail(selection->diag, "no PTX: add -lineinfo");
+        diag_fail(selection->diag, IMAGE_NO_PTX_REASON);
     return IMAGE_NO_PTX;
 }
 

@@ -1,5 +1,6 @@
 /* Puts a module together: what the clones need, the helpers, and the clones. */
 #include "core/instrument/kernel.h"
+#include "core/instrument/strip.h"
 #include "core/ptx/clone.h"
 #include "core/ptx/print.h"
 
@@ -117,7 +118,7 @@ static void assemble(void *context)
 
     if (request->keeps_original) {
         text_append(&assembly->out, request->module->source.start, request->module->source.length);
-        text_add(&assembly->out, "\n");
+        strip_add_mark(&assembly->out, rewrite->prefix);
     } else {
         print_needed_items(assembly);
     }

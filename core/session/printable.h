@@ -3,8 +3,6 @@
 
 #include "core/base/text.h"
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-
 /* The length of the well-formed UTF-8 character that `string` starts with, or 0. */
 size_t utf8_decode(const char *string, uint32_t *code_point);
 
