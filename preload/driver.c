@@ -31,9 +31,9 @@ static void *symbol_or_stub(const char *name)
 
 void driver_resolve(void)
 {
-#define X(name) driver.name = symbol_or_stub(SPELLING(name));
-    DRIVER_CALLS(X)
-#undef X
+#define DRIVER_CALL(name) driver.name = symbol_or_stub(SPELLING(name));
+#include "preload/driver_calls.def"
+#undef DRIVER_CALL
 }
 
 const char *driver_error_name(CUresult result)

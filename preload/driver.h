@@ -5,34 +5,11 @@
 
 #include <cuda.h>
 
-/* Each name stands for the version that cuda.h maps it to. */
-#define DRIVER_CALLS(X)                                                                                     \
-    X(cuCtxGetCurrent)                                                                                      \
-    X(cuCtxGetDevice) X(cuCtxPopCurrent) X(cuCtxPushCurrent) X(cuCtxRecordEvent) X(cuDeviceGetAttribute)    \
-        X(cuDevicePrimaryCtxGetState) X(cuDevicePrimaryCtxRelease) X(cuDevicePrimaryCtxRetain) X(           \
-            cuEventCreate) X(cuEventDestroy) X(cuEventQuery) X(cuEventRecord) X(cuFuncGetAttribute)         \
-            X(cuFuncGetModule) X(cuFuncGetName) X(cuFuncSetAttribute) X(cuGetErrorName) X(cuGetErrorString) \
-                X(cuGraphChildGraphNodeGetGraph) X(cuGraphClone) X(cuGraphDestroy)                          \
-                    X(cuGraphExecKernelNodeSetParams) X(cuGraphExecUpdate) X(cuGraphGetNodes) X(            \
-                        cuGraphKernelNodeGetParams) X(cuGraphKernelNodeSetParams) X(cuGraphNodeFindInClone) \
-                        X(cuGraphNodeGetType) X(cuKernelGetAttribute) X(cuKernelGetFunction)                \
-                            X(cuKernelGetLibrary) X(cuKernelGetName) X(cuLibraryGetKernel)                  \
-                                X(cuLibraryGetModule) X(cuLibraryLoadData) X(cuLibraryUnload) X(cuMemAlloc) \
-                                    X(cuMemFree) X(cuMemGetAddressRange) X(cuMemHostGetDevicePointer)       \
-                                        X(cuMemHostRegister) X(cuMemHostUnregister) X(cuMemcpyDtoHAsync)    \
-                                            X(cuMemcpyHtoDAsync) X(cuMemsetD32Async) X(cuModuleGetFunction) \
-                                                X(cuModuleGetGlobal) X(cuModuleGetLoadingMode)              \
-                                                    X(cuModuleLoadDataEx) X(cuModuleUnload)                 \
-                                                        X(cuStreamCreate) X(cuStreamDestroy)                \
-                                                            X(cuStreamGetCtx) X(cuStreamIsCapturing)        \
-                                                                X(cuStreamQuery) X(cuStreamSynchronize)     \
-                                                                    X(cuThreadExchangeStreamCaptureMode)
-
 /* A call that the driver is too old for gives CUDA_ERROR_NOT_SUPPORTED. */
 struct driver {
-#define X(name) __typeof__(name) *name;
-    DRIVER_CALLS(X)
-#undef X
+#define DRIVER_CALL(name) __typeof__(name) *name;
+#include "preload/driver_calls.def"
+#undef DRIVER_CALL
 };
 
 extern struct driver driver;

@@ -61,8 +61,7 @@ static void prepare(const struct graph *graph, struct graph_kernel *kernel,
     kernel->launch = launch_prepare(&request);
     kernel->shape = *shape;
     if (kernel->launch.clone)
-        kernel->launch.ours->number =
-            LAUNCH_IN_GRAPH | (uint64_t)graph->slot << 32 | (kernel - graph->kernels);
+        kernel->launch.ours->tag |= LAUNCH_IN_GRAPH | (uint64_t)graph->slot << 32 | (kernel - graph->kernels);
 }
 
 static CUDA_KERNEL_NODE_PARAMS checked_shape(const struct graph_kernel *kernel)

@@ -51,7 +51,7 @@ CUresult hook_launch(const struct call *call, enum launch_form form, const CUlau
     CUresult result = CUDA_SUCCESS;
     struct launch_record record = launch_count(&launch, number);
     if (launch.clone) {
-        launch.ours->number = number;
+        launch.ours->tag |= number;
         if ((result = send(call, form, config, launch.clone, launch.arguments, NULL))) {
             launch_take_back(&record);
             launch_give_up(&launch, why_refused(result));

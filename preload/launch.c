@@ -127,6 +127,9 @@ bool launch_refresh(struct checked_launch *launch)
     }
     HOLD(state_lock);
     CUfunction before = launch->clone;
+    uint64_t tag = (launch->ours->tag & ~LAUNCH_SALT) | (process.allocations.frees + 1) << LAUNCH_SALT_SHIFT;
+    has_changed |= tag != launch->ours->tag && launch->kernel->plan->caches_bounds;
+    launch->ours->tag = tag;
     launch->clone = launch->instance->clones[choose_variant(launch)];
     return has_changed || launch->clone != before;
 }

@@ -11,9 +11,11 @@ enum { RANGE_LEVELS = 9, NULL_PAGE_BYTES = 1 << 16 };
 /* Node 0 is the head: it starts at address 0, is empty, and holds the list's height in `guard`. */
 struct range_node {
     uint64_t base, size;
-    uint64_t last_launch;        /* the last launch that may use it; RANGE_LIVE until it is freed */
-    uint16_t guard;              /* bytes after it that gpudbg holds, so that nothing else lies there */
-    uint16_t adjoins;            /* a buffer may run on into it from its neighbour */
+    uint64_t last_launch; /* the last launch that may use it; RANGE_LIVE until it is freed */
+    uint64_t written;     /* the address of a byte for each of its own, 0 until that is written; or 0 */
+    uint16_t guard;       /* bytes after it that gpudbg holds, so that nothing else lies there */
+    uint8_t adjoins;      /* a buffer may run on into it from its neighbour */
+    uint8_t is_read_only;
     uint32_t next[RANGE_LEVELS]; /* 0 ends a level */
 };
 
@@ -72,8 +74,19 @@ struct device_site {
     uint32_t size;
 };
 
+struct device_bounds {
+    uint64_t base, end;
+};
+
+/* Bounds that were looked up lately, since the table is a bus away. A pointer's slot is the top CACHE_BITS of
+ * (pointer >> CACHE_FINE_SHIFT) * CACHE_HASH, in 32 bits. Both bounds are XORed with the launch's salt, so
+ * after a free the old entries match nothing. */
+enum { CACHE_BITS = 10, CACHE_SLOTS = 1 << CACHE_BITS, CACHE_FINE_SHIFT = 9, CACHE_COARSE_SHIFT = 21 };
+#define CACHE_HASH 0x9E3779B1U
+
 /* One per checked kernel and context. An array of device_site follows it. */
 struct device_kernel {
+    struct device_bounds cache[CACHE_SLOTS];
     uint64_t mailbox;
     uint64_t counters; /* the address of the context's device_counters */
     uint32_t id;
@@ -84,27 +97,46 @@ struct device_kernel {
 
 /* ---- The parameter that a checked kernel takes after the original's ---- */
 
-struct device_bounds {
-    uint64_t base, end;
-};
-
-/* In a graph, `number` is this flag, the graph's slot from bit 32, and the kernel's place in the graph. */
-#define LAUNCH_IN_GRAPH (1ULL << 63)
+/* A tag's top bits are the salt. The rest is the launch's number; or, in a graph, LAUNCH_IN_GRAPH, the
+ * graph's slot from bit 32, and the kernel's place in the graph. */
+enum { LAUNCH_SALT_SHIFT = 48 };
+#define LAUNCH_SALT (~0ULL << LAUNCH_SALT_SHIFT)
+#define LAUNCH_IN_GRAPH (1ULL << (LAUNCH_SALT_SHIFT - 1))
 
 /* A device_bounds for each of the kernel's pointer arguments follows it. */
 struct device_launch {
     uint64_t kernel; /* the address of its device_kernel */
-    uint64_t number;
+    uint64_t tag;
 };
 
-/* ---- The helpers' arguments and results ---- */
+/* ---- A thread's state, in local memory ---- */
 
 enum { SITE_BITS = 24, SITE_MASK = (1 << SITE_BITS) - 1 };
 
-/* What check_span() returns. */
-struct device_verdict {
-    struct device_bounds bounds; /* to test this pointer against from now on */
-    uint32_t skip;               /* a bit for each access that must not happen */
+/* Accesses at constant offsets from one address, whose quick test may have failed. */
+struct device_span {
+    struct device_bounds bounds; /* check_region() makes them the ones to test against from now on */
+    uint64_t address;
+    uint64_t root;  /* the pointer that `address` was derived from, or 0 if that is unsure */
+    uint32_t sites; /* the first, with their number in the bits above SITE_BITS */
+    uint32_t slot;  /* of the cache, where the bounds are looked for first; or CACHE_SLOTS */
+    uint64_t padding;
+};
+
+#define SPAN_IS_OFF 0x80000000U /* in `sites`: their guard is false */
+
+/* An array of device_span follows it. Registers that a helper uses are lost to every checked kernel, so
+ * check_region() keeps its variables here. */
+struct device_frame {
+    struct device_launch launch;
+    uint32_t origin; /* of the latest value that went through the thread's own memory and is not finite */
+    uint32_t span_count;
+    uint32_t skip; /* the result: a bit for each access that must not happen */
+    uint32_t bit, span, site, size, outcome;
+    uint64_t start; /* of the access */
+    struct device_bounds found;
+    uint32_t found_guard;
+    uint16_t found_is_live, found_adjoins;
 };
 
 /* An origin is 0 for a finite value. Otherwise it has these flags and the site of birth, plus one; the site

@@ -69,7 +69,7 @@ static enum site_kind kind_of(const struct ptx_stmt *instr)
     return ptx_opcode(instr) == PTX_OP_ST ? SITE_WRITE : SITE_READ;
 }
 
-/* In the form that check_span() takes. */
+/* In the form that struct device_span has. */
 static uint32_t add_sites(struct pass *pass, const struct span *span)
 {
     uint32_t first = pass->kernel->plan->sites.count;
@@ -85,28 +85,45 @@ static uint32_t add_sites(struct pass *pass, const struct span *span)
     return first | span->accesses.count << SITE_BITS;
 }
 
-static void emit_close_look(struct pass *pass, const struct span *span, struct ptx_operand skipped,
-                            uint32_t first_bit)
+static struct ptx_operand span_member(const struct pass *pass, uint32_t index, size_t offset)
+{
+    return ptx_mem(pass->frame, sizeof(struct device_frame) + index * sizeof(struct device_span) + offset);
+}
+
+#define SPAN_MEMBER(pass, index, member) span_member(pass, index, offsetof(struct device_span, member))
+
+static void describe_span(struct pass *pass, const struct span *span, uint32_t index)
 {
     struct ptx_builder *builder = &pass->builder;
-    struct ptx_symbol *done = span->guard.symbol ? ptx_new_label(builder) : NULL;
-    if (done)
-        ptx_guard(PTX_EMIT(builder, "bra", ptx_sym(done)), span->guard.symbol, !span->guard.negated);
-    struct ptx_operand base = ptx_sym(span->root->base), end = ptx_sym(span->root->end);
-    struct ptx_operand pointer = root_emit_pointer(pass, span->root);
-    struct ptx_symbol *verdict =
-        pass_call_helper(pass, HELPER_CHECK_SPAN,
-                         PTX_OPERANDS(ptx_int(add_sites(pass, span)), span->address, pointer, base, end));
-    if (!span->root->is_fixed) {
-        PTX_EMIT(builder, "ld.param.b64", base,
-                 ptx_mem(verdict, offsetof(struct device_verdict, bounds.base)));
-        PTX_EMIT(builder, "ld.param.b64", end, ptx_mem(verdict, offsetof(struct device_verdict, bounds.end)));
+    const struct root *root = span->root;
+    struct ptx_operand sites = ptx_int(add_sites(pass, span));
+    if (span->guard.symbol) {
+        struct ptx_operand choices[] = {sites, ptx_int(sites.bits | SPAN_IS_OFF)};
+        sites = PTX_VALUE(builder, PTX_B32, "selp.b32", choices[span->guard.negated],
+                          choices[!span->guard.negated], ptx_sym(span->guard.symbol));
     }
-    struct ptx_operand bits =
-        PTX_VALUE(builder, PTX_B32, "ld.param.b32", ptx_mem(verdict, offsetof(struct device_verdict, skip)));
-    PTX_EMIT(builder, "mad.lo.u32", skipped, bits, ptx_int(INT64_C(1) << first_bit), skipped);
-    if (done)
-        ptx_emit_label(builder, done);
+    PTX_EMIT(builder, "st.local.v2.b64", SPAN_MEMBER(pass, index, bounds), root_bounds(pass, root));
+    PTX_EMIT(builder, "st.local.b64", SPAN_MEMBER(pass, index, address), span->address);
+    PTX_EMIT(builder, "st.local.b64", SPAN_MEMBER(pass, index, root), root_emit_pointer(pass, root));
+    PTX_EMIT(builder, "st.local.b32", SPAN_MEMBER(pass, index, sites), sites);
+    PTX_EMIT(builder, "st.local.b32", SPAN_MEMBER(pass, index, slot), ptx_int(root->slot));
+}
+
+/* Gives the bits of the accesses to skip. */
+static struct ptx_operand emit_close_look(struct pass *pass, const struct region *region)
+{
+    struct ptx_builder *builder = &pass->builder;
+    uint32_t count = region->spans.count;
+    pass->kernel->most_spans = count > pass->kernel->most_spans ? count : pass->kernel->most_spans;
+    for (uint32_t i = 0; i < count; i++)
+        describe_span(pass, &region->spans.items[i], i);
+    PTX_EMIT(builder, "st.local.b32", PASS_FRAME(pass, span_count), ptx_int(count));
+    pass_call_helper(pass, HELPER_CHECK_REGION, PTX_OPERANDS(pass_prepare_frame(pass)));
+    for (uint32_t i = 0; i < count; i++)
+        if (!region->spans.items[i].root->is_fixed)
+            PTX_EMIT(builder, "ld.local.v2.b64", root_bounds(pass, region->spans.items[i].root),
+                     SPAN_MEMBER(pass, i, bounds));
+    return PTX_VALUE(builder, PTX_B32, "ld.local.b32", PASS_FRAME(pass, skip));
 }
 
 static void add_test(struct testing *testing, struct region *region)
@@ -122,12 +139,7 @@ static void add_test(struct testing *testing, struct region *region)
         emit_span_test(testing, span, &fails);
     region->start = pass_begin_detour(pass, fails).back;
 
-    struct ptx_operand skipped = PTX_VALUE(builder, PTX_B32, "mov.b32", ptx_int(0));
-    uint32_t bit = 0;
-    VEC_EACH (span, region->spans) {
-        emit_close_look(pass, span, skipped, bit);
-        bit += span->accesses.count;
-    }
+    struct ptx_operand skipped = emit_close_look(pass, region);
     struct ptx_operand all_good = PTX_VALUE(builder, PTX_PRED, "setp.eq.b32", skipped, ptx_int(0));
     ptx_guard(PTX_EMIT(builder, "bra", ptx_sym(region->start)), all_good.symbol, false);
     region->way_out = PTX_EMIT(builder, "bra", ptx_sym(region->end));

@@ -74,7 +74,7 @@ static struct ptx_operand inherited(struct carrying *carrying, struct flow flow,
 {
     struct ptx_operand origin = ptx_int(0);
     if (flow.kind == FLOW_PRIVATE)
-        return PTX_VALUE(carrying->builder, PTX_B32, "ld.local.b32", carrying->pass->origin_cell);
+        return PTX_VALUE(carrying->builder, PTX_B32, "ld.local.b32", PASS_FRAME(carrying->pass, origin));
     for (uint32_t i = 0; i < flow.count; i++) {
         const struct ptx_operand *source = &carrying->instr->operands[flow.first + i];
         for (uint32_t j = 0; j < element_count(source); j++) {
@@ -236,7 +236,7 @@ static void follow_private_store(struct carrying *carrying)
     if (!origin.symbol)
         return;
     struct ptx_operand matters = PTX_VALUE(carrying->builder, PTX_PRED, "setp.ne.b32", origin, ptx_int(0));
-    ptx_guard(PTX_EMIT(carrying->builder, "st.local.b32", carrying->pass->origin_cell, origin),
+    ptx_guard(PTX_EMIT(carrying->builder, "st.local.b32", PASS_FRAME(carrying->pass, origin), origin),
               matters.symbol, false);
 }
 

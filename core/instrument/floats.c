@@ -113,7 +113,7 @@ static struct ptx_operand any_not_finite(struct watch *watch)
     return all;
 }
 
-static void emit_report(struct watch *watch, struct escape escape)
+static void emit_report(struct watch *watch, struct ptx_operand frame, struct escape escape)
 {
     struct ptx_builder *builder = &watch->pass->builder;
     if (float_type_of(escape.evidence.symbol) == PTX_F64) {
@@ -123,7 +123,7 @@ static void emit_report(struct watch *watch, struct escape escape)
         escape.evidence = PTX_VALUE(builder, PTX_B32, "selp.b32", ptx_int(0), single, is_finite);
     }
     pass_call_helper(watch->pass, watch->origins ? HELPER_REPORT_ORIGIN : HELPER_REPORT_VALUE,
-                     PTX_OPERANDS(ptx_int(escape.site), escape.evidence));
+                     PTX_OPERANDS(frame, ptx_int(escape.site), escape.evidence));
 }
 
 static void test_waiting(struct watch *watch, struct ptx_stmt *before)
@@ -132,8 +132,9 @@ static void test_waiting(struct watch *watch, struct ptx_stmt *before)
     ptx_build_before(builder, before);
     struct detour detour =
         pass_begin_detour(watch->pass, watch->origins ? any_origin(watch) : any_not_finite(watch));
+    struct ptx_operand frame = pass_prepare_frame(watch->pass);
     VEC_EACH (escape, watch->waiting)
-        emit_report(watch, *escape);
+        emit_report(watch, frame, *escape);
     PTX_EMIT(builder, "bra", ptx_sym(detour.back));
     watch->waiting.count = 0;
 }

@@ -31,7 +31,7 @@ static const char *unused_prefix(struct arena *arena, struct ptx_span source)
 static void load_helpers(struct rewrite *rewrite)
 {
     static const char *const names[HELPER_COUNT] = {
-        [HELPER_CHECK_SPAN] = "check_span",
+        [HELPER_CHECK_REGION] = "check_region",
         [HELPER_REPORT_ORIGIN] = "report_origin",
         [HELPER_REPORT_VALUE] = "report_value",
     };

@@ -6,7 +6,7 @@
 #include "core/ptx/clone.h"
 #include "core/ptx/print.h"
 
-enum { PARAMETER_BYTES = 4096, LARGE_PARAMETER_BYTES = 32764, LAUNCH_ALIGNMENT = 16, GAPS_NAMED = 4 };
+enum { PARAMETER_BYTES = 4096, LARGE_PARAMETER_BYTES = 32764, GAPS_NAMED = 4 };
 
 struct cloning {
     struct kernel_rewrite kernel;
@@ -30,41 +30,45 @@ static void prepend(struct arena *arena, ptx_symbols *list, struct ptx_symbol *s
     list->items[0] = symbol;
 }
 
-/* A kernel's extra parameter goes last, so that the others keep their places. A function's goes first, since
- * its last may have no fixed size; it also holds the address of the origin cell. */
-static void add_launch_parameter(struct pass *pass)
+/* It goes last, so that the others keep their places. Its size, and the frame's, are set later. */
+static void add_kernel_parameter(struct pass *pass)
 {
     struct ptx_builder *builder = &pass->builder;
-    struct ptx_function *clone = builder->function;
-    pass->launch = ptx_new_bytes(builder, PTX_PARAM, sizeof(struct device_launch) + sizeof(uint64_t));
-    if (clone->is_kernel) {
-        pass->launch->variable->align = LAUNCH_ALIGNMENT;
-        VEC_PUSH(pass->arena, clone->parameters, pass->launch);
-    } else {
-        prepend(pass->arena, &clone->parameters, pass->launch);
-    }
+    pass->launch = ptx_new_bytes(builder, PTX_PARAM, 0);
+    VEC_PUSH(pass->arena, builder->function->parameters, pass->launch);
+    pass->frame = ptx_new_bytes(builder, PTX_LOCAL, 0);
+    ptx_emit_declaration(builder, pass->frame);
+    if (pass->kernel->calls_functions)
+        pass_store_launch(pass);
 }
 
-static bool uses_private_memory(const struct cloning *cloning)
+/* It goes first, since a function's last parameter may have no fixed size. */
+static void add_function_parameter(struct pass *pass)
 {
-    VEC_EACH (variable, cloning->request->kernel->variables)
+    struct ptx_builder *builder = &pass->builder;
+    pass->launch = ptx_new_variable(builder, PTX_PARAM, PTX_B64);
+    prepend(pass->arena, &builder->function->parameters, pass->launch);
+    pass->frame = PTX_VALUE(builder, PTX_B64, "ld.param.b64", ptx_mem(pass->launch, 0)).symbol;
+}
+
+static bool uses_private_memory(const struct pass *kernel)
+{
+    VEC_EACH (variable, kernel->original->variables)
         if ((*variable)->variable->space == PTX_LOCAL || (*variable)->variable->space == PTX_PARAM)
             return true;
-    return cloning->survey->functions.count > 1;
+    return kernel->kernel->calls_functions;
 }
 
-static void add_origin_cell(struct pass *pass)
+static void add_own_parameter(struct pass *pass)
 {
-    struct ptx_builder *builder = &pass->builder;
-    ptx_build_before(builder, pass->entry);
-    if (!builder->function->is_kernel) {
-        pass->origin_cell = ptx_mem(pass_load_launch(pass, sizeof(struct device_launch)).symbol, 0);
+    ptx_build_before(&pass->builder, pass->entry);
+    if (!pass->original->is_kernel) {
+        add_function_parameter(pass);
         return;
     }
-    struct ptx_symbol *cell = ptx_new_variable(builder, PTX_LOCAL, PTX_B32);
-    ptx_emit_declaration(builder, cell);
-    pass->origin_cell = ptx_mem(PTX_VALUE(builder, PTX_B64, "mov.u64", ptx_sym(cell)).symbol, 0);
-    PTX_EMIT(builder, "st.local.b32", pass->origin_cell, ptx_int(0));
+    add_kernel_parameter(pass);
+    if (pass->variant == VARIANT_EXACT && uses_private_memory(pass))
+        PTX_EMIT(&pass->builder, "st.local.b32", PASS_FRAME(pass, origin), ptx_int(0));
 }
 
 /* The passes need a place before all code that no branch leads to, and code that does not run off the end. */
@@ -83,14 +87,8 @@ static void redirect_call(const struct cloning *cloning, struct pass *pass, stru
 {
     struct ptx_builder *builder = &pass->builder;
     ptx_build_before(builder, call);
-    struct ptx_symbol *argument =
-        ptx_new_bytes(builder, PTX_PARAM, sizeof(struct device_launch) + sizeof(uint64_t));
-    ptx_emit_declaration(builder, argument);
-    for (size_t offset = 0; offset < sizeof(struct device_launch); offset += sizeof(uint64_t))
-        PTX_EMIT(builder, "st.param.b64", ptx_mem(argument, offset), pass_load_launch(pass, offset));
-    PTX_EMIT(builder, "st.param.b64", ptx_mem(argument, sizeof(struct device_launch)),
-             pass->origin_cell.symbol ? ptx_sym(pass->origin_cell.symbol) : ptx_int(0));
-
+    struct ptx_operand argument =
+        ptx_emit_argument(builder, PTX_B64, PTX_VALUE(builder, PTX_B64, "mov.u64", ptx_sym(pass->frame)));
     uint32_t at = ptx_callee_of(call) - call->operands;
     struct ptx_operand *operands = ARENA_ARRAY(pass->arena, struct ptx_operand, at + 2);
     struct ptx_symbol callee = {.name = clone_name(cloning, survey_callee(call)), .kind = PTX_SYM_UNDECLARED};
@@ -99,7 +97,7 @@ static void redirect_call(const struct cloning *cloning, struct pass *pass, stru
     operands[at] = ptx_sym(arena_copy(pass->arena, &callee, sizeof callee));
     operands[at + 1] = (struct ptx_operand){.kind = PTX_OPERAND_LIST, .count = old.count + 1};
     operands[at + 1].items = ARENA_ARRAY(pass->arena, struct ptx_operand, old.count + 1);
-    operands[at + 1].items[0] = ptx_sym(argument);
+    operands[at + 1].items[0] = argument;
     for (uint32_t i = 0; i < old.count; i++)
         operands[at + 1].items[i + 1] = old.items[i];
     call->operands = operands;
@@ -157,10 +155,8 @@ static struct pass *clone_function(struct cloning *cloning, const struct ptx_fun
         .builder = {.arena = cloning->arena, .prefix = cloning->kernel.rewrite->prefix},
     };
     ptx_clone_function(&pass->builder, original, clone_name(cloning, original));
-    add_launch_parameter(pass);
     frame_body(pass);
-    if (cloning->variant == VARIANT_EXACT && uses_private_memory(cloning))
-        add_origin_cell(pass);
+    add_own_parameter(pass);
     run_passes(cloning, pass);
     if (cloning->survey->calls_indirectly)
         kernel_note_gap(pass->kernel, "functions called through pointers");
@@ -203,6 +199,8 @@ static void print_variant(const struct cloning *cloning, struct pass *const *pas
 {
     uint32_t count = cloning->survey->functions.count;
     passes[0]->launch->variable->size = launch_size(cloning->kernel.plan);
+    passes[0]->frame->variable->size =
+        sizeof(struct device_frame) + cloning->kernel.most_spans * sizeof(struct device_span);
     limit_registers(passes[0], cloning);
     for (uint32_t i = 1; i < count; i++)
         if (passes[i])
@@ -285,7 +283,8 @@ void kernel_add_clones(struct rewrite *rewrite, const struct kernel_request *req
     struct arena *arena = &rewrite->plan->arena;
     const struct ptx_function *kernel = request->kernel;
     uint32_t used = ptx_parameter_offset(kernel, kernel->parameters.count);
-    uint64_t launch_at = align_up(used, LAUNCH_ALIGNMENT), needed = launch_at + sizeof(struct device_launch);
+    uint64_t launch_at = align_up(used, PTX_BYTES_ALIGNMENT),
+             needed = launch_at + sizeof(struct device_launch);
     uint64_t room = used > PARAMETER_BYTES || rewrite->request->module->version >= 81 ? LARGE_PARAMETER_BYTES
                                                                                       : PARAMETER_BYTES;
     if (needed > room)
@@ -304,6 +303,8 @@ void kernel_add_clones(struct rewrite *rewrite, const struct kernel_request *req
         .arena = rewrite->scratch,
         .out = out,
     };
+    VEC_EACH (function, survey->functions)
+        cloning.kernel.calls_functions |= *function != kernel && (*function)->is_defined;
     add_variants(&cloning);
     add_state(rewrite, kernel, plan, out);
     if (cloning.kernel.has_generic_access && cloning.kernel.generic_gap)

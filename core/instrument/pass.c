@@ -2,7 +2,7 @@
 
 #include "core/ptx/print.h"
 
-enum { MAX_INLINE_DEPTH = 64, MAX_HELPER_ARGUMENTS = 8, MAX_COPY_CHAIN = 16, LONGEST_INSTRUCTION = 200 };
+enum { MAX_INLINE_DEPTH = 64, MAX_COPY_CHAIN = 16, LONGEST_INSTRUCTION = 200 };
 
 static const char *keep(struct rewrite *rewrite, const char *text)
 {
@@ -89,19 +89,34 @@ void kernel_note_gap(struct kernel_rewrite *kernel, const char *what)
     VEC_PUSH(kernel->rewrite->scratch, kernel->gaps, what);
 }
 
-struct ptx_operand pass_load_launch(struct pass *pass, size_t offset)
+struct ptx_operand pass_load_launch(struct pass *pass)
 {
-    return PTX_VALUE(&pass->builder, PTX_B64, "ld.param.b64", ptx_mem(pass->launch, offset));
+    struct ptx_builder *builder = &pass->builder;
+    struct ptx_operand words = ptx_vector(builder, PTX_OPERANDS(ptx_sym(ptx_new_register(builder, PTX_B64)),
+                                                                ptx_sym(ptx_new_register(builder, PTX_B64))));
+    if (pass->original->is_kernel)
+        PTX_EMIT(builder, "ld.param.v2.b64", words, ptx_mem(pass->launch, 0));
+    else
+        PTX_EMIT(builder, "ld.local.v2.b64", words, PASS_FRAME(pass, launch));
+    return words;
 }
 
-struct ptx_symbol *pass_call_helper(struct pass *pass, enum helper helper,
-                                    const struct ptx_operand *arguments, uint32_t count)
+void pass_store_launch(struct pass *pass)
 {
-    struct ptx_operand all[2 + MAX_HELPER_ARGUMENTS];
-    all[0] = pass_load_launch(pass, offsetof(struct device_launch, kernel));
-    all[1] = pass_load_launch(pass, offsetof(struct device_launch, number));
-    memcpy(all + 2, arguments, count * sizeof *arguments);
-    return ptx_emit_call(&pass->builder, pass->kernel->rewrite->helpers[helper], all, 2 + count);
+    PTX_EMIT(&pass->builder, "st.local.v2.b64", PASS_FRAME(pass, launch), pass_load_launch(pass));
+}
+
+struct ptx_operand pass_prepare_frame(struct pass *pass)
+{
+    if (!pass->kernel->calls_functions)
+        pass_store_launch(pass);
+    return PTX_VALUE(&pass->builder, PTX_B64, "cvta.local.u64", ptx_sym(pass->frame));
+}
+
+void pass_call_helper(struct pass *pass, enum helper helper, const struct ptx_operand *arguments,
+                      uint32_t count)
+{
+    ptx_emit_call(&pass->builder, pass->kernel->rewrite->helpers[helper], arguments, count);
 }
 
 bool pass_is_in_call(const struct pass *pass, const struct ptx_stmt *stmt, bool was_in_call)

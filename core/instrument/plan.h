@@ -46,6 +46,7 @@ struct kernel_plan {
     const char *state;           /* the variable that holds its device_kernel, which the host fills in */
     const char *refusal;         /* why there are no clones; else NULL */
     const char *gap;             /* what the clones do not check; NULL for nothing */
+    bool caches_bounds;          /* of pointers other than its arguments */
     bool reaches_unknown_memory; /* such as the device's heap */
     VEC(struct kernel_parameter) parameters; /* the original's, then the struct device_launch */
     VEC(struct pointer_argument) pointers;

@@ -22,6 +22,7 @@ struct root {
     struct pointer_argument argument;
     /* Set by roots_keep_bounds(). */
     struct ptx_symbol *base, *end;
+    uint32_t slot; /* see struct device_span */
     bool is_fixed; /* they never change */
 };
 
@@ -30,6 +31,8 @@ struct roots *roots_find(struct pass *pass);
 struct root *roots_of(struct roots *roots, const struct ptx_operand *address);
 /* Adds the code that fills in a root's `base` and `end`. */
 void roots_keep_bounds(struct roots *roots, struct root *root);
+/* `base` and `end`, as a vector. */
+struct ptx_operand root_bounds(struct pass *pass, const struct root *root);
 /* Gives the pointer itself, or 0 for ROOT_MIXED, with code at the cursor. */
 struct ptx_operand root_emit_pointer(struct pass *pass, const struct root *root);
 

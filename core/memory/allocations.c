@@ -92,6 +92,7 @@ static void evict(struct allocations *all, struct allocation *allocation)
         if (all->on_reuse)
             all->on_reuse(all);
     }
+    all->frees += is_live(allocation);
     forget(all, allocation);
 }
 
@@ -131,6 +132,7 @@ void allocations_set_freed(struct allocations *all, struct allocation *allocatio
     }
     allocation->last_launch = last_launch;
     allocation->freed_at = freed_at;
+    all->frees++;
     if (!is_live(allocation)) {
         DL_APPEND(all->freed, allocation);
         all->freed_count++;

@@ -31,6 +31,7 @@ struct allocations {
     struct allocation *freed; /* oldest first */
     uint32_t freed_count;
     uint64_t numbered;
+    uint64_t frees; /* counts the times that bounds have stopped being true */
     /* See struct mailbox. */
     uint64_t reused_base, reused_end, reused_launch;
     void (*on_reuse)(const struct allocations *all); /* called before the table changes; may be NULL */

@@ -1,6 +1,6 @@
 #include "core/ptx/builder.h"
 
-enum { BYTES_ALIGNMENT = 8, MAX_SOURCES = 7 };
+enum { MAX_SOURCES = 7 };
 
 void ptx_build_before(struct ptx_builder *builder, struct ptx_stmt *stmt)
 {
@@ -65,7 +65,7 @@ struct ptx_symbol *ptx_new_variable(struct ptx_builder *builder, enum ptx_space 
 struct ptx_symbol *ptx_new_bytes(struct ptx_builder *builder, enum ptx_space space, uint32_t size)
 {
     struct ptx_symbol *symbol = ptx_new_variable(builder, space, PTX_B8);
-    symbol->variable->align = BYTES_ALIGNMENT;
+    symbol->variable->align = PTX_BYTES_ALIGNMENT;
     symbol->variable->size = size;
     symbol->variable->is_array = true;
     return symbol;
@@ -191,8 +191,8 @@ struct ptx_operand ptx_emit_argument(struct ptx_builder *builder, enum ptx_type 
     return ptx_sym(parameter);
 }
 
-struct ptx_symbol *ptx_emit_call(struct ptx_builder *builder, const struct ptx_function *callee,
-                                 const struct ptx_operand *arguments, uint32_t count)
+void ptx_emit_call(struct ptx_builder *builder, const struct ptx_function *callee,
+                   const struct ptx_operand *arguments, uint32_t count)
 {
     if (count != callee->parameters.count)
         arena_fail(builder->arena, 0, 0, "wrong number of arguments for %s", callee->symbol->name);
@@ -200,16 +200,7 @@ struct ptx_symbol *ptx_emit_call(struct ptx_builder *builder, const struct ptx_f
     passed.kind = PTX_OPERAND_LIST;
     for (uint32_t i = 0; i < count; i++)
         passed.items[i] = ptx_emit_argument(builder, callee->parameters.items[i]->type, arguments[i]);
-    if (!callee->results.count) {
-        PTX_EMIT(builder, "call", ptx_sym(callee->symbol), passed);
-        return NULL;
-    }
-    struct ptx_symbol *result = ptx_new_bytes(builder, PTX_PARAM, callee->results.items[0]->variable->size);
-    ptx_emit_declaration(builder, result);
-    struct ptx_operand returned = ptx_vector(builder, PTX_OPERANDS(ptx_sym(result)));
-    returned.kind = PTX_OPERAND_LIST;
-    PTX_EMIT(builder, "call", returned, ptx_sym(callee->symbol), passed);
-    return result;
+    PTX_EMIT(builder, "call", ptx_sym(callee->symbol), passed);
 }
 
 static void mark_register(struct ptx_symbol **symbol, unsigned use, void *marks)
