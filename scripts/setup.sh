@@ -9,7 +9,7 @@ build=$(realpath -m "${BUILD_DIR:-build}")
 prefix=$build/install
 
 build_packages=(build-essential meson ninja-build pkg-config python3 python3-venv
-    libiberty-dev libjansson-dev liblz4-dev libzstd-dev uthash-dev)
+    libiberty-dev libjansson-dev liblz4-dev libxxhash-dev libzstd-dev uthash-dev)
 test_packages=(check)
 lint_packages=(clang-format clang-tidy)
 # The simulator's runtime library stands in for this major version's.

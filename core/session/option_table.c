@@ -39,6 +39,16 @@ const struct option_row option_table[] = {
      .help = "The launches to check, numbered from 1: `5,100-200,1000-`.",
      .allowed = "a list of numbers from 1 and ranges, such as 5,100-200,1000-", .null_word = "all",
      .valid = launch_list_valid},
+    {"CACHE", OPTION_TEXT, FIELD(cache), "FOLDER", "auto",
+     .help = "Where rewritten kernels are kept for later runs, or `none`. `auto` is `gpudbg` in "
+             "`$XDG_CACHE_HOME`, else in `~/.cache`.",
+     .null_word = "none"},
+    {"CACHE_SIZE", OPTION_SIZE, FIELD(cache_size), "SIZE", "256M",
+     .help = "The most that the cache holds. What was used longest ago goes first."},
+    {"PTXAS", OPTION_TEXT, FIELD(ptxas), "PATH", "auto",
+     .help = "The `ptxas` for PTX that the driver is too old to compile. `auto` tries Triton's variable, "
+             "`CUDA_HOME`, `CUDA_PATH`, the `PATH` and `/usr/local/cuda`.",
+     .null_word = "auto"},
     {"SIM_ARCH", OPTION_NUMBER, FIELD(sim_arch), "N", "90",
      .help = "The simulated compute capability: `80` is 8.0.", .least = 50, .most = 129},
     {"SIM_DEVICES", OPTION_NUMBER, FIELD(sim_devices), "N", "1", .help = "The number of simulated devices.",

@@ -10,6 +10,7 @@ enum option_type {
     OPTION_CHECKS,
     OPTION_CHOICE,
     OPTION_NUMBER,
+    OPTION_SIZE,
     OPTION_TEXT,
 };
 

@@ -14,6 +14,8 @@ static bool refuse(const struct option_row *option, struct text *remark)
     text_add(remark, "expected ");
     if (option->type == OPTION_NUMBER)
         text_format(remark, "a number from %u to %u", option->least, option->most);
+    else if (option->type == OPTION_SIZE)
+        text_add(remark, "a size in bytes, or with K, M or G, such as 64M");
     else if (option->type == OPTION_CHOICE)
         text_format(remark, "one of %s", option->values);
     else
@@ -56,6 +58,26 @@ static bool set_number(unsigned *field, const struct option_row *option, const c
     return true;
 }
 
+static bool set_size(uint64_t *field, const char *value)
+{
+    static const char *const units[][3] = {
+        {"", "B", "bytes"}, {"K", "KB", "KiB"}, {"M", "MB", "MiB"}, {"G", "GB", "GiB"}};
+    struct word digits = {value, strspn(value, "0123456789")};
+    struct word unit = word_trimmed(word_of(value + digits.length));
+    uint64_t number;
+    if (!word_number(digits, &number))
+        return false;
+    for (unsigned power = 0; power < COUNT_OF(units); power++) {
+        for (size_t i = 0; i < COUNT_OF(units[power]); i++) {
+            if (word_is(unit, units[power][i]) && number <= UINT64_MAX >> 10 * power) {
+                *field = number << 10 * power;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 /* Takes the string out of `value` if it keeps it. */
 static bool set_text(char **field, const struct option_row *option, char **value)
 {
@@ -96,6 +118,9 @@ bool option_set(struct options *options, const struct option_row *option, const 
         break;
     case OPTION_NUMBER:
         good = set_number(field, option, trimmed);
+        break;
+    case OPTION_SIZE:
+        good = set_size(field, trimmed);
         break;
     case OPTION_TEXT:
         good = set_text(field, option, &trimmed);

@@ -88,6 +88,8 @@ class Harness:
     def environment(self, preloaded=False, env=None, **settings):
         """The environment of a run on the device. `env` adds other variables."""
         result = {name: value for name, value in os.environ.items() if not name.startswith("GPUDBG_")}
+        # Each test starts with an empty cache, away from the home folder and from `folder`.
+        result["GPUDBG_CACHE"] = f"{self.folder}-cache"
         if not self.gpu:
             result["LD_LIBRARY_PATH"] = str(self.simulator)
             # So every module that a test loads, instrumented or not, must also assemble.

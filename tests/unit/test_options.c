@@ -72,6 +72,22 @@ START_TEST(takes_a_good_value)
 END_TEST
 
 static const struct {
+    const char *entry;
+    uint64_t bytes;
+} sizes[] = {
+    {"GPUDBG_CACHE_SIZE=", 256 << 20},     {"GPUDBG_CACHE_SIZE=0", 0},
+    {"GPUDBG_CACHE_SIZE=1000", 1000},      {"GPUDBG_CACHE_SIZE=3k", 3072},
+    {"GPUDBG_CACHE_SIZE= 2 MB ", 2 << 20}, {"GPUDBG_CACHE_SIZE=8GiB", UINT64_C(8) << 30},
+};
+
+START_TEST(reads_a_size)
+{
+    ck_assert(load(sizes[_i].entry));
+    ck_assert_uint_eq(options.cache_size, sizes[_i].bytes);
+}
+END_TEST
+
+static const struct {
     const char *entry, *complaint;
 } bad[] = {
     {"GPUDBG_CHECKS=nan,bound", "GPUDBG_CHECKS=nan,bound: expected a list of bounds"},
@@ -83,6 +99,9 @@ static const struct {
     {"GPUDBG_EXIT_CODE=-1", "from 0 to 255"},
     {"GPUDBG_EXIT_CODE=18446744073709551617", "from 0 to 255"},
     {"GPUDBG_SIM_ARCH=9", "from 50 to"},
+    {"GPUDBG_CACHE_SIZE=M", "K, M or G"},
+    {"GPUDBG_CACHE_SIZE=1.5G", "K, M or G"},
+    {"GPUDBG_CACHE_SIZE=17179869184G", "K, M or G"},
     {"GPUDBG_LOG=a%", "%q{VAR}"},
     {"GPUDBG_LOG=%d", "%q{VAR}"},
     {"GPUDBG_LOG=%q{A", "%q{VAR}"},
@@ -143,6 +162,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     ADD_TABLE_TEST(tests, takes_a_good_value, good);
+    ADD_TABLE_TEST(tests, reads_a_size, sizes);
     ADD_TABLE_TEST(tests, names_a_bad_value_and_keeps_the_default, bad);
     ADD_TABLE_TEST(tests, says_what_this_version_lacks_and_goes_on, lacking);
     tcase_add_test(tests, finds_an_option_by_its_whole_flag);
