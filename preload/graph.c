@@ -2,10 +2,7 @@
 
 #include "preload/process.h"
 
-enum { MAX_NESTING = 32 };
-
 static struct graph *graphs;
-static uint32_t next_slot;
 
 struct graph *graph_find(CUgraphExec exec)
 {
@@ -15,25 +12,216 @@ struct graph *graph_find(CUgraphExec exec)
     return graph;
 }
 
-static void drop_copy(struct graph *graph)
+static struct graph_node *find_node(const struct graph *graph, CUgraphNode handle)
 {
-    if (graph->copy)
-        driver.cuGraphDestroy(graph->copy);
-    graph->copy = NULL;
+    struct graph_node *node;
+    HASH_FIND_PTR(graph->by_handle, &handle, node);
+    return node;
 }
 
-static void free_graph(struct graph *graph)
+/* ---- Reading nodes, each time that the program has put its own into the executable graph ---- */
+
+/* Its original is in the executable graph, and stays there. */
+static void leave_alone(struct graph_node *node, const char *why)
 {
+    launch_give_up(&node->launch, why);
+    node->wants_clone = node->has_clone = node->is_stale = false;
+}
+
+void graph_set_kernel(struct graph *graph, struct graph_node *node, const CUDA_KERNEL_NODE_PARAMS *to)
+{
+    struct request request = {
+        .function = to->func ? (void *)to->func : (void *)to->kern,
+        .context = to->func ? NULL : to->ctx,
+        .threads = (uint64_t)to->blockDimX * to->blockDimY * to->blockDimZ,
+        .arguments = to->kernelParams,
+        .extra = to->kernelParams ? NULL : to->extra,
+    };
+    leave_alone(node, NULL);
+    node->launch = launch_prepare(&request);
+    node->shape = *to;
+    if (node->launch.clone && graph->is_device_launched)
+        leave_alone(node, "its graph can be launched from the device");
+    CUkernelNodeAttrValue value = {0};
+    if (node->launch.clone && !node->is_lost &&
+        !driver.cuGraphKernelNodeGetAttribute(node->outline.handle,
+                                              CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE, &value) &&
+        value.deviceUpdatableKernelNode.deviceUpdatable)
+        leave_alone(node, "its graph node can be updated from the device");
+}
+
+static void lose_kernel(struct graph_node *node, const char *why)
+{
+    leave_alone(node, why);
+    node->launch.kernel = NULL;
+}
+
+static void read_kernel(struct graph *graph, struct graph_node *node, CUgraphNode from)
+{
+    CUDA_KERNEL_NODE_PARAMS shape = {0};
+    if (driver.cuGraphKernelNodeGetParams(from, &shape)) {
+        lose_kernel(node, "the driver does not describe its graph node");
+        return;
+    }
+    /* A node that was given a CUkernel may answer with a CUfunction that the program never had. */
+    if (shape.func)
+        handles_identify_in(shape.func, shape.ctx);
+    graph_set_kernel(graph, node, &shape);
+}
+
+static void read_node(struct graph *graph, struct graph_node *node, CUgraphNode from)
+{
+    CUDA_MEM_ALLOC_NODE_PARAMS allocation = {0};
+    switch (node->outline.type) {
+    case CU_GRAPH_NODE_TYPE_KERNEL:
+        read_kernel(graph, node, from);
+        break;
+    case CU_GRAPH_NODE_TYPE_CONDITIONAL:
+        lose_kernel(node, "it is inside a conditional graph node");
+        break;
+    case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
+        if (driver.cuGraphMemAllocNodeGetParams(from, &allocation))
+            contexts_allow_unknown_memory("the driver does not tell what a graph allocates");
+        node->address = allocation.dptr;
+        node->size = allocation.bytesize;
+        break;
+    case CU_GRAPH_NODE_TYPE_MEM_FREE:
+        if (driver.cuGraphMemFreeNodeGetParams(from, &node->address))
+            node->address = 0;
+        break;
+    default:
+        break;
+    }
+}
+
+/* Reads `graph`, and gives whether its nodes are paired with these in order. */
+static bool read_alike(struct outline *outline, CUgraph graph, const struct graph_node *nodes, uint32_t count)
+{
+    bool is_alike = outline_read(outline, graph) && outline->count == count;
+    for (uint32_t i = 0; is_alike && i < count; i++)
+        is_alike = outline_nodes_are_alike(&outline->nodes[i], &nodes[i].outline);
+    return is_alike;
+}
+
+void graph_drop_copy(struct graph_node *node)
+{
+    if (node->copy)
+        driver.cuGraphDestroy(node->copy);
+    node->copy = NULL;
+}
+
+static void copy_child(const struct graph *graph, struct graph_node *node, CUgraph child)
+{
+    AUTO_OUTLINE struct outline twins = {0};
+    graph_drop_copy(node);
+    if (node->is_nested || graph->sets_nested_nodes || driver.cuGraphClone(&node->copy, child))
+        node->copy = NULL;
+    else if (!read_alike(&twins, node->copy, node + 1, node->outline.descendants))
+        graph_drop_copy(node);
+    for (uint32_t i = 0; node->copy && i < twins.count; i++)
+        node[1 + i].twin = twins.nodes[i].handle;
+}
+
+static void read_nodes(struct graph *graph, struct graph_node *nodes, const struct outline *from)
+{
+    for (uint32_t i = 0; i < from->count; i++) {
+        CUgraph child;
+        read_node(graph, &nodes[i], from->nodes[i].handle);
+        graph_drop_copy(&nodes[i]);
+        if (from->nodes[i].descendants &&
+            !driver.cuGraphChildGraphNodeGetGraph(from->nodes[i].handle, &child))
+            copy_child(graph, &nodes[i], child);
+    }
+}
+
+/* To guess which node became which might put a kernel in another's place. */
+static bool update_nodes(struct graph *graph, struct graph_node *nodes, uint32_t count, CUgraph from)
+{
+    AUTO_OUTLINE struct outline outline = {0};
+    if (read_alike(&outline, from, nodes, count)) {
+        read_nodes(graph, nodes, &outline);
+        return true;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        graph_drop_copy(&nodes[i]);
+        lose_kernel(&nodes[i], "its graph was updated from one whose nodes were added in another order: "
+                               "add them in the same order, or instantiate it again");
+        nodes[i].address = 0;
+    }
+    contexts_allow_unknown_memory("gpudbg lost track of a graph");
+    return false;
+}
+
+void graph_update(struct graph *graph, CUgraph from)
+{
+    AUTO_VISIT struct visit visit = driver_visit(NULL);
+    update_nodes(graph, graph->nodes, graph->count, from);
+}
+
+void graph_set_child(struct graph *graph, struct graph_node *node, CUgraph to)
+{
+    AUTO_VISIT struct visit visit = driver_visit(NULL);
+    graph_drop_copy(node);
+    if (update_nodes(graph, node + 1, node->outline.descendants, to))
+        copy_child(graph, node, to);
+}
+
+struct graph_node *graph_note_change(struct graph *graph, CUgraphNode handle)
+{
+    struct graph_node *found = find_node(graph, handle);
+    if (!found || !found->is_nested || graph->sets_nested_nodes)
+        return found;
+    graph->sets_nested_nodes = true;
+    EACH_NODE (node, graph)
+        graph_drop_copy(node);
+    return found;
+}
+
+/* ---- Coming and going ---- */
+
+static bool add_nodes(struct graph *graph, const struct outline *outline)
+{
+    if (!(graph->nodes = calloc(outline->count + 1, sizeof *graph->nodes)))
+        return false;
+    for (uint32_t next_outer = 0; graph->count < outline->count; graph->count++) {
+        struct graph_node *node = &graph->nodes[graph->count];
+        node->outline = outline->nodes[graph->count];
+        node->is_nested = graph->count < next_outer;
+        if (!node->is_nested)
+            next_outer = graph->count + 1 + node->outline.descendants;
+        HASH_ADD_PTR(graph->by_handle, outline.handle, node);
+        if (!node->hh.tbl)
+            return false;
+    }
+    read_nodes(graph, graph->nodes, outline);
+    return true;
+}
+
+static bool enlist(struct graph *graph)
+{
+    HOLD(state_lock);
+    HASH_ADD_PTR(graphs, exec, graph);
+    return graph->hh.tbl;
+}
+
+void graph_adopt(CUgraphExec exec, CUgraph source, bool is_device_launched)
+{
+    AUTO_VISIT struct visit visit = driver_visit(NULL);
+    graph_free(graph_take(exec), false);
+    struct graph *graph = malloc(sizeof *graph);
     if (!graph)
         return;
-    drop_copy(graph);
-    for (uint32_t i = 0; i < graph->count; i++)
-        launch_release(&graph->kernels[i].launch);
-    free(graph->kernels);
-    free(graph);
+    *graph = (struct graph){.exec = exec,
+                            .source = source,
+                            .is_device_launched = is_device_launched,
+                            .launch_lock = PTHREAD_MUTEX_INITIALIZER,
+                            .numbered.stream_id = UINT64_MAX};
+    AUTO_OUTLINE struct outline outline = {0};
+    if (!outline_read(&outline, source) || !add_nodes(graph, &outline) || !enlist(graph))
+        graph_free(graph, true);
 }
 
-static struct graph *take_graph(CUgraphExec exec)
+struct graph *graph_take(CUgraphExec exec)
 {
     struct graph *graph = graph_find(exec);
     HOLD(state_lock);
@@ -42,210 +230,91 @@ static struct graph *take_graph(CUgraphExec exec)
     return graph;
 }
 
-void graph_forget(CUgraphExec exec)
+void graph_free(struct graph *graph, bool is_alive)
 {
-    free_graph(take_graph(exec));
-}
-
-static void prepare(const struct graph *graph, struct graph_kernel *kernel,
-                    const CUDA_KERNEL_NODE_PARAMS *shape)
-{
-    struct request request = {
-        .function = shape->func ? (void *)shape->func : (void *)shape->kern,
-        .context = shape->func ? NULL : shape->ctx,
-        .threads = (uint64_t)shape->blockDimX * shape->blockDimY * shape->blockDimZ,
-        .arguments = shape->kernelParams,
-        .extra = shape->kernelParams ? NULL : shape->extra,
-    };
-    launch_release(&kernel->launch);
-    kernel->launch = launch_prepare(&request);
-    kernel->shape = *shape;
-    if (kernel->launch.clone)
-        kernel->launch.ours->tag |= LAUNCH_IN_GRAPH | (uint64_t)graph->slot << 32 | (kernel - graph->kernels);
-}
-
-static CUDA_KERNEL_NODE_PARAMS checked_shape(const struct graph_kernel *kernel)
-{
-    CUDA_KERNEL_NODE_PARAMS shape = kernel->shape;
-    shape.func = kernel->launch.clone;
-    shape.kernelParams = kernel->launch.arguments;
-    shape.extra = NULL;
-    shape.kern = NULL;
-    shape.ctx = NULL;
-    return shape;
-}
-
-static bool put_in_copy(const struct graph_kernel *kernel)
-{
-    CUDA_KERNEL_NODE_PARAMS shape = checked_shape(kernel);
-    return driver.cuGraphKernelNodeSetParams(kernel->node, &shape) == CUDA_SUCCESS;
-}
-
-static void add_kernel(struct graph *graph, CUgraphNode node, CUgraphNode programs_node)
-{
-    CUDA_KERNEL_NODE_PARAMS shape = {0};
-    struct graph_kernel *kernels = reallocarray(graph->kernels, graph->count + 1, sizeof *kernels);
-    if (!kernels)
+    if (!graph)
         return;
-    graph->kernels = kernels;
-    struct graph_kernel *kernel = &kernels[graph->count++];
-    *kernel = (struct graph_kernel){.programs_node = programs_node, .node = node};
-    if (driver.cuGraphKernelNodeGetParams(node, &shape) == CUDA_SUCCESS)
-        prepare(graph, kernel, &shape);
-    else
-        launch_give_up(&kernel->launch, "the driver does not describe its graph node");
-    if (kernel->launch.clone && !graph->copy)
-        launch_give_up(&kernel->launch,
-                       "its graph allocates memory, has conditional nodes, or is launched from the device");
-    if (kernel->launch.clone && !put_in_copy(kernel))
-        launch_give_up(&kernel->launch, "the driver refused the checked code in a graph");
+    if (is_alive && graph->owns_source && !graphs_keep_source(graph->source))
+        driver.cuGraphDestroy(graph->source);
+    HASH_CLEAR(hh, graph->by_handle);
+    EACH_NODE (node, graph) {
+        if (is_alive)
+            graph_drop_copy(node);
+        launch_release(&node->launch);
+    }
+    free(graph->nodes);
+    free(graph);
 }
 
-static void add_nodes(struct graph *graph, CUgraph source, CUgraphNode parent, int depth);
-
-static void add_node(struct graph *graph, CUgraphNode node, CUgraphNode programs_node, int depth)
+static bool has_graphs(void)
 {
-    CUgraphNodeType type;
-    CUgraph child;
-    if (driver.cuGraphNodeGetType(node, &type))
-        return;
-    if (type == CU_GRAPH_NODE_TYPE_KERNEL)
-        add_kernel(graph, node, programs_node);
-    else if (type == CU_GRAPH_NODE_TYPE_GRAPH && depth < MAX_NESTING &&
-             !driver.cuGraphChildGraphNodeGetGraph(node, &child))
-        add_nodes(graph, child, programs_node, depth + 1);
-    else if (type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
-        add_kernel(graph, NULL, programs_node);
-    else if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
-        contexts_allow_unknown_memory("a graph allocates memory");
+    HOLD(state_lock);
+    return graphs;
 }
 
-static void add_nodes(struct graph *graph, CUgraph source, CUgraphNode parent, int depth)
+static void mark_lost(CUgraphNode handle)
 {
-    size_t count = 0;
-    AUTO_FREE CUgraphNode *nodes =
-        driver.cuGraphGetNodes(source, NULL, &count) ? NULL : calloc(count + 1, sizeof(CUgraphNode));
-    if (!nodes || !count || driver.cuGraphGetNodes(source, nodes, &count))
-        return;
-    for (size_t i = 0; i < count; i++) {
-        CUgraphNode node = nodes[i];
-        if (parent || !graph->copy ||
-            driver.cuGraphNodeFindInClone(&node, nodes[i], graph->copy) == CUDA_SUCCESS)
-            add_node(graph, node, parent ? parent : nodes[i], depth);
+    HOLD(state_lock);
+    for (struct graph *graph = graphs; graph; graph = graph->hh.next) {
+        struct graph_node *node = find_node(graph, handle);
+        if (node)
+            node->is_lost = true;
     }
 }
 
-static bool update_from_copy(const struct graph *graph)
+/* A child graph can be instantiated by itself, and goes away with its parent. */
+static void lose_nodes_of(CUgraph graph, bool only_nested)
 {
-    CUgraphExecUpdateResultInfo why;
-    return driver.cuGraphExecUpdate(graph->exec, graph->copy, &why) == CUDA_SUCCESS;
+    AUTO_OUTLINE struct outline outline = {0};
+    if (has_graphs())
+        outline_read(&outline, graph);
+    for (uint32_t i = 0, next_outer = 0; i < outline.count; i++) {
+        if (i < next_outer || !only_nested)
+            mark_lost(outline.nodes[i].handle);
+        if (i >= next_outer)
+            next_outer = i + 1 + outline.nodes[i].descendants;
+    }
 }
 
-static bool has_clones(const struct graph *graph)
+static bool take_over_source(CUgraph source)
 {
-    for (uint32_t i = 0; i < graph->count; i++)
-        if (graph->kernels[i].launch.clone)
-            return true;
+    HOLD(state_lock);
+    bool is_needed = false;
+    for (struct graph *graph = graphs; graph; graph = graph->hh.next)
+        if (graph->source == source)
+            is_needed = graph->owns_source = true;
+    return is_needed;
+}
+
+bool graphs_keep_source(CUgraph source)
+{
+    if (take_over_source(source))
+        return true;
+    lose_nodes_of(source, true);
     return false;
 }
 
-static void put_in_exec(struct graph *graph)
+void graphs_lose_node(CUgraphNode node)
 {
-    if (graph->copy && has_clones(graph) && update_from_copy(graph))
-        return;
-    drop_copy(graph);
-    for (uint32_t i = 0; i < graph->count; i++)
-        if (graph->kernels[i].launch.clone)
-            launch_give_up(&graph->kernels[i].launch, "the driver refused the checked code in a graph");
-}
-
-/* The program goes on naming nodes by the graph that it instantiated. */
-static void inherit(struct graph *graph, const struct graph *earlier)
-{
-    for (uint32_t i = 0; i < graph->count && i < earlier->count; i++) {
-        graph->kernels[i].programs_node = earlier->kernels[i].programs_node;
-        graph->kernels[i].is_disabled = earlier->kernels[i].is_disabled;
-    }
-}
-
-void graph_adopt(CUgraphExec exec, CUgraph source, bool is_device_launched)
-{
-    AUTO_VISIT struct visit visit = driver_visit(NULL);
-    struct graph *earlier = take_graph(exec), *graph = calloc(1, sizeof *graph);
-    if (graph) {
-        graph->exec = exec;
-        graph->slot =
-            earlier ? earlier->slot : __atomic_fetch_add(&next_slot, 1, __ATOMIC_RELAXED) % GRAPH_SLOTS;
-        graph->is_device_launched = earlier ? earlier->is_device_launched : is_device_launched;
-        if (graph->is_device_launched || driver.cuGraphClone(&graph->copy, source))
-            graph->copy = NULL;
-        add_nodes(graph, source, NULL, 0);
-        put_in_exec(graph);
-        if (earlier)
-            inherit(graph, earlier);
-        HOLD(state_lock);
-        HASH_ADD_PTR(graphs, exec, graph);
-    }
-    free_graph(earlier);
-    if (graph && !graph->hh.tbl)
-        free_graph(graph);
-}
-
-/* Without an update the old bounds stay, which costs only findings: a failed test consults the table. */
-void graph_refresh(struct graph *graph)
-{
-    bool has_changed = false;
-    for (uint32_t i = 0; i < graph->count && graph->copy; i++) {
-        struct graph_kernel *kernel = &graph->kernels[i];
-        if (kernel->launch.clone && launch_refresh(&kernel->launch))
-            has_changed |= put_in_copy(kernel);
-    }
-    if (has_changed && !update_from_copy(graph))
-        drop_copy(graph);
-}
-
-void graph_set_kernel(struct graph *graph, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS *to)
-{
-    for (struct graph_kernel *kernel = graph->kernels; kernel < graph->kernels + graph->count; kernel++) {
-        if (kernel->programs_node != node)
-            continue;
-        prepare(graph, kernel, to);
-        CUDA_KERNEL_NODE_PARAMS shape = checked_shape(kernel);
-        if (kernel->launch.clone &&
-            (graph->is_device_launched || driver.cuGraphExecKernelNodeSetParams(graph->exec, node, &shape)))
-            launch_give_up(&kernel->launch, "the driver refused the checked code in a graph");
-        if (graph->copy && kernel->launch.clone && put_in_copy(kernel))
-            return;
-    }
-    drop_copy(graph);
-}
-
-void graph_set_other(struct graph *graph, CUgraphNode node)
-{
-    drop_copy(graph);
-    for (uint32_t i = 0; i < graph->count; i++)
-        if (graph->kernels[i].programs_node == node)
-            launch_give_up(&graph->kernels[i].launch, "its child graph was replaced after instantiation");
-}
-
-static bool belongs_to(const struct checked_launch *launch, const struct program *program, CUcontext context)
-{
-    if (program)
-        return launch->kernel && launch->kernel->program == program;
-    /* The reason for a gap may be the instance's, whichever context that was in. */
-    return !launch->instance || launch->instance->handle == context;
+    CUgraphNodeType type;
+    CUgraph child;
+    if (!driver.cuGraphNodeGetType(node, &type) && type == CU_GRAPH_NODE_TYPE_GRAPH &&
+        !driver.cuGraphChildGraphNodeGetGraph(node, &child))
+        lose_nodes_of(child, false);
+    mark_lost(node);
 }
 
 void graphs_forget(const struct program *program, CUcontext context)
 {
+    static const char why[] = "a module or a context went away after its graph was instantiated";
     HOLD(state_lock);
     for (struct graph *graph = graphs; graph; graph = graph->hh.next) {
-        for (uint32_t i = 0; i < graph->count; i++) {
-            struct checked_launch *launch = &graph->kernels[i].launch;
-            if (!belongs_to(launch, program, context))
-                continue;
-            launch_give_up(launch, "a module or a context went away after its graph was instantiated");
-            launch->kernel = program ? NULL : launch->kernel;
+        EACH_NODE (node, graph) {
+            const struct checked_launch *launch = &node->launch;
+            if (program && launch->kernel && launch->kernel->program == program)
+                lose_kernel(node, why);
+            else if (context && launch->context == context)
+                leave_alone(node, why);
         }
     }
 }

@@ -64,24 +64,64 @@ struct kernel *handles_kernel(struct program *program, const char *name)
     return NULL;
 }
 
-struct handle handles_identify(void *function)
+static bool library_has_function(const struct program *library, const char *name, CUfunction function)
 {
-    struct handle handle = handles_find(function);
-    if (handle.kernel || !function)
-        return handle;
+    CUkernel kernel;
+    CUfunction found;
+    return !driver.cuLibraryGetKernel(&kernel, library->handle, name) &&
+           !driver.cuKernelGetFunction(&found, kernel) && found == function;
+}
+
+static bool has_kernel(const struct program *program, const char *name)
+{
+    HOLD(state_lock);
+    struct kernel *kernel;
+    HASH_FIND_STR(program->kernels, name, kernel);
+    return kernel;
+}
+
+/* The driver makes a module for a library in each context, and has no call that leads back from that module.
+ * Asking a library may load it, so those that have already handed out this name are asked first. */
+static struct program *library_of(CUfunction function, const char *name, CUcontext context)
+{
+    HOLD(device_lock);
+    AUTO_VISIT struct visit visit = driver_visit(context);
+    for (int is_likely = 1; is_likely >= 0; is_likely--)
+        for (struct program *program = programs; program; program = program->next)
+            if (program->is_library && has_kernel(program, name) == is_likely &&
+                library_has_function(program, name, function))
+                return program;
+    return NULL;
+}
+
+struct handle handles_identify_in(void *function, CUcontext context)
+{
+    struct handle known = handles_find(function), handle = {0};
+    if ((known.kernel && known.program) || !function)
+        return known;
     const char *name = NULL;
     void *owner = NULL;
     handle.is_kernel = driver.cuFuncGetModule((CUmodule *)&owner, function) &&
                        !driver.cuKernelGetLibrary((CUlibrary *)&owner, function);
     if (handle.is_kernel ? driver.cuKernelGetName(&name, function) : driver.cuFuncGetName(&name, function))
-        name = NULL;
-    handle.program = name ? handles_find(owner).program : NULL;
-    handle.kernel = handles_kernel(handle.program, name ? name : "a kernel of unknown name");
-    handle.context = handle.is_kernel ? NULL : driver_context();
-    /* We would not learn when a stray's handle is reused. */
-    if (handle.program && handle.kernel)
+        return (struct handle){.kernel = handles_kernel(NULL, "a kernel of unknown name")};
+    struct handle owners = handles_find(owner);
+    /* We do not learn when a stray goes away, so its handle may have been reused. */
+    if (!owners.program && known.kernel && same_text(known.kernel->name, name))
+        return known;
+    if (!handle.is_kernel)
+        handle.context = owners.program ? owners.context : context ? context : driver_context();
+    handle.program = owners.program;
+    if (!handle.program && !handle.is_kernel && (handle.program = library_of(function, name, handle.context)))
+        handles_add(owner, (struct handle){.program = handle.program, .context = handle.context});
+    if ((handle.kernel = handles_kernel(handle.program, name)))
         handles_add(function, handle);
     return handle;
+}
+
+struct handle handles_identify(void *function)
+{
+    return handles_identify_in(function, NULL);
 }
 
 void handles_add_program(struct program *program)

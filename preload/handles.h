@@ -14,8 +14,10 @@ struct handle {
 void handles_add(const void *address, struct handle handle);
 /* All zeroes if it is not known. */
 struct handle handles_find(const void *address);
-/* The same for a CUfunction or a CUkernel, asking the driver about one that we did not see handed out. */
+/* The same for a CUfunction or a CUkernel, asking the driver about one that we did not see handed out. These
+ * may take the device lock. The second is for a CUfunction that may not be the current context's. */
 struct handle handles_identify(void *function);
+struct handle handles_identify_in(void *function, CUcontext context);
 /* The kernel of that name, made if need be. `program` may be NULL. NULL when memory runs out. */
 struct kernel *handles_kernel(struct program *program, const char *name);
 

@@ -7,6 +7,7 @@
 
 /* hooks_context.c */
 CUresult hook_destroy_context(const struct call *call, CUcontext handle);
+CUresult hook_detach_context(const struct call *call, CUcontext handle);
 CUresult hook_release_primary(const struct call *call, CUdevice device, bool is_reset);
 CUresult synchronised(CUresult result);
 
@@ -46,22 +47,28 @@ enum launch_form { LAUNCH_PLAIN, LAUNCH_COOPERATIVE, LAUNCH_EXTENDED };
 
 CUresult hook_launch(const struct call *call, enum launch_form form, const CUlaunchConfig *config,
                      CUfunction function, void **arguments, void **extra);
+/* `function` may be NULL. */
+CUresult launched_unchecked(CUresult result, CUfunction function, const char *why);
 CUresult launched_the_old_way(CUresult result, CUfunction function);
+CUresult launched_on_devices(CUresult result, const CUDA_LAUNCH_PARAMS *launches, unsigned count);
 /* Also true when the driver will not say. */
 bool is_capturing(const struct call *call, CUstream stream);
 
 /* hooks_graph.c */
 CUresult instantiated(CUresult result, const CUgraphExec *exec, CUgraph graph, unsigned long long flags);
-CUresult graph_updated(CUresult result, CUgraphExec exec, CUgraph graph);
+CUresult graph_updated(CUresult result, CUgraphExec exec, CUgraph from);
 CUresult kernel_node_set(CUresult result, CUgraphExec exec, CUgraphNode node,
                          const CUDA_KERNEL_NODE_PARAMS *to);
 CUresult old_kernel_node_set(CUresult result, CUgraphExec exec, CUgraphNode node,
                              const CUDA_KERNEL_NODE_PARAMS_v1 *to);
 CUresult any_node_set(CUresult result, CUgraphExec exec, CUgraphNode node, const CUgraphNodeParams *to);
+CUresult child_node_set(CUresult result, CUgraphExec exec, CUgraphNode node, CUgraph to);
 CUresult other_node_set(CUresult result, CUgraphExec exec, CUgraphNode node);
 CUresult node_enabled(CUresult result, CUgraphExec exec, CUgraphNode node, bool is_enabled);
 CUresult hook_launch_graph(const struct call *call, CUgraphExec exec, CUstream stream);
-void graph_forget(CUgraphExec exec);
+CUresult hook_destroy_graph(const struct call *call, CUgraph graph);
+CUresult hook_destroy_node(const struct call *call, CUgraphNode node);
+CUresult hook_destroy_exec(const struct call *call, CUgraphExec exec);
 
 /* hooks_memory.c. `address` points at a CUdeviceptr or a host pointer. */
 CUresult hook_allocate(const struct call *call, CUdeviceptr *address, size_t size);

@@ -47,6 +47,18 @@ CUresult hook_destroy_context(const struct call *call, CUcontext handle)
     return result;
 }
 
+/* This destroys the current context unless it is attached again, and then another is current. */
+CUresult hook_detach_context(const struct call *call, CUcontext handle)
+{
+    CUresult (*real)(CUcontext) = call->real;
+    last_look(handle, false);
+    HOLD(device_lock);
+    CUresult result = real(handle);
+    if (result == CUDA_SUCCESS && handle && driver_context() != handle)
+        forget(handle);
+    return result;
+}
+
 static bool is_active(CUdevice device)
 {
     unsigned flags;

@@ -1,20 +1,11 @@
-/* Instantiating, changing and launching graphs. */
+/* Instantiating, changing, launching and destroying graphs. */
 #include "preload/graph.h"
 #include "preload/process.h"
 
 CUresult instantiated(CUresult result, const CUgraphExec *exec, CUgraph graph, unsigned long long flags)
 {
-    if (result == CUDA_SUCCESS) {
-        graph_forget(*exec);
-        graph_adopt(*exec, graph, flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH);
-    }
-    return result;
-}
-
-CUresult graph_updated(CUresult result, CUgraphExec exec, CUgraph graph)
-{
     if (result == CUDA_SUCCESS)
-        graph_adopt(exec, graph, false);
+        graph_adopt(*exec, graph, flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH);
     return result;
 }
 
@@ -23,12 +14,21 @@ static struct graph *changed_graph(CUresult result, CUgraphExec exec)
     return result == CUDA_SUCCESS ? graph_find(exec) : NULL;
 }
 
+CUresult graph_updated(CUresult result, CUgraphExec exec, CUgraph from)
+{
+    struct graph *graph = changed_graph(result, exec);
+    if (graph)
+        graph_update(graph, from);
+    return result;
+}
+
 CUresult kernel_node_set(CUresult result, CUgraphExec exec, CUgraphNode node,
                          const CUDA_KERNEL_NODE_PARAMS *to)
 {
     struct graph *graph = changed_graph(result, exec);
-    if (graph)
-        graph_set_kernel(graph, node, to);
+    struct graph_node *changed = graph ? graph_note_change(graph, node) : NULL;
+    if (changed)
+        graph_set_kernel(graph, changed, to);
     return result;
 }
 
@@ -40,74 +40,115 @@ CUresult old_kernel_node_set(CUresult result, CUgraphExec exec, CUgraphNode node
     return result ? result : kernel_node_set(result, exec, node, memcpy(&shape, to, sizeof *to));
 }
 
-CUresult any_node_set(CUresult result, CUgraphExec exec, CUgraphNode node, const CUgraphNodeParams *to)
+CUresult child_node_set(CUresult result, CUgraphExec exec, CUgraphNode node, CUgraph to)
 {
-    CUDA_KERNEL_NODE_PARAMS shape;
-    if (result != CUDA_SUCCESS || to->type != CU_GRAPH_NODE_TYPE_KERNEL)
-        return other_node_set(result, exec, node);
-    return kernel_node_set(result, exec, node, memcpy(&shape, &to->kernel, sizeof shape));
+    struct graph *graph = changed_graph(result, exec);
+    struct graph_node *changed = graph ? graph_note_change(graph, node) : NULL;
+    if (changed)
+        graph_set_child(graph, changed, to);
+    return result;
 }
 
 CUresult other_node_set(CUresult result, CUgraphExec exec, CUgraphNode node)
 {
     struct graph *graph = changed_graph(result, exec);
     if (graph)
-        graph_set_other(graph, node);
+        graph_note_change(graph, node);
     return result;
+}
+
+CUresult any_node_set(CUresult result, CUgraphExec exec, CUgraphNode node, const CUgraphNodeParams *to)
+{
+    CUDA_KERNEL_NODE_PARAMS shape;
+    if (result == CUDA_SUCCESS && to->type == CU_GRAPH_NODE_TYPE_KERNEL)
+        return kernel_node_set(result, exec, node, memcpy(&shape, &to->kernel, sizeof shape));
+    if (result == CUDA_SUCCESS && to->type == CU_GRAPH_NODE_TYPE_GRAPH)
+        return child_node_set(result, exec, node, to->graph.graph);
+    return other_node_set(result, exec, node);
 }
 
 CUresult node_enabled(CUresult result, CUgraphExec exec, CUgraphNode node, bool is_enabled)
 {
     struct graph *graph = changed_graph(result, exec);
-    for (uint32_t i = 0; graph && i < graph->count; i++)
-        if (graph->kernels[i].programs_node == node)
-            graph->kernels[i].is_disabled = !is_enabled;
+    struct graph_node *changed = graph ? graph_note_change(graph, node) : NULL;
+    if (changed)
+        changed->is_disabled = !is_enabled;
     return result;
 }
 
-/* In stream order, so that each of many queued replays sees its own. If this fails, findings have the
- * number of an earlier replay. */
-static void send_first_number(struct graph *graph, uint64_t first, CUstream stream)
+CUresult hook_destroy_graph(const struct call *call, CUgraph graph)
 {
-    const struct context *done = NULL;
-    bool sends_high_word = !graph->has_high_word || graph->high_word != first >> 32;
-    for (uint32_t i = 0; i < graph->count; i++) {
-        const struct instance *instance = graph->kernels[i].launch.instance;
-        if (!instance || instance->context == done)
+    __typeof__(cuGraphDestroy) *real = call->real;
+    return graph && graphs_keep_source(graph) ? CUDA_SUCCESS : real(graph);
+}
+
+CUresult hook_destroy_node(const struct call *call, CUgraphNode node)
+{
+    __typeof__(cuGraphDestroyNode) *real = call->real;
+    if (node)
+        graphs_lose_node(node);
+    return real(node);
+}
+
+CUresult hook_destroy_exec(const struct call *call, CUgraphExec exec)
+{
+    __typeof__(cuGraphExecDestroy) *real = call->real;
+    struct graph *graph = graph_take(exec);
+    CUresult result = real(exec);
+    graph_free(graph, result == CUDA_SUCCESS);
+    return result;
+}
+
+static struct launch_record count_node(const struct graph_node *node, uint64_t number)
+{
+    struct checked_launch launch = node->launch;
+    if (launch.clone && !node->has_clone)
+        launch = (struct checked_launch){.kernel = launch.kernel, .gap = launch_not_selected};
+    return launch_count(&launch, number);
+}
+
+static CUresult replay(const struct call *call, struct graph *graph, CUstream stream,
+                       struct launch_record *records)
+{
+    __typeof__(cuGraphLaunch) *real = call->real;
+    size_t count = 0, counted = 0;
+    EACH_NODE (node, graph)
+        count += graph_node_launches(node);
+    graph_note_allocations(graph);
+    uint64_t first = launch_take_numbers(count);
+    graph_prepare_replay(graph, first, call_stream(call, stream));
+    EACH_NODE (node, graph) {
+        if (!graph_node_launches(node))
             continue;
-        done = instance->context;
-        CUdeviceptr slot =
-            done->counters + offsetof(struct device_counters, first_launch) + graph->slot * sizeof first;
-        driver.cuMemsetD32Async(slot, (uint32_t)first, 1, stream);
-        if (sends_high_word)
-            graph->has_high_word =
-                driver.cuMemsetD32Async(slot + sizeof(uint32_t), first >> 32, 1, stream) == CUDA_SUCCESS;
+        records[counted] = count_node(node, first + counted);
+        counted++;
     }
-    graph->high_word = first >> 32;
+    CUresult result = real(graph->exec, stream);
+    if (result == CUDA_SUCCESS) {
+        graph_note_frees(graph);
+        return result;
+    }
+    while (counted)
+        launch_take_back(&records[--counted]);
+    launch_return_numbers(first, count);
+    return result;
 }
 
 CUresult hook_launch_graph(const struct call *call, CUgraphExec exec, CUstream stream)
 {
     __typeof__(cuGraphLaunch) *real = call->real;
-    struct graph *graph = graph_find(exec);
-    AUTO_FREE struct launch_record *records =
-        graph && graph->count ? calloc(graph->count, sizeof *records) : NULL;
-    if (!records || is_capturing(call, stream))
+    if (is_capturing(call, stream))
         return real(exec, stream);
-    graph_refresh(graph);
-    uint64_t first = launch_take_numbers(graph->count);
+    struct graph *graph = graph_find(exec);
+    AUTO_FREE struct launch_record *records = graph ? calloc(graph->count + 1, sizeof *records) : NULL;
+    if (!records)
+        return launched_unchecked(real(exec, stream), NULL, "gpudbg could not read its graph");
+    pthread_mutex_lock(&graph->launch_lock);
+    CUresult result = replay(call, graph, stream, records);
+    pthread_mutex_unlock(&graph->launch_lock);
     size_t count = 0;
-    for (uint32_t i = 0; i < graph->count; i++)
-        if (!graph->kernels[i].is_disabled)
-            records[count++] = launch_count(&graph->kernels[i].launch, first + i);
-    send_first_number(graph, first, call_stream(call, stream));
-    CUresult result = real(exec, stream);
-    if (result == CUDA_SUCCESS) {
-        completion_expect(records, count, call_stream(call, stream));
-        return result;
-    }
-    while (count)
-        launch_take_back(&records[--count]);
-    launch_return_numbers(first, graph->count);
+    while (result == CUDA_SUCCESS && records[count].number)
+        count++;
+    completion_expect(records, count, call_stream(call, stream));
     return result;
 }

@@ -1,5 +1,4 @@
 /* Launches of single kernels. */
-#include "core/session/selection.h"
 #include "preload/launch.h"
 #include "preload/process.h"
 
@@ -45,13 +44,13 @@ CUresult hook_launch(const struct call *call, enum launch_form form, const CUlau
                               extra};
     struct checked_launch launch = launch_prepare(&request);
     uint64_t number = launch_take_numbers(1);
-    if (launch.clone && !launch_list_selects(process.options.launches, number))
-        launch_give_up(&launch, "GPUDBG_LAUNCHES leaves it out");
+    if (launch.clone && !launch_is_selected(number))
+        launch_give_up(&launch, launch_not_selected);
 
     CUresult result = CUDA_SUCCESS;
     struct launch_record record = launch_count(&launch, number);
     if (launch.clone) {
-        launch.ours->tag |= number;
+        launch_set_number(&launch, number);
         if ((result = send(call, form, config, launch.clone, launch.arguments, NULL))) {
             launch_take_back(&record);
             launch_give_up(&launch, why_refused(result));
@@ -68,12 +67,23 @@ CUresult hook_launch(const struct call *call, enum launch_form form, const CUlau
     return result;
 }
 
+CUresult launched_unchecked(CUresult result, CUfunction function, const char *why)
+{
+    if (result == CUDA_SUCCESS)
+        launch_count(&(struct checked_launch){.kernel = handles_identify(function).kernel, .gap = why},
+                     launch_take_numbers(1));
+    return result;
+}
+
 CUresult launched_the_old_way(CUresult result, CUfunction function)
 {
-    struct checked_launch launch = {.kernel = result ? NULL : handles_identify(function).kernel,
-                                    .gap =
-                                        "it was launched with cuLaunchGrid or its like: use cuLaunchKernel"};
-    if (result == CUDA_SUCCESS)
-        launch_count(&launch, launch_take_numbers(1));
+    return launched_unchecked(result, function,
+                              "it was launched with cuLaunchGrid or its like: use cuLaunchKernel");
+}
+
+CUresult launched_on_devices(CUresult result, const CUDA_LAUNCH_PARAMS *launches, unsigned count)
+{
+    for (unsigned i = 0; i < count && result == CUDA_SUCCESS; i++)
+        launched_unchecked(result, launches[i].function, "it was launched on several devices in one call");
     return result;
 }

@@ -1,13 +1,15 @@
 #include "preload/launch.h"
 
+#include "core/session/selection.h"
 #include "preload/process.h"
 #include "preload/watch.h"
 
-enum { EXACT_LAUNCHES = 4, MAX_EXTRA_ITEMS = 16 };
+enum { EXACT_LAUNCHES = 4, MAX_EXTRA_ITEMS = 16, MOST_PADDING = 16 };
 
 static const char out_of_memory[] = "out of memory";
+const char launch_not_selected[] = "GPUDBG_LAUNCHES leaves it out";
 
-/* The buffer that `extra` describes, if it holds `needed` bytes. */
+/* The buffer that `extra` describes, if it holds `needed` bytes. The driver is left to judge other sizes. */
 static char *extra_buffer(void **extra, size_t needed)
 {
     char *buffer = NULL;
@@ -20,7 +22,7 @@ static char *extra_buffer(void **extra, size_t needed)
         else
             return NULL;
     }
-    return size && *size >= needed ? buffer : NULL;
+    return size && *size >= needed && *size <= align_up(needed, MOST_PADDING) ? buffer : NULL;
 }
 
 static bool find_arguments(void **arguments, const struct kernel_plan *plan, const struct request *request)
@@ -70,6 +72,7 @@ static const char *find_instance(struct checked_launch *launch, const struct req
     CUcontext context = handle.is_kernel ? request->context : handle.context;
     if (!context && driver.cuStreamGetCtx(request->stream, &context))
         return "the driver does not tell its context";
+    launch->context = context;
     launch->instance = kernel_instance(launch->kernel, context, request->function, handle.is_kernel);
     if (!launch->instance || !launch->instance->context)
         return launch->instance && launch->instance->refusal ? launch->instance->refusal : out_of_memory;
@@ -134,6 +137,13 @@ bool launch_refresh(struct checked_launch *launch)
     return has_changed || launch->clone != before;
 }
 
+bool launch_set_number(struct checked_launch *launch, uint64_t number)
+{
+    uint64_t before = launch->ours->tag;
+    launch->ours->tag = (before & LAUNCH_SALT) | number;
+    return launch->ours->tag != before;
+}
+
 void launch_release(struct checked_launch *launch)
 {
     free(launch->arguments);
@@ -143,7 +153,12 @@ void launch_release(struct checked_launch *launch)
 void launch_give_up(struct checked_launch *launch, const char *why)
 {
     launch_release(launch);
-    *launch = (struct checked_launch){.kernel = launch->kernel, .gap = why};
+    *launch = (struct checked_launch){.kernel = launch->kernel, .gap = why, .context = launch->context};
+}
+
+bool launch_is_selected(uint64_t number)
+{
+    return launch_list_selects(process.options.launches, number);
 }
 
 uint64_t launch_take_numbers(size_t count)

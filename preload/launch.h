@@ -13,10 +13,11 @@ struct request {
     void **arguments, **extra;
 };
 
-/* All zeroes but for `kernel` and `gap` if the original has to run. */
+/* All zeroes but for `kernel`, `gap` and `context` if the original has to run. */
 struct checked_launch {
     struct kernel *kernel; /* NULL only when memory has run out */
     const char *gap;
+    CUcontext context; /* NULL if it is not known */
     struct instance *instance;
     void **arguments;           /* the program's, then `ours` */
     struct device_launch *ours; /* with the bounds after it */
@@ -27,9 +28,15 @@ struct checked_launch {
 struct checked_launch launch_prepare(const struct request *request);
 /* Fills in the bounds, and chooses the clone. Gives whether either changed. */
 bool launch_refresh(struct checked_launch *launch);
+/* Gives the clone the part of its tag that says which launch it is, and gives whether that changed. */
+bool launch_set_number(struct checked_launch *launch, uint64_t number);
 /* From now on the original has to run. */
 void launch_give_up(struct checked_launch *launch, const char *why);
 void launch_release(struct checked_launch *launch);
+
+/* Whether the user wants that launch checked; and the gap if not. */
+bool launch_is_selected(uint64_t number);
+extern const char launch_not_selected[];
 
 /* Numbers `count` launches, and gives the first. */
 uint64_t launch_take_numbers(size_t count);

@@ -1,0 +1,120 @@
+/* Brings an executable graph up to date before a replay. Launches that are queued keep what they had. */
+#include "preload/graph.h"
+#include "preload/process.h"
+
+/* So that a replay need not change every node, kernels add their place in the graph to a number that they
+ * read from a slot in device memory. That is written in stream order, and each stream has its own. */
+struct numbering {
+    uint64_t first, stream_id;
+    CUstream stream;
+    CUcontext context; /* the stream's; NULL if there is no slot to be had */
+    bool is_sent;
+};
+
+static bool send_first_number(struct graph *graph, const struct numbering *numbering,
+                              const struct context *context)
+{
+    CUdeviceptr slot = context->counters + offsetof(struct device_counters, first_launch) +
+                       numbering->stream_id % GRAPH_SLOTS * sizeof numbering->first;
+    uint32_t high_word = numbering->first >> 32;
+    if ((graph->numbered.stream_id != numbering->stream_id || graph->numbered.high_word != high_word) &&
+        driver.cuMemsetD32Async(slot + sizeof high_word, high_word, 1, numbering->stream))
+        return false;
+    graph->numbered.stream_id = numbering->stream_id;
+    graph->numbered.high_word = high_word;
+    return driver.cuMemsetD32Async(slot, (uint32_t)numbering->first, 1, numbering->stream) == CUDA_SUCCESS;
+}
+
+static uint64_t tag_for(struct graph *graph, const struct instance *instance, struct numbering *numbering,
+                        uint32_t place)
+{
+    if (instance->handle == numbering->context && !numbering->is_sent &&
+        !(numbering->is_sent = send_first_number(graph, numbering, instance->context)))
+        numbering->context = NULL;
+    return instance->handle == numbering->context
+               ? LAUNCH_IN_GRAPH | (numbering->stream_id % GRAPH_SLOTS) << 32 | place
+               : numbering->first + place;
+}
+
+static void refresh(struct graph *graph, struct graph_node *node, struct numbering *numbering, uint32_t place)
+{
+    struct checked_launch *launch = &node->launch;
+    node->wants_clone = launch->clone && launch_is_selected(numbering->first + place);
+    if (node->wants_clone) {
+        node->is_stale |= launch_refresh(launch);
+        node->is_stale |= launch_set_number(launch, tag_for(graph, launch->instance, numbering, place));
+    }
+    node->is_stale |= node->wants_clone != node->has_clone;
+}
+
+/* The original takes the same arguments as the clone, less the last. */
+static CUDA_KERNEL_NODE_PARAMS wanted_shape(const struct graph_node *node)
+{
+    CUDA_KERNEL_NODE_PARAMS shape = node->shape;
+    shape.func = node->wants_clone ? node->launch.clone : node->launch.instance->original;
+    shape.kernelParams = node->launch.arguments;
+    shape.extra = NULL;
+    shape.kern = NULL;
+    shape.ctx = NULL;
+    return shape;
+}
+
+static void note_installed(struct graph_node *node)
+{
+    if (node->is_stale)
+        node->has_clone = node->wants_clone;
+    node->is_stale = false;
+}
+
+static bool install_through_copy(const struct graph *graph, struct graph_node *child)
+{
+    struct graph_node *first = child + 1, *end = first + child->outline.descendants;
+    bool has_changed = false;
+    for (const struct graph_node *node = first; node < end; node++) {
+        if (!node->is_stale)
+            continue;
+        CUDA_KERNEL_NODE_PARAMS shape = wanted_shape(node);
+        if (driver.cuGraphKernelNodeSetParams(node->twin, &shape))
+            return false;
+        has_changed = true;
+    }
+    if (has_changed && (child->is_lost || driver.cuGraphExecChildGraphNodeSetParams(
+                                              graph->exec, child->outline.handle, child->copy)))
+        return false;
+    for (struct graph_node *node = first; node < end; node++)
+        note_installed(node);
+    return true;
+}
+
+/* A clone that cannot be changed keeps its old bounds, which costs only findings: a failed test consults the
+ * table. */
+static void install(const struct graph *graph, struct graph_node *node)
+{
+    CUDA_KERNEL_NODE_PARAMS shape = wanted_shape(node);
+    if (!node->is_lost && !driver.cuGraphExecKernelNodeSetParams(graph->exec, node->outline.handle, &shape))
+        note_installed(node);
+    else if (!node->has_clone)
+        launch_give_up(&node->launch, node->is_lost ? "its graph node was destroyed before the first replay"
+                                                    : "the driver refused the checked code in a graph");
+    node->is_stale &= node->has_clone;
+}
+
+void graph_prepare_replay(struct graph *graph, uint64_t first, CUstream stream)
+{
+    AUTO_VISIT struct visit visit = driver_visit(NULL);
+    struct numbering numbering = {.first = first, .stream = stream};
+    unsigned long long id = 0;
+    if (driver.cuStreamGetCtx(stream, &numbering.context) || driver.cuStreamGetId(stream, &id))
+        numbering.context = NULL;
+    numbering.stream_id = id;
+    uint32_t place = 0;
+    EACH_NODE (node, graph)
+        if (graph_node_launches(node))
+            refresh(graph, node, &numbering, place++);
+    EACH_NODE (node, graph) {
+        if (node->copy && !install_through_copy(graph, node))
+            graph_drop_copy(node);
+        if (node->is_stale)
+            install(graph, node);
+    }
+}
