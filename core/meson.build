@@ -2,7 +2,7 @@
 # libgpudbg.so needs only glibc.
 core_sources = []
 core_libraries = [math]
-foreach folder : ['base', 'ptx', 'image', 'device', 'instrument', 'memory', 'session', 'report']
+foreach folder : ['base', 'ptx', 'image', 'device', 'instrument', 'load', 'memory', 'session', 'report']
   subdir(folder)
 endforeach
 

@@ -106,3 +106,8 @@ const struct image_location *image_locate(const struct image_part *part, uint32_
         part->locations && ptx_line <= part->line_count ? part->locations[ptx_line] : NULL;
     return location && location->line && location->file[0] ? location : NULL;
 }
+
+uint32_t image_written_line(const struct image_part *part, uint32_t ptx_line)
+{
+    return part->written_lines && ptx_line <= part->line_count ? part->written_lines[ptx_line] : ptx_line;
+}

@@ -67,11 +67,14 @@ struct image_location {
     const struct image_location *inlined_at;
 };
 
+enum image_load_cache { IMAGE_CACHE_DEFAULT, IMAGE_CACHE_ALL_LEVELS, IMAGE_CACHE_L2_ONLY };
+
 /* What ptxas was told, or is to be told, for this PTX. */
 struct image_options {
     const char *text;       /* in ptxas syntax, without the target; "" for none */
     unsigned max_registers; /* 0 for no limit */
     int optimisation;       /* -1 for the default */
+    enum image_load_cache load_cache;
     bool no_fma, debug;
 };
 
@@ -79,10 +82,11 @@ struct image_part {
     const char *ptx; /* ends in NUL; has no byte-order mark */
     size_t length;
     struct image_options options;
-    /* Recovered from a cubin. It has then lost its .loc lines, which image_locate() makes up for, and may
-     * have lost more if it was written by hand: compare each kernel's parameters with the cubin's. */
+    /* Recovered from a cubin, or joined. It has then lost its .loc lines, which image_locate() makes up for,
+     * and may have lost more if it was written by hand: compare each kernel's parameters with the cubin's. */
     bool is_embedded;
     const struct image_location **locations; /* by PTX line; NULL unless embedded */
+    const uint32_t *written_lines;           /* likewise; NULL unless joined */
     uint32_t line_count;
 };
 
@@ -112,5 +116,7 @@ void image_code_release(struct image_code *code);
 
 /* The source of a line (from 1) of embedded PTX, innermost frame first; NULL if it is not known. */
 const struct image_location *image_locate(const struct image_part *part, uint32_t ptx_line);
+/* The number that a line had before its part was joined to others. */
+uint32_t image_written_line(const struct image_part *part, uint32_t ptx_line);
 /* NULL if there is no such kernel, or no cubin. */
 const struct image_kernel *image_find_kernel(const struct image_code *code, const char *name);

@@ -1,6 +1,6 @@
 #include "core/image/ptxas_options.h"
 
-enum meaning { PASSED_ON, DROPPED, MAX_REGISTERS, OPTIMISATION, FMA, DEBUG };
+enum meaning { PASSED_ON, DROPPED, MAX_REGISTERS, OPTIMISATION, FMA, LOAD_CACHE, DEBUG };
 
 /* Dropped ones choose the target or the output, which are the business of whoever compiles the PTX next. */
 static const struct known_option {
@@ -15,6 +15,7 @@ static const struct known_option {
     {"maxrregcount", "maxrregcount", true, MAX_REGISTERS},
     {"O", "opt-level", true, OPTIMISATION},
     {"fmad", "fmad", true, FMA},
+    {"dlcm", "def-load-cache", true, LOAD_CACHE},
     {"g", "device-debug", false, DEBUG},
 };
 
@@ -44,6 +45,8 @@ static void apply(struct image_options *options, enum meaning meaning, const cha
         options->optimisation = (int)strtol(value, NULL, 10);
     else if (meaning == FMA)
         options->no_fma = same_text(value, "false");
+    else if (meaning == LOAD_CACHE)
+        options->load_cache = same_text(value, "ca") ? IMAGE_CACHE_ALL_LEVELS : IMAGE_CACHE_L2_ONLY;
     else if (meaning == DEBUG)
         options->debug = true;
 }

@@ -166,7 +166,7 @@ static void print_parameters(struct text *out, ptx_symbols parameters)
     text_add(out, ")");
 }
 
-static void print_signature(struct text *out, const struct ptx_function *function)
+void ptx_print_signature(struct text *out, const struct ptx_function *function)
 {
     text_format(out, "%s%s ", linkages[function->linkage], function->is_kernel ? ".entry" : ".func");
     if (function->results.count) {
@@ -186,13 +186,13 @@ static void print_signature(struct text *out, const struct ptx_function *functio
 
 void ptx_print_declaration(struct text *out, const struct ptx_function *function)
 {
-    print_signature(out, function);
+    ptx_print_signature(out, function);
     text_add(out, ";\n");
 }
 
 void ptx_print_function(struct text *out, const struct ptx_function *function)
 {
-    print_signature(out, function);
+    ptx_print_signature(out, function);
     text_add(out, "\n{\n");
     PTX_EACH_STMT (stmt, function->body)
         ptx_print_stmt(out, stmt);

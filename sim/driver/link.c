@@ -1,4 +1,5 @@
 /* The cuLink calls. */
+#include "core/image/join.h"
 #include "sim/driver/program.h"
 
 #include <elf.h>
@@ -74,7 +75,7 @@ CUresult link_add_file(CUlinkState link, CUjitInputType type, const char *path, 
 }
 
 /* The real linker gives machine code, so whoever looks into the result must not simply find PTX. */
-static void wrap_in_cubin(struct text *cubin, const struct text *ptx)
+static void wrap_in_cubin(struct text *cubin, const struct image_part *ptx)
 {
     enum { CUDA_OS_ABI = 0x41, CUDA_ABI_VERSION = 8, SECTIONS = 3 };
     static const char names[] = "\0.shstrtab\0" LINKED_PTX_SECTION;
@@ -105,10 +106,10 @@ static void wrap_in_cubin(struct text *cubin, const struct text *ptx)
     };
     text_append(cubin, (const char *)&start, sizeof start);
     text_append(cubin, names, sizeof names);
-    text_append(cubin, ptx->data, ptx->length);
+    text_append(cubin, ptx->ptx, ptx->length);
 }
 
-static bool join_programs(CUlinkState link, struct text *joined, struct diag *diag)
+static bool join_programs(CUlinkState link, struct arena *arena, struct image_part *joined, struct diag *diag)
 {
     size_t count = 0;
     LIST_EACH (struct program, program, link->programs)
@@ -121,18 +122,22 @@ static bool join_programs(CUlinkState link, struct text *joined, struct diag *di
     struct image_part *next = parts;
     LIST_EACH (struct program, program, link->programs)
         next = mempcpy(next, program->code.parts.items, program->code.parts.count * sizeof *parts);
-    return join_parts(parts, count, joined, diag);
+    return image_join(arena, parts, count, joined, diag);
 }
 
 CUresult link_complete(CUlinkState link, void **cubin, size_t *size)
 {
     REQUIRE(handle_is(link, HANDLE_LINK), INVALID_HANDLE);
-    AUTO_TEXT struct text joined = {0};
+    struct arena arena = {0};
+    struct image_part joined;
     struct diag diag;
-    if (!join_programs(link, &joined, &diag))
-        return jit_options_report(&link->options, CUDA_ERROR_UNKNOWN, diag.message);
+    bool is_joined = join_programs(link, &arena, &joined, &diag);
     text_release(&link->cubin);
-    wrap_in_cubin(&link->cubin, &joined);
+    if (is_joined)
+        wrap_in_cubin(&link->cubin, &joined);
+    arena_release(&arena);
+    if (!is_joined)
+        return jit_options_report(&link->options, CUDA_ERROR_UNKNOWN, diag.message);
     REQUIRE(!link->cubin.failed, OUT_OF_MEMORY);
     if (size)
         *size = link->cubin.length;

@@ -1,6 +1,7 @@
 #include "sim/driver/program.h"
 
 #include "core/image/cubin.h"
+#include "core/image/join.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -153,14 +154,12 @@ void program_release(struct program *program)
 
 /* ---- Compiling ---- */
 
-static struct ptx_module *parse(const struct image_code *code, struct diag *diag)
+static struct ptx_module *parse(struct image_code *code, struct diag *diag)
 {
-    const struct image_part *parts = code->parts.items;
-    if (code->parts.count == 1)
-        return ptx_parse(parts->ptx, parts->length, diag);
-    AUTO_TEXT struct text joined = {0};
-    return join_parts(parts, code->parts.count, &joined, diag) ? ptx_parse(joined.data, joined.length, diag)
-                                                               : NULL;
+    struct image_part part = code->parts.items[0];
+    if (code->parts.count > 1 && !image_join(&code->arena, code->parts.items, code->parts.count, &part, diag))
+        return NULL;
+    return ptx_parse(part.ptx, part.length, diag);
 }
 
 static CUresult refuse_ptx(struct text *log, const struct diag *diag)
@@ -208,7 +207,10 @@ static bool check_functions(const struct ptx_module *ptx, struct diag *diag)
 
 static CUresult check(struct program *program, const struct ptx_module *ptx, struct text *log)
 {
-    if (ptx->version > NEWEST_PTX_VERSION) {
+    const char *no_jit = getenv("CUDA_DISABLE_PTX_JIT");
+    if (!program->code.has_cubin && no_jit && same_text(no_jit, "1"))
+        return CUDA_ERROR_JIT_COMPILATION_DISABLED;
+    if (!program->code.has_cubin && ptx->version > NEWEST_PTX_VERSION) {
         text_format(log, "unsupported .version %u.%u", ptx->version / 10, ptx->version % 10);
         return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
     }

@@ -44,8 +44,5 @@ CUresult program_read_file(const char *path, struct text *content);
 CUresult ptxas_assemble(const struct ptx_module *ptx, unsigned max_registers, struct image_code *assembled,
                         struct text *log);
 
-/* join.c: links PTX modules into the text of one. */
-bool join_parts(const struct image_part *parts, size_t count, struct text *joined, struct diag *diag);
-
 /* link.c: what cuLinkComplete makes is a cubin in form, with the joined PTX in this section. */
 #define LINKED_PTX_SECTION ".simulated_code"
