@@ -13,6 +13,7 @@
 struct process process = {.state_lock = PTHREAD_MUTEX_INITIALIZER, .device_lock = PTHREAD_MUTEX_INITIALIZER};
 
 static atomic_bool is_checking, is_used;
+static pthread_once_t started = PTHREAD_ONCE_INIT;
 
 void process_write(const char *lines)
 {
@@ -39,10 +40,15 @@ static void add_complaint(void *complaints, const char *line)
     text_format(complaints, "gpudbg: %s\n", line);
 }
 
-/* A child cannot use its parent's CUDA state, and has nothing of its own to report. */
-static void stop_in_child(void)
+/* A child can use CUDA only if its parent has not. Then it starts a session of its own. */
+static void reset_in_child(void)
 {
-    is_checking = is_used = false;
+    is_checking = false;
+    if (is_used)
+        return;
+    started = (pthread_once_t)PTHREAD_ONCE_INIT;
+    process =
+        (struct process){.state_lock = PTHREAD_MUTEX_INITIALIZER, .device_lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
 static void start(void)
@@ -53,15 +59,14 @@ static void start(void)
         process_write(text_string(&complaints));
     driver_resolve();
     process.session = session_new(&process.options, process_write);
-    is_checking = process.session && pthread_atfork(NULL, NULL, stop_in_child) == 0;
+    is_checking = process.session && pthread_atfork(NULL, NULL, reset_in_child) == 0;
     if (!is_checking)
         process_say(LEVEL_ERROR, "out of memory; nothing is checked");
 }
 
 bool process_is_checking(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start);
+    pthread_once(&started, start);
     return is_checking;
 }
 

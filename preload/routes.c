@@ -9,7 +9,7 @@
 #include <errno.h>
 #include <limits.h>
 
-enum { LATEST = INT_MAX, FIRST_PER_THREAD_VERSION = 7000 };
+enum { LATEST = INT_MAX };
 
 /* Expands EACH for a row, and again for its per-thread twin. Names are pasted and quoted here, at once,
  * since cuda.h defines many of them as macros. */
@@ -51,36 +51,45 @@ const struct route *route_named(const char *name)
     return NULL;
 }
 
-/* A twin's row follows the plain one. */
-static const struct route *route_for(const char *base_name, int version, cuuint64_t flags)
+/* The newest that is not too new. A function's rows are in order of version. */
+static const struct route *latest_route(const char *base_name, int version, bool is_per_thread)
 {
-    bool is_per_thread =
-        flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM && version >= FIRST_PER_THREAD_VERSION;
     const struct route *found = NULL;
     for (const struct route *route = routes; route < routes + ROUTE_COUNT; route++)
-        if (version >= route->since && version < route->until && (is_per_thread || !route->is_per_thread) &&
+        if (version >= route->since && route->is_per_thread == is_per_thread &&
             same_text(route->base_name, base_name))
             found = route;
     return found;
 }
 
-/* A version that is newer than our cuda.h may have a new ABI. It has not if it gives the same function. */
-static bool has_known_abi(const struct call *call, const char *name, void *found, int version,
-                          cuuint64_t flags)
+static void *look_up(const struct call *call, const char *name, int version, cuuint64_t flags)
 {
-    if (version <= CUDA_VERSION)
-        return true;
-    void *known = NULL;
-    __typeof__(cuGetProcAddress) *look_up = call->real;
-    return look_up(name, &known, CUDA_VERSION, flags, NULL) == CUDA_SUCCESS && known == found;
+    void *found = NULL;
+    __typeof__(cuGetProcAddress) *real = call->real;
+    return real(name, &found, version, flags, NULL) == CUDA_SUCCESS ? found : NULL;
+}
+
+/* Where the table cannot know the ABI, the driver shows it, by giving the same function for a known one. */
+static const struct route *route_for(const struct call *call, const char *name, const void *found,
+                                     int version, cuuint64_t flags)
+{
+    const struct route *route = latest_route(name, version, false);
+    if (route && flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM &&
+        look_up(call, name, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM) != found)
+        route = latest_route(name, version, true);
+    if (!route)
+        return NULL;
+    int last_known = route->until <= CUDA_VERSION ? route->until - 1 : CUDA_VERSION;
+    return version <= last_known || look_up(call, name, last_known, flags) == found ? route : NULL;
 }
 
 static CUresult looked_up(const struct call *call, CUresult result, const char *name, void **found,
                           int version, cuuint64_t flags)
 {
-    const struct route *route =
-        result == CUDA_SUCCESS && name && found && *found ? route_for(name, version, flags) : NULL;
-    if (!route || *found == route->hook || !has_known_abi(call, name, *found, version, flags))
+    const struct route *route = result == CUDA_SUCCESS && name && found && *found
+                                    ? route_for(call, name, *found, version, flags)
+                                    : NULL;
+    if (!route || *found == route->hook)
         return result;
     void *unset = NULL;
     __atomic_compare_exchange_n(&targets[route - routes], &unset, *found, false, __ATOMIC_RELEASE,
@@ -125,7 +134,8 @@ static bool call_begin(struct call *call)
 static CUresult call_end(const struct call *call, bool is_hooked, bool was_in_hook, CUresult result)
 {
     if (is_hooked && !is_look_up(call->route)) {
-        process_say(LEVEL_DEBUG, "%s: %s", call->route->name, driver_error_name(result));
+        if (process.options.level >= LEVEL_DEBUG)
+            process_say(LEVEL_DEBUG, "%s: %s", call->route->name, driver_error_name(result));
         if (result == CUDA_SUCCESS)
             process_note_use();
         else
