@@ -12,16 +12,18 @@ CUresult hook_release_primary(const struct call *call, CUdevice device, bool is_
 CUresult synchronised(CUresult result);
 
 /* hooks_module.c */
+struct jit_arguments {
+    unsigned count;
+    CUjit_option *options;
+    void **values;
+};
+
 struct load {
     CUmodule *module; /* this or `library` */
     CUlibrary *library;
     const void *image; /* this or `path` */
     const char *path;
-    struct {
-        unsigned count;
-        CUjit_option *options;
-        void **values;
-    } jit;
+    struct jit_arguments jit;
     struct {
         unsigned count;
         CUlibraryOption *options;
@@ -41,6 +43,14 @@ CUresult listed_kernels(CUresult result, CUfunction *functions, CUkernel *kernel
 CUresult hook_get_variable(const struct call *call, CUdeviceptr *address, size_t *size, void *handle,
                            const char *name);
 CUresult set_attribute(CUresult result, const void *handle);
+
+/* links.c */
+CUresult link_created(CUresult result, const CUlinkState *state, struct jit_arguments jit);
+/* The input is the file at `path`, unless that is NULL. */
+CUresult link_took(CUresult result, CUlinkState state, const void *data, size_t size, const char *path,
+                   struct jit_arguments jit);
+CUresult link_completed(CUresult result, CUlinkState state, void *const *cubin, const size_t *size);
+CUresult hook_destroy_link(const struct call *call, CUlinkState state);
 
 /* hooks_launch.c */
 enum launch_form { LAUNCH_PLAIN, LAUNCH_COOPERATIVE, LAUNCH_EXTENDED };

@@ -112,7 +112,7 @@ CUresult counted_kernels(CUresult result, unsigned *count, const void *handle)
     if (!program)
         return result;
     *count = 0;
-    VEC_EACH (function, program->module->functions)
+    VEC_EACH (function, program->source.module->functions)
         *count += is_own_kernel(*function);
     return result;
 }
@@ -122,8 +122,9 @@ CUresult listed_kernels(CUresult result, CUfunction *functions, CUkernel *kernel
 {
     const struct program *program = replaced_program(result, handle);
     unsigned count = 0;
-    for (uint32_t i = 0; program && i < program->module->functions.count && count < room && !result; i++) {
-        const struct ptx_function *function = program->module->functions.items[i];
+    for (uint32_t i = 0; program && i < program->source.module->functions.count && count < room && !result;
+         i++) {
+        const struct ptx_function *function = program->source.module->functions.items[i];
         if (!is_own_kernel(function))
             continue;
         result = functions ? driver.cuModuleGetFunction(&functions[count++], handle, function->symbol->name)

@@ -43,7 +43,7 @@ static const struct kernel_plan *find_plan(const struct plan *plan, const char *
 
 static bool make_plan(struct kernel *kernel, CUfunction original, struct diag *diag)
 {
-    const struct program *program = kernel->program;
+    struct program *program = kernel->program;
     if (!program)
         return diag_fail(diag, "its module was loaded in a way that gpudbg does not see");
     if (!kernel_list_selects(process.options.kernels, kernel->name))
@@ -52,7 +52,7 @@ static bool make_plan(struct kernel *kernel, CUfunction original, struct diag *d
         return diag_fail(diag, "%s", program->refusal);
     const struct kernel_plan *plan = find_plan(&program->replacement, kernel->name);
     if (!plan) {
-        const struct ptx_function *function = program_find_kernel(program, kernel->name, diag);
+        const struct ptx_function *function = source_find_kernel(&program->source, kernel->name, diag);
         if (!function || !program_rewrite_kernel(program, program_request(function, original, false),
                                                  &kernel->own_plan, diag))
             return false;

@@ -1,103 +1,53 @@
 #include "preload/program.h"
 
 #include "core/instrument/survey.h"
+#include "core/load/cache.h"
+#include "core/load/plan_bytes.h"
 #include "core/session/selection.h"
+#include "preload/links.h"
 #include "preload/process.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 
-enum { LOG_BYTES = 1024 };
-
 static bool is_in_closed_library(const void *address)
 {
-    static const char *const names[] = {"libcublas",   "libcudnn",    "libcufft",    "libcurand",
-                                        "libcusolver", "libcusparse", "libcutensor", "libnpp",
-                                        "libnvjpeg",   "libnvinfer",  "libcudss"};
     Dl_info info;
-    if (!address || !dladdr(address, &info) || !info.dli_fname)
+    return address && dladdr(address, &info) && info.dli_fname && is_closed_library(info.dli_fname);
+}
+
+static bool open_source(struct program *program, const void *image, size_t size, const struct load *load,
+                        struct diag *diag)
+{
+    CUdevice device;
+    const struct link *link = link_that_made(image, size);
+    if (link && link->inputs.failure.message[0])
+        return diag_fail(diag, "%s", link->inputs.failure.message);
+    program->capability = driver_capability(&device);
+    if (!source_open(&program->source, image, size, link ? link->inputs.images.items : NULL,
+                     program->capability, diag))
         return false;
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (starts_with(basename(info.dli_fname), names[i]))
-            return true;
-    return false;
-}
-
-static void set_jit_option(struct program *program, CUjit_option option, uintptr_t value)
-{
-    unsigned at = 0;
-    while (at < program->jit.count && program->jit.options[at] != option)
-        at++;
-    program->jit.options[at] = option;
-    program->jit.values[at] = (void *)value;
-    program->jit.count += at == program->jit.count;
-}
-
-static void choose_jit_options(struct program *program, const struct load *load)
-{
-    static const CUjit_option passed_on[] = {CU_JIT_MAX_REGISTERS, CU_JIT_OPTIMIZATION_LEVEL,
-                                             CU_JIT_CACHE_MODE, CU_JIT_GENERATE_DEBUG_INFO};
-    const struct image_options *stored = &program->code.parts.items[0].options;
-    if (stored->max_registers)
-        set_jit_option(program, CU_JIT_MAX_REGISTERS, stored->max_registers);
-    /* Debug code is not optimised, and so not fused either. */
-    if (stored->debug || program->module->is_debug)
-        set_jit_option(program, CU_JIT_OPTIMIZATION_LEVEL, 0);
-    else if (stored->optimisation >= 0)
-        set_jit_option(program, CU_JIT_OPTIMIZATION_LEVEL, stored->optimisation);
-    /* The program's options apply only where the driver compiled the original. */
-    for (unsigned i = 0; i < load->jit.count && !program->code.has_cubin; i++)
-        for (size_t j = 0; j < COUNT_OF(passed_on); j++)
-            if (load->jit.options[i] == passed_on[j])
-                set_jit_option(program, passed_on[j], (uintptr_t)load->jit.values[i]);
-}
-
-static bool parse(struct program *program, struct diag *diag)
-{
-    if (program->code.parts.count > 1)
-        return diag_fail(diag, "it is linked from several files (-rdc=true)");
-    const struct image_part *part = program->code.parts.items;
-    struct diag cause;
-    program->module = ptx_parse(part->ptx, part->length, &cause);
-    return program->module || diag_fail(diag, "gpudbg cannot read its PTX: line %u, column %u: %s",
-                                        cause.line, cause.column, cause.message);
+    /* The options of a load apply only where the driver compiles the PTX. */
+    if (link)
+        program->choices = link->choices;
+    else if (!program->source.code.has_cubin)
+        jit_choose(&program->choices, load->jit.count, load->jit.options, load->jit.values);
+    return true;
 }
 
 static bool read_code(struct program *program, const struct call *call, const struct load *load,
                       struct diag *diag)
 {
-    CUdevice device;
     AUTO_TEXT struct text file = {0};
     if (!process.options.checks)
         return diag_fail(diag, "GPUDBG_CHECKS asks for no check");
     if (is_in_closed_library(call->caller) || is_in_closed_library(load->image))
-        return diag_fail(diag, "it belongs to one of NVIDIA's closed libraries");
-    if (load->path && !text_add_file(&file, load->path))
+        return diag_fail(diag, CLOSED_LIBRARY_REASON);
+    if (!load->path)
+        return open_source(program, load->image, IMAGE_UNSIZED, load, diag);
+    if (!text_add_file(&file, load->path))
         return diag_fail(diag, "gpudbg cannot read %s: %s", load->path, strerror(errno));
-    program->capability = driver_capability(&device);
-    const void *image = load->path ? text_string(&file) : load->image;
-    if (image_select(image, load->path ? file.length : IMAGE_UNSIZED, program->capability, &program->code,
-                     diag) ||
-        !parse(program, diag))
-        return false;
-    choose_jit_options(program, load);
-    return true;
-}
-
-const struct ptx_function *program_find_kernel(const struct program *program, const char *name,
-                                               struct diag *diag)
-{
-    const struct ptx_function *kernel = ptx_find_kernel(program->module, name);
-    const struct image_kernel *compiled = image_find_kernel(&program->code, name);
-    bool is_same = kernel && (!compiled || compiled->parameter_count == kernel->parameters.count);
-    for (uint32_t i = 0; is_same && i < kernel->parameters.count; i++) {
-        const struct ptx_symbol *parameter = kernel->parameters.items[i];
-        is_same = parameter->kind == PTX_SYM_VARIABLE &&
-                  (!compiled || compiled->parameter_sizes[i] == parameter->variable->size);
-    }
-    if (!is_same)
-        diag_fail(diag, "the module's PTX does not match its machine code");
-    return is_same ? kernel : NULL;
+    return open_source(program, text_string(&file), file.length, load, diag);
 }
 
 static uint32_t attribute_of(void *handle, bool is_kernel, CUfunction_attribute attribute)
@@ -117,25 +67,28 @@ struct kernel_request program_request(const struct ptx_function *kernel, void *h
                                    attribute_of(handle, is_kernel, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)};
 }
 
-static bool rewrite(const struct program *program, const struct kernel_request *kernels, size_t count,
+static bool rewrite(struct program *program, const struct kernel_request *kernels, size_t count,
                     bool keeps_original, struct plan *plan, struct diag *diag)
 {
-    struct instrument_request request = {
-        .module = program->module,
-        .part = program->code.parts.items,
-        .checks = process.options.checks,
-        .float_origin = process.options.float_origin,
-        .kernels = kernels,
-        .kernel_count = count,
-        .keeps_original = keeps_original,
-    };
-    struct diag cause;
-    process_say(LEVEL_TRACE, "rewriting %s%s", kernels->kernel->symbol->name, count > 1 ? " and others" : "");
-    return instrument_module(&request, plan, &cause) ||
-           diag_fail(diag, "gpudbg could not rewrite it: %s", cause.message);
+    const struct source_request request = {&process.options, kernels, count, keeps_original};
+    const char *name = kernels->kernel->symbol->name, *others = count > 1 ? " and others" : "";
+    struct digest key = source_key(&program->source, &request);
+    AUTO_TEXT struct text bytes = {0};
+    if (cache_get(&process.options, key, &bytes) && plan_from_bytes(plan, &bytes)) {
+        process_say(LEVEL_TRACE, "found %s%s in the cache", name, others);
+        return true;
+    }
+    plan_release(plan);
+    text_release(&bytes);
+    process_say(LEVEL_TRACE, "rewriting %s%s", name, others);
+    if (!source_rewrite(&program->source, &request, plan, diag))
+        return false;
+    if (plan_to_bytes(plan, &bytes))
+        keep_for_later_runs(key, &bytes);
+    return true;
 }
 
-bool program_rewrite_kernel(const struct program *program, struct kernel_request kernel, struct plan *plan,
+bool program_rewrite_kernel(struct program *program, struct kernel_request kernel, struct plan *plan,
                             struct diag *diag)
 {
     bool uses_state;
@@ -147,75 +100,19 @@ bool program_rewrite_kernel(const struct program *program, struct kernel_request
     return rewrite(program, &kernel, 1, false, plan, diag);
 }
 
-/* The program's options for the compiler, and a place for its complaints. */
-struct compilation {
-    unsigned count;
-    CUjit_option options[MAX_JIT_OPTIONS + 2];
-    void *values[MAX_JIT_OPTIONS + 2];
-    char log[LOG_BYTES];
-};
-
-static void prepare_compilation(struct compilation *compilation, const struct program *program)
-{
-    *compilation = (struct compilation){
-        .count = 2 + program->jit.count,
-        .options = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES},
-        .values = {compilation->log, (void *)(sizeof compilation->log - 1)},
-    };
-    memcpy(compilation->options + 2, program->jit.options, sizeof program->jit.options);
-    memcpy(compilation->values + 2, program->jit.values, sizeof program->jit.values);
-}
-
-static bool is_compiled(CUresult result, const struct compilation *compilation, struct diag *diag)
-{
-    int shown = (int)strcspn(compilation->log, "\n");
-    return result == CUDA_SUCCESS ||
-           diag_fail(diag, "the driver rejected the checked code: %s%s%.*s", driver_error_name(result),
-                     shown ? ": " : "", shown, compilation->log);
-}
-
 bool program_load_module(const struct program *program, const char *ptx, CUmodule *module, struct diag *diag)
 {
-    struct compilation compilation;
-    prepare_compilation(&compilation, program);
-    return is_compiled(
-        driver.cuModuleLoadDataEx(module, ptx, compilation.count, compilation.options, compilation.values),
-        &compilation, diag);
+    return compile_module(
+        &(struct compile_request){ptx, &program->source, &program->choices, program->capability}, module,
+        diag);
 }
 
-/* A library is compiled when it is first used. By then it would be too late to go back to the original. */
-static bool load_library(struct program *program, const struct load *load, CUlibrary *library,
-                         struct diag *diag)
-{
-    /* The driver may write to the log for as long as the library is loaded. */
-    struct compilation *compilation = program->compilation = malloc(sizeof *compilation);
-    if (!compilation)
-        return diag_fail(diag, "out of memory");
-    prepare_compilation(compilation, program);
-    CUresult result =
-        driver.cuLibraryLoadData(library, program->replacement.ptx, compilation->options, compilation->values,
-                                 compilation->count, load->own.options, load->own.values, load->own.count);
-    if (!is_compiled(result, compilation, diag))
-        return false;
-    CUkernel kernel;
-    CUmodule module;
-    if (driver_context())
-        result = driver.cuLibraryGetModule(&module, *library);
-    if (result == CUDA_SUCCESS)
-        result = driver.cuLibraryGetKernel(&kernel, *library, program->replacement.kernels.items[0].name);
-    if (result == CUDA_SUCCESS && !attribute_of(kernel, true, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK))
-        result = CUDA_ERROR_INVALID_PTX;
-    if (result != CUDA_SUCCESS)
-        driver.cuLibraryUnload(*library);
-    return is_compiled(result, compilation, diag);
-}
-
-static bool request_if_stateful(const struct program *program, const struct ptx_function *function,
+static bool request_if_stateful(struct program *program, const struct ptx_function *function,
                                 struct kernel_request *request)
 {
     const char *name = function->symbol->name;
     bool uses_state = false;
-    if (!function->is_kernel || !program_find_kernel(program, name, NULL) ||
+    if (!function->is_kernel || !source_find_kernel(&program->source, name, NULL) ||
         !survey_uses_module_state(function, &uses_state, NULL) || !uses_state ||
         !kernel_list_selects(process.options.kernels, name))
         return false;
@@ -227,34 +124,47 @@ static bool request_if_stateful(const struct program *program, const struct ptx_
     return true;
 }
 
+static bool replace(struct program *program, const struct load *load, struct diag *diag)
+{
+    const struct plan *plan = &program->replacement;
+    const struct compile_request request = {plan->ptx, &program->source, &program->choices,
+                                            program->capability};
+    CUlibrary library;
+    CUmodule module;
+    if (program->is_library) {
+        if (!compile_library(&request, load, plan->kernels.items[0].name, &library, &program->compilation,
+                             diag))
+            return false;
+        driver.cuLibraryUnload(program->handle);
+        program->handle = *load->library = library;
+    } else {
+        if (!compile_module(&request, &module, diag))
+            return false;
+        driver.cuModuleUnload(program->handle);
+        program->handle = *load->module = module;
+    }
+    return true;
+}
+
+/* Unless it is replaced, `diag` says why a kernel that uses module state must go unchecked. */
 static bool replace_if_stateful(struct program *program, const struct load *load, struct diag *diag)
 {
-    AUTO_FREE struct kernel_request *requests =
-        calloc(program->module->functions.count + 1, sizeof *requests);
+    struct source *source = &program->source;
+    if (source_is_stateless(source))
+        return diag_fail(diag, "it uses the address of a kernel");
+    if (!source_parse(source, diag))
+        return false;
+    AUTO_FREE struct kernel_request *requests = calloc(source->module->functions.count + 1, sizeof *requests);
     size_t count = 0;
     if (!requests)
         return diag_fail(diag, "out of memory");
-    VEC_EACH (function, program->module->functions)
+    VEC_EACH (function, source->module->functions)
         count += request_if_stateful(program, *function, &requests[count]);
     if (!count)
-        return true;
-    if (!rewrite(program, requests, count, true, &program->replacement, diag))
-        return false;
-
-    void *original = program->handle, *replacement;
-    if (program->is_library
-            ? !load_library(program, load, (CUlibrary *)&replacement, diag)
-            : !program_load_module(program, program->replacement.ptx, (CUmodule *)&replacement, diag))
-        return false;
-    program->handle = replacement;
-    if (program->is_library) {
-        *load->library = replacement;
-        driver.cuLibraryUnload(original);
-    } else {
-        *load->module = replacement;
-        driver.cuModuleUnload(original);
-    }
-    return true;
+        return diag_fail(diag, "the driver did not find it when its module was loaded");
+    return source_is_complete(source, diag) &&
+           rewrite(program, requests, count, true, &program->replacement, diag) &&
+           replace(program, load, diag);
 }
 
 struct program *program_open(const struct call *call, const struct load *load)
@@ -268,7 +178,7 @@ struct program *program_open(const struct call *call, const struct load *load)
     program->context = load->library ? NULL : driver_context();
     struct diag diag;
     if (!read_code(program, call, load, &diag)) {
-        image_code_release(&program->code);
+        source_release(&program->source);
         if (!(program->refusal = strdup(diag.message))) {
             program_free(program);
             return NULL;
@@ -276,6 +186,9 @@ struct program *program_open(const struct call *call, const struct load *load)
     } else if (!replace_if_stateful(program, load, &diag)) {
         plan_release(&program->replacement);
         program->replacement_failure = strdup(diag.message);
+        /* A runtime registers thousands of libraries, and runs kernels from a few. */
+        if (program->is_library)
+            source_forget_module(&program->source);
     }
     return program;
 }
@@ -283,10 +196,9 @@ struct program *program_open(const struct call *call, const struct load *load)
 void program_free(struct program *program)
 {
     plan_release(&program->replacement);
-    ptx_module_free(program->module);
-    image_code_release(&program->code);
+    source_release(&program->source);
     free(program->refusal);
     free(program->replacement_failure);
-    free(program->compilation);
+    compilation_free(program->compilation);
     free(program);
 }

@@ -5,10 +5,7 @@
  * program is replaced at once, by its own PTX with those kernels' clones added. */
 #pragma once
 
-#include "core/instrument/instrument.h"
-#include "preload/hooks.h"
-
-enum { MAX_JIT_OPTIONS = 16 };
+#include "preload/compile.h"
 
 struct program {
     void *handle; /* a CUmodule or a CUlibrary */
@@ -16,15 +13,10 @@ struct program {
     CUcontext context; /* of a module */
     char *refusal;     /* why none of its kernels can be checked; else NULL */
     unsigned capability;
-    struct image_code code;
-    struct ptx_module *module;
+    struct source source;
     struct plan replacement;   /* empty unless it was replaced */
     char *replacement_failure; /* why it could not be; else NULL */
-    struct {
-        unsigned count;
-        CUjit_option options[MAX_JIT_OPTIONS];
-        void *values[MAX_JIT_OPTIONS];
-    } jit;                           /* how its PTX is to be compiled */
+    struct jit_choices choices;
     struct compilation *compilation; /* of a replaced library */
     bool has_variables;              /* in the map of allocations */
     struct kernel *kernels;
@@ -37,12 +29,9 @@ struct program *program_open(const struct call *call, const struct load *load);
 /* Its kernels must have been released. */
 void program_free(struct program *program);
 /* Makes clones of one kernel that uses no module state. Release `plan` either way. */
-bool program_rewrite_kernel(const struct program *program, struct kernel_request kernel, struct plan *plan,
+bool program_rewrite_kernel(struct program *program, struct kernel_request kernel, struct plan *plan,
                             struct diag *diag);
 /* Compiles rewritten PTX as the program's own was, into the current context. */
 bool program_load_module(const struct program *program, const char *ptx, CUmodule *module, struct diag *diag);
 /* What the compiled original allows. `handle` is a CUkernel if `is_kernel`, else a CUfunction. */
 struct kernel_request program_request(const struct ptx_function *kernel, void *handle, bool is_kernel);
-/* The kernel's PTX, or NULL with the reason. */
-const struct ptx_function *program_find_kernel(const struct program *program, const char *name,
-                                               struct diag *diag);

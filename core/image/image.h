@@ -112,6 +112,9 @@ struct image_code {
 /* Unless the result is IMAGE_OK, `diag` gives the reason and its remedy. Release `code` either way. */
 enum image_status image_select(const void *image, size_t size, unsigned capability, struct image_code *code,
                                struct diag *diag);
+/* The same for what a linker made. `inputs` are the images that it was given, up to a NULL. */
+enum image_status image_select_linked(const void *image, size_t size, const void *const *inputs,
+                                      unsigned capability, struct image_code *code, struct diag *diag);
 void image_code_release(struct image_code *code);
 
 /* The source of a line (from 1) of embedded PTX, innermost frame first; NULL if it is not known. */

@@ -9,6 +9,7 @@
 struct selection {
     const void *image;
     size_t size;
+    const void *const *inputs; /* NULL unless it was linked */
     unsigned capability;
     struct image_code *code;
     struct diag *diag;
@@ -149,10 +150,8 @@ static void select_code(void *context)
     if (code->has_cubin)
         cubin_list_kernels(&code->arena, &choice.cubin, code);
 
-    struct fatbin_wrapper wrapper;
-    if (image_identify(selection->image, selection->size) == IMAGE_WRAPPER &&
-        fatbin_unwrap(selection->image, selection->size, &wrapper, NULL) && wrapper.unlinked) {
-        selection->status = add_unlinked(selection, wrapper.unlinked);
+    if (selection->inputs) {
+        selection->status = add_unlinked(selection, selection->inputs);
         if (code->parts.count > 0 || (selection->status != IMAGE_OK && !code->has_cubin))
             return;
     }
@@ -162,8 +161,17 @@ static void select_code(void *context)
 enum image_status image_select(const void *image, size_t size, unsigned capability, struct image_code *code,
                                struct diag *diag)
 {
+    struct fatbin_wrapper wrapper;
+    bool is_wrapped =
+        image_identify(image, size) == IMAGE_WRAPPER && fatbin_unwrap(image, size, &wrapper, NULL);
+    return image_select_linked(image, size, is_wrapped ? wrapper.unlinked : NULL, capability, code, diag);
+}
+
+enum image_status image_select_linked(const void *image, size_t size, const void *const *inputs,
+                                      unsigned capability, struct image_code *code, struct diag *diag)
+{
     *code = (struct image_code){0};
-    struct selection selection = {image, size, capability, code, diag, IMAGE_INVALID};
+    struct selection selection = {image, size, inputs, capability, code, diag, IMAGE_INVALID};
     if (arena_run(&code->arena, select_code, &selection, diag))
         return selection.status;
     image_code_release(code);

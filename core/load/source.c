@@ -16,11 +16,12 @@ bool is_closed_library(const char *path)
     return false;
 }
 
-bool source_open(struct source *source, const void *image, size_t size, unsigned capability,
-                 struct diag *diag)
+bool source_open(struct source *source, const void *image, size_t size, const void *const *inputs,
+                 unsigned capability, struct diag *diag)
 {
     *source = (struct source){0};
-    return image_select(image, size, capability, &source->code, diag) == IMAGE_OK;
+    return (inputs ? image_select_linked(image, size, inputs, capability, &source->code, diag)
+                   : image_select(image, size, capability, &source->code, diag)) == IMAGE_OK;
 }
 
 void source_release(struct source *source)

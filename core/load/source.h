@@ -19,9 +19,9 @@ struct source {
 
 bool is_closed_library(const char *path);
 
-/* Release `source` either way. */
-bool source_open(struct source *source, const void *image, size_t size, unsigned capability,
-                 struct diag *diag);
+/* `inputs` are as for image_select_linked(), or NULL. Release `source` either way. */
+bool source_open(struct source *source, const void *image, size_t size, const void *const *inputs,
+                 unsigned capability, struct diag *diag);
 void source_release(struct source *source);
 /* Tells, far faster than parsing, that no kernel can use a variable or a function's address. */
 bool source_is_stateless(const struct source *source);
