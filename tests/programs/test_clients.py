@@ -102,6 +102,8 @@ def environment_of(gpudbg, client):
         "TRITON_CACHE_DIR",
     ]
     own = {name: gpudbg.folder / name.lower() for name in caches}
+    for folder in own.values():
+        folder.mkdir()
     own |= {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONFAULTHANDLER": "1", "CUDA_HOME": toolkit()}
     own["PATH"] = os.pathsep.join(
         [str(Path(sys.executable).parent), str(toolkit() / "bin"), os.environ["PATH"]]
