@@ -126,23 +126,68 @@ void address_space_end_use(void)
     users--;
 }
 
-bool address_space_create_shared(struct span *shared)
+bool address_space_is_in_use(void)
 {
-    if (ftruncate(file, (off_t)(file_size + shared->size)) != 0)
+    return users > 0;
+}
+
+bool address_space_create_shared(uint64_t size, struct backing *backing)
+{
+    if (ftruncate(file, (off_t)(file_size + size)) != 0)
         return false;
-    shared->address = file_size;
-    file_size += shared->size;
+    *backing = (struct backing){file, file_size, size};
+    file_size += size;
     /* Only the first block is marked, since the rest would cost memory that may never be used. */
-    off_t from = 0, to = (off_t)shared->address;
+    off_t from = 0, to = (off_t)backing->offset;
     return copy_file_range(file, &from, file, &to, BLOCK_BYTES, 0) != 0;
 }
 
-bool address_space_map_shared(struct span span, uint64_t offset)
+bool address_space_create_file(uint64_t size, struct backing *backing)
 {
-    return map_over(span.address + bytes_offset, span.size, READ_WRITE, MAP_SHARED, file, offset);
+    int own = memfd_create("simulated shared memory", MFD_CLOEXEC);
+    if (own < 0)
+        return false;
+    if (ftruncate(own, (off_t)size) != 0) {
+        close(own);
+        return false;
+    }
+    *backing = (struct backing){own, 0, size};
+    return true;
 }
 
-void address_space_destroy_shared(struct span shared)
+static bool write_all(int to, const char *bytes, uint64_t size)
 {
-    fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)shared.address, (off_t)shared.size);
+    for (ssize_t written; size > 0; bytes += written, size -= (uint64_t)written)
+        if ((written = write(to, bytes, size)) <= 0)
+            return false;
+    return true;
+}
+
+bool address_space_share(struct span span, struct backing *backing)
+{
+    struct backing made;
+    if (!address_space_create_file(span.size, &made))
+        return false;
+    if (!write_all(made.file, address_space_bytes(span.address), span.size) ||
+        !address_space_map_shared(span, made)) {
+        address_space_destroy_shared(made);
+        return false;
+    }
+    *backing = made;
+    return true;
+}
+
+bool address_space_map_shared(struct span span, struct backing backing)
+{
+    return map_over(span.address + bytes_offset, span.size, READ_WRITE, MAP_SHARED, backing.file,
+                    backing.offset);
+}
+
+void address_space_destroy_shared(struct backing backing)
+{
+    if (backing.size && backing.file != file)
+        close(backing.file);
+    else if (backing.size)
+        fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)backing.offset,
+                  (off_t)backing.size);
 }

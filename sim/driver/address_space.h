@@ -27,8 +27,18 @@ void address_space_decommit(struct span span);
 /* Brackets anything that holds on to address_space_bytes() without the lock. */
 void address_space_begin_use(void);
 void address_space_end_use(void);
+bool address_space_is_in_use(void);
 
-/* Memory that can be mapped at several device addresses, named by its offset in a file. */
-bool address_space_create_shared(struct span *shared);
-bool address_space_map_shared(struct span span, uint64_t offset);
-void address_space_destroy_shared(struct span shared);
+/* Memory that can be mapped at several device addresses: a part of a file. A size of 0 means none. */
+struct backing {
+    int file;
+    uint64_t offset, size;
+};
+
+bool address_space_create_shared(uint64_t size, struct backing *backing);
+/* The same in a file of its own, which can be given to another process. */
+bool address_space_create_file(uint64_t size, struct backing *backing);
+/* Moves a committed range into such a file. */
+bool address_space_share(struct span span, struct backing *backing);
+bool address_space_map_shared(struct span span, struct backing backing);
+void address_space_destroy_shared(struct backing backing);

@@ -145,7 +145,6 @@ static void close_capture(struct capture *capture)
         stream->capture = NULL;
         stream->frontier.count = 0;
     }
-    capture->graph->is_owned = false;
     if (capture->owns_graph)
         graph_delete(capture->graph);
     list_remove(&captures, capture);
@@ -158,12 +157,11 @@ static CUresult open_capture(CUstream stream, CUgraph graph, const struct list *
 {
     REQUIRE((unsigned)mode <= CU_STREAM_CAPTURE_MODE_RELAXED, INVALID_VALUE);
     REQUIRE(stream != stream->context->legacy_stream, STREAM_CAPTURE_UNSUPPORTED);
-    REQUIRE(!stream->capture && !graph->is_owned, ILLEGAL_STATE);
+    REQUIRE(!stream->capture && !capture_uses_graph(graph), ILLEGAL_STATE);
     TRY(stream->context->error);
     struct capture *capture = malloc(sizeof *capture);
     REQUIRE(capture, OUT_OF_MEMORY);
     *capture = (struct capture){next_id(), this_thread.id, mode, stream, .graph = graph};
-    graph->is_owned = true;
     if (list_add(&captures, capture) && !capture_join(stream, capture->id, frontier))
         return CUDA_SUCCESS;
     close_capture(capture);

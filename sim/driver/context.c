@@ -103,6 +103,7 @@ static void each_heap(CUcontext context,
     visit(&context->pinned_heap, MEMORY_PINNED, context);
     visit(&context->registered_heap, MEMORY_REGISTERED, context);
     visit(&context->malloc_heap, MEMORY_MALLOC, context);
+    visit(&context->imported_heap, MEMORY_IMPORTED, context);
 }
 
 static void open_heap(struct heap *heap, enum memory_kind kind, CUcontext owner)
@@ -126,6 +127,9 @@ static void close_context(CUcontext context)
         event_destroy(event);
     for (CUmodule module; (module = list_last(&context->modules));)
         module_discard(module);
+    LIST_EACH (struct handle, condition, context->conditions)
+        handle_delete(condition);
+    list_release(&context->conditions);
     each_heap(context, close_heap);
     LIST_EACH (struct CUctx_st, other, contexts)
         list_remove(&other->peers, context);
@@ -343,6 +347,18 @@ CUresult context_set_cache_config(CUfunc_cache config)
     REQUIRE((unsigned)config <= CU_FUNC_CACHE_PREFER_EQUAL, INVALID_VALUE);
     context_current()->cache_config = config;
     return CUDA_SUCCESS;
+}
+
+/* Every device that CUDA 13 supports has banks of a fixed size. */
+CUresult context_get_bank_config(CUsharedconfig *config)
+{
+    return GIVE(config, CU_SHARED_MEM_CONFIG_FOUR_BYTE_BANK_SIZE);
+}
+
+CUresult context_set_bank_config(CUsharedconfig config)
+{
+    return (unsigned)config <= CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE ? CUDA_SUCCESS
+                                                                         : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult context_enable_peer(CUcontext peer, unsigned flags)

@@ -22,12 +22,13 @@ struct CUctx_st {
     atomic_bool cancel;
     struct text printed, assertions; /* by kernels, kept until the next synchronisation */
 
-    struct list streams, events, modules, peers;
+    struct list streams, events, modules, peers, conditions;
     CUstream legacy_stream;
     CUstream joining_stream; /* for the markers of cuCtxRecordEvent */
     struct op *barrier;      /* from cuCtxWaitEvent; all later work waits for it */
 
-    struct heap device_heap, variable_heap, managed_heap, pinned_heap, registered_heap, malloc_heap;
+    struct heap device_heap, variable_heap, managed_heap, pinned_heap, registered_heap, malloc_heap,
+        imported_heap;
 };
 
 /* NULL if the thread has none. */

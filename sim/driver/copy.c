@@ -106,6 +106,12 @@ static enum residence residence(const struct copy_side *side)
     return memory_is_host(kind) ? PINNED : kind == MEMORY_MANAGED ? MANAGED : ON_DEVICE;
 }
 
+static bool syncs_copies(const struct copy_side *side)
+{
+    const struct allocation *allocation = memory_find(side->address);
+    return allocation && allocation->syncs_copies;
+}
+
 /* Whether the caller waits depends on the kinds of memory as much as on the name of the call. */
 static CUresult submit(const CUDA_MEMCPY3D *params, CUstream stream, bool is_async)
 {
@@ -123,6 +129,7 @@ static CUresult submit(const CUDA_MEMCPY3D *params, CUstream stream, bool is_asy
     bool waits = is_async
                      ? (from == PAGEABLE && !is_staged) || to == PAGEABLE || (from == PINNED && to == PINNED)
                      : from != ON_DEVICE || to != ON_DEVICE;
+    waits |= !is_async && (syncs_copies(&copy.from) || syncs_copies(&copy.to));
     struct work *work;
     TRY(wrap(&copy, is_staged ? size : 0, &work));
     TRY(stream_submit(stream, work));
@@ -284,4 +291,60 @@ CUresult copy_3d_peer_async(const CUDA_MEMCPY3D_PEER *peer, CUstream stream)
     CUDA_MEMCPY3D params;
     TRY(without_contexts(peer, &params));
     return submit(&params, stream, true);
+}
+
+/* ---- Batches ---- */
+
+static CUresult submit_ordered(CUDA_MEMCPY3D params, CUmemcpySrcAccessOrder order, CUstream stream)
+{
+    REQUIRE(order >= CU_MEMCPY_SRC_ACCESS_ORDER_STREAM && order <= CU_MEMCPY_SRC_ACCESS_ORDER_ANY,
+            INVALID_VALUE);
+    TRY(submit(&params, stream, true));
+    return order == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL && memory_find(params.srcDevice)
+               ? stream_synchronize(stream)
+               : CUDA_SUCCESS;
+}
+
+static CUresult find_batch_stream(CUstream *stream)
+{
+    TRY(stream_find_for_work(stream));
+    REQUIRE(*stream != (*stream)->context->legacy_stream, INVALID_VALUE);
+    return capture_forbid(*stream);
+}
+
+CUresult copy_batch(CUdeviceptr *tos, CUdeviceptr *froms, size_t *sizes, size_t count,
+                    CUmemcpyAttributes *attributes, size_t *starts, size_t attribute_count, CUstream stream)
+{
+    TRY(find_batch_stream(&stream));
+    REQUIRE(tos && froms && sizes && attributes && starts && attribute_count > 0 && starts[0] == 0,
+            INVALID_VALUE);
+    for (size_t i = 0; i < attribute_count; i++)
+        REQUIRE(starts[i] < (i + 1 < attribute_count ? starts[i + 1] : count), INVALID_VALUE);
+    for (size_t i = 0, group = 0; i < count; i++) {
+        group += group + 1 < attribute_count && i == starts[group + 1];
+        TRY(submit_ordered(linear(CU_MEMORYTYPE_UNIFIED, tos[i], CU_MEMORYTYPE_UNIFIED, froms[i], sizes[i]),
+                           attributes[group].srcAccessOrder, stream));
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult copy_3d_batch(size_t count, CUDA_MEMCPY3D_BATCH_OP *ops, unsigned long long flags, CUstream stream)
+{
+    TRY(find_batch_stream(&stream));
+    REQUIRE(count > 0 && ops && flags == 0, INVALID_VALUE);
+    for (const CUDA_MEMCPY3D_BATCH_OP *op = ops; op < ops + count; op++) {
+        REQUIRE(op->src.type == CU_MEMCPY_OPERAND_TYPE_POINTER &&
+                    op->dst.type == CU_MEMCPY_OPERAND_TYPE_POINTER,
+                NOT_SUPPORTED);
+        CUDA_MEMCPY3D params = linear(CU_MEMORYTYPE_UNIFIED, op->dst.op.ptr.ptr, CU_MEMORYTYPE_UNIFIED,
+                                      op->src.op.ptr.ptr, op->extent.width);
+        params.Height = op->extent.height;
+        params.Depth = op->extent.depth;
+        params.srcPitch = op->src.op.ptr.rowLength;
+        params.srcHeight = op->src.op.ptr.layerHeight;
+        params.dstPitch = op->dst.op.ptr.rowLength;
+        params.dstHeight = op->dst.op.ptr.layerHeight;
+        TRY(submit_ordered(params, op->srcAccessOrder, stream));
+    }
+    return CUDA_SUCCESS;
 }

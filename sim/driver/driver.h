@@ -77,6 +77,8 @@ enum handle_kind {
     HANDLE_GRAPH,
     HANDLE_NODE,
     HANDLE_REPLAY,
+    HANDLE_CONDITION,
+    HANDLE_USER_OBJECT,
 };
 
 /* The first member of each object that a program can name. A stale or wild handle is an error, not a crash.

@@ -2,6 +2,7 @@
 
 #include "sim/driver/capture.h"
 #include "sim/driver/context.h"
+#include "sim/driver/ipc.h"
 #include "sim/driver/pool.h"
 
 CUresult event_create(CUevent *out, unsigned flags)
@@ -41,6 +42,7 @@ CUresult event_destroy(CUevent event)
 CUresult event_mark(CUevent event, CUstream stream)
 {
     struct op *marker;
+    TRY(ipc_note_record(event, stream));
     TRY(queue_mark_stream(stream, &marker));
     set_marker(event, marker);
     return CUDA_SUCCESS;
@@ -79,6 +81,7 @@ CUresult event_record_context(CUcontext context, CUevent event)
     REQUIRE(handle_is(event, HANDLE_EVENT) && event->context == context, INVALID_HANDLE);
     TRY(capture_check_context(context));
     struct op *marker;
+    TRY(ipc_note_record(event, context->joining_stream));
     TRY(queue_mark_context(context, &marker));
     set_marker(event, marker);
     return CUDA_SUCCESS;
@@ -96,6 +99,7 @@ CUresult event_hold_stream(CUstream stream, CUevent event, unsigned flags)
         return capture_join(stream, event->capture_id, &event->frontier);
     if (stream->capture && event->marker)
         return capture_spoil(stream->capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
+    TRY(ipc_hold_stream(event, stream));
     return op_is_done(event->marker) ? CUDA_SUCCESS : queue_add_marker(stream, event->marker);
 }
 
@@ -115,6 +119,7 @@ CUresult event_hold_context(CUcontext context, CUevent event)
     TRY(context_find_working(&context));
     TRY(check_real(event));
     TRY(capture_check_context(context));
+    TRY(ipc_hold_stream(event, context->joining_stream));
     TRY(queue_add_marker(context->joining_stream, event->marker));
     op_release(context->barrier);
     context->barrier = op_retain(context->joining_stream->last);
@@ -125,7 +130,7 @@ CUresult event_query(CUevent event)
 {
     TRY(check_real(event));
     TRY(capture_check_unsafe_call());
-    return op_is_done(event->marker) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+    return op_is_done(event->marker) && !ipc_is_pending(event) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
 CUresult event_synchronize(CUevent event)
@@ -133,7 +138,10 @@ CUresult event_synchronize(CUevent event)
     TRY(check_real(event));
     TRY(capture_check_unsafe_call());
     CUcontext context = event->context;
-    op_wait(event->marker);
+    if (event->shared)
+        ipc_wait(event);
+    else
+        op_wait(event->marker);
     context_flush_output(context);
     pool_release_unused();
     return context->error;

@@ -10,6 +10,7 @@ struct CUevent_st {
     struct op *marker;   /* NULL until it is recorded */
     uint64_t capture_id; /* of the capture that it was last recorded in, or 0 */
     struct list frontier;
+    struct shared_event *shared; /* if other processes have it too */
 };
 
 /* For a stream that has been checked, and is not being captured. */

@@ -198,3 +198,9 @@ CUresult kernel_get_parameter(CUkernel kernel, size_t index, size_t *offset, siz
     TRY(kernel_traits(kernel, 0, &traits));
     return get_parameter(traits.info, index, offset, size);
 }
+
+CUresult function_set_bank_config(CUfunction function, CUsharedconfig config)
+{
+    REQUIRE(handle_is(function, HANDLE_FUNCTION), INVALID_HANDLE);
+    return context_set_bank_config(config);
+}

@@ -2,6 +2,8 @@
 #include "sim/driver/graph.h"
 
 #include "sim/driver/capture.h"
+#include "sim/driver/conditional.h"
+#include "sim/driver/user_object.h"
 
 CUresult graph_create(CUgraph *graph, unsigned flags)
 {
@@ -36,12 +38,13 @@ void graph_delete(CUgraph graph)
         delete_node(node);
     list_release(&graph->nodes);
     list_release(&graph->order);
+    user_objects_drop(graph);
     handle_delete(graph);
 }
 
 CUresult graph_destroy(CUgraph graph)
 {
-    REQUIRE(handle_is(graph, HANDLE_GRAPH) && !graph->is_owned, INVALID_VALUE);
+    REQUIRE(handle_is(graph, HANDLE_GRAPH) && !graph->is_owned && !capture_uses_graph(graph), INVALID_VALUE);
     graph_delete(graph);
     return CUDA_SUCCESS;
 }
@@ -70,12 +73,14 @@ void graph_number_nodes(CUgraph graph)
         node->index = index++;
 }
 
-/* Work is shared, except for a child graph, which the program can still change. */
+/* Work is shared, except for a child graph or a body, which the program can still change. */
 static CUresult copy_node(CUgraph copy, CUgraphNode node)
 {
     struct work *work;
     if (node->work->type == CU_GRAPH_NODE_TYPE_GRAPH)
         TRY(work_new_child(node->work->child, &work));
+    else if (node->work->type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
+        TRY(work_copy_conditional(node->work, &work));
     else
         work = work_retain(node->work);
     CUgraphNode twin = graph_add_node(copy, &node->before, work);
@@ -85,16 +90,21 @@ static CUresult copy_node(CUgraph copy, CUgraphNode node)
     return CUDA_SUCCESS;
 }
 
+static CUresult copy_contents(CUgraph copy, CUgraph graph)
+{
+    LIST_EACH (struct CUgraphNode_st, node, graph->nodes)
+        TRY(copy_node(copy, node));
+    return user_objects_copy(copy, graph);
+}
+
 CUresult graph_copy(CUgraph *out, CUgraph graph)
 {
     CUgraph copy;
     TRY(graph_create(&copy, 0));
-    LIST_EACH (struct CUgraphNode_st, node, graph->nodes) {
-        CUresult result = copy_node(copy, node);
-        if (result) {
-            graph_delete(copy);
-            return result;
-        }
+    CUresult result = copy_contents(copy, graph);
+    if (result) {
+        graph_delete(copy);
+        return result;
     }
     graph_number_nodes(graph);
     LIST_EACH (struct CUgraphNode_st, twin, copy->nodes)
@@ -108,7 +118,7 @@ CUresult graph_clone(CUgraph *clone, CUgraph graph)
 {
     REQUIRE(clone && handle_is(graph, HANDLE_GRAPH), INVALID_VALUE);
     LIST_EACH (struct CUgraphNode_st, node, graph->nodes)
-        REQUIRE(!is_memory_node(node), NOT_SUPPORTED);
+        REQUIRE(!is_memory_node(node) && node->work->type != CU_GRAPH_NODE_TYPE_CONDITIONAL, NOT_SUPPORTED);
     return graph_copy(clone, graph);
 }
 
@@ -204,8 +214,9 @@ CUresult graph_sort(CUgraph graph)
         LIST_EACH (struct CUgraphNode_st, node, graph->nodes) {
             if (!is_ready(node))
                 continue;
-            if (node->work->type == CU_GRAPH_NODE_TYPE_GRAPH)
-                TRY(graph_sort(node->work->child));
+            REQUIRE(!graph->is_body || conditional_allows(node->work), INVALID_VALUE);
+            LIST_EACH (struct CUgraph_st, inner, work_graphs(node->work))
+                TRY(graph_sort(inner));
             REQUIRE(list_add(&graph->order, node), OUT_OF_MEMORY);
             node->is_marked = true;
         }

@@ -18,7 +18,9 @@ struct CUgraph_st {
     struct handle handle;
     struct list nodes; /* in the order they were added */
     struct list order; /* within a replay, an order that respects the edges */
-    bool is_owned;     /* by a capture or a parent node, and so not the program's to destroy */
+    struct list holds; /* on user objects */
+    bool is_owned;     /* by a parent node, and so not the program's to destroy */
+    bool is_body;      /* of a conditional node */
 };
 
 struct CUgraphExec_st {
@@ -39,7 +41,7 @@ CUresult graph_collect_nodes(CUgraph graph, const CUgraphNode *nodes, size_t cou
 bool graph_mark_ancestors(CUgraph graph, const struct list *nodes);
 /* Answers a query that gives only the count when `out` is NULL. `edges` may be NULL. */
 CUresult graph_give_nodes(const struct list *nodes, CUgraphNode *out, CUgraphEdgeData *edges, size_t *count);
-/* Fills `order`, in child graphs too. Fails on a cycle. */
+/* Fills `order`, in child graphs too. Fails on a cycle, and on a node that its graph may not hold. */
 CUresult graph_sort(CUgraph graph);
 
 /* node_params.c: each kind of node's own parameters, in the general form. NULL gives an invalid type. */
@@ -48,6 +50,7 @@ CUgraphNodeParams params_of_kernel(const CUDA_KERNEL_NODE_PARAMS *kernel);
 CUgraphNodeParams params_of_copy(const CUDA_MEMCPY3D *copy);
 CUgraphNodeParams params_of_fill(const CUDA_MEMSET_NODE_PARAMS *fill);
 CUgraphNodeParams params_of_host(const CUDA_HOST_NODE_PARAMS *host);
+CUgraphNodeParams params_of_values(const CUDA_BATCH_MEM_OP_NODE_PARAMS *values);
 CUgraphNodeParams params_of_child(CUgraph child);
 CUgraphNodeParams params_of_record(CUevent event);
 CUgraphNodeParams params_of_wait(CUevent event);

@@ -1,9 +1,10 @@
 /* Runs a kernel: lends the executor a context's memory, and turns its verdict into a driver error. */
+#include "sim/driver/conditional.h"
 #include "sim/driver/context.h"
 #include "sim/driver/module.h"
 #include "sim/driver/work.h"
 
-/* The executor calls these four without the lock. */
+/* The executor calls these without the lock. */
 
 static bool translate(void *context, uint64_t address, struct exec_range *range)
 {
@@ -51,6 +52,15 @@ static bool device_free(void *owner, uint64_t address)
     return is_valid || address == 0;
 }
 
+static bool set_condition(void *owner, uint64_t handle, uint32_t value)
+{
+    (void)owner;
+    pthread_mutex_lock(&driver_lock);
+    bool is_valid = condition_set(handle, value);
+    pthread_mutex_unlock(&driver_lock);
+    return is_valid;
+}
+
 static const struct outcome {
     CUresult error;
     bool is_explained; /* on stderr; a trap or an assertion is the program's own word */
@@ -78,7 +88,8 @@ CUresult kernel_run(const struct kernel_work *kernel)
                                  .translate = translate,
                                  .print = print,
                                  .heap_allocate = device_malloc,
-                                 .heap_free = device_free};
+                                 .heap_free = device_free,
+                                 .set_condition = set_condition};
     struct exec_launch launch = {.kernel = kernel->function->code,
                                  .dynamic_shared_bytes = kernel->shape.shared_bytes,
                                  .arguments = kernel->arguments,

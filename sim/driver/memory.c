@@ -19,6 +19,7 @@ static const struct layout {
     [MEMORY_MALLOC] = {16, 0, UINT64_MAX, .keeps_empty_blocks = true},
     [MEMORY_POOL] = {512, 16 * BLOCK_BYTES, UINT64_MAX, .keeps_empty_blocks = true},
     [MEMORY_MAPPED] = {.is_adopted = true},
+    [MEMORY_IMPORTED] = {.host_visible = false},
     [MEMORY_MANAGED] = {512, BLOCK_BYTES, SMALL, .host_visible = true},
     [MEMORY_PINNED] = {512, BLOCK_BYTES, SMALL, .host_visible = true},
     [MEMORY_REGISTERED] = {.host_visible = true, .is_adopted = true},
@@ -49,7 +50,7 @@ void memory_refund(CUdevice device, uint64_t size)
 
 static uint64_t device_cost(const struct heap *heap, uint64_t size)
 {
-    return layouts[heap->kind].host_visible ? 0 : size;
+    return layouts[heap->kind].host_visible || heap->kind == MEMORY_IMPORTED ? 0 : size;
 }
 
 static bool map_block(struct block *block)
@@ -69,8 +70,9 @@ static bool map_block(struct block *block)
 static void unmap_block(struct block *block)
 {
     address_space_decommit(block->span);
+    address_space_destroy_shared(block->export);
     address_space_release(&block->span);
-    memory_refund(block->device, device_cost(block->heap, block->span.size));
+    memory_refund(block->heap->device, device_cost(block->heap, block->span.size));
 }
 
 static struct block *add_block(struct heap *heap, struct span span)
@@ -93,11 +95,17 @@ static struct block *add_block(struct heap *heap, struct span span)
     return NULL;
 }
 
+static void delete_allocation(struct allocation *allocation)
+{
+    free(allocation->hints);
+    free(allocation);
+}
+
 static void remove_block(struct block *block)
 {
     struct heap *heap = block->heap;
     LIST_EACH (struct allocation, allocation, block->allocations.sorted)
-        free(allocation);
+        delete_allocation(allocation);
     list_release(&block->allocations.sorted);
     span_remove(&blocks, &block->span);
     list_remove(&heap->blocks, block);
@@ -121,11 +129,13 @@ static struct allocation *add_allocation(struct block *block, struct span span, 
     return NULL;
 }
 
-static struct allocation *first_allocation(struct block *block, uint64_t rounded, uint64_t size)
+static struct allocation *first_allocation(struct block *block, uint64_t offset, uint64_t rounded,
+                                           uint64_t size)
 {
     if (!block)
         return NULL;
-    struct allocation *allocation = add_allocation(block, (struct span){block->span.address, rounded}, size);
+    struct allocation *allocation =
+        add_allocation(block, (struct span){block->span.address + offset, rounded}, size);
     if (!allocation)
         remove_block(block);
     return allocation;
@@ -158,12 +168,17 @@ struct allocation *heap_allocate(struct heap *heap, uint64_t size)
     struct block *block = add_block(heap, (struct span){.size = align_up(rounded, layout->block_size)});
     if (block)
         block->is_shared = is_shared;
-    return first_allocation(block, rounded, size);
+    return first_allocation(block, 0, rounded, size);
 }
 
 struct allocation *heap_adopt(struct heap *heap, struct span span)
 {
-    return first_allocation(add_block(heap, span), span.size, span.size);
+    return first_allocation(add_block(heap, span), 0, span.size, span.size);
+}
+
+struct allocation *heap_place(struct heap *heap, uint64_t block_size, uint64_t offset, uint64_t size)
+{
+    return first_allocation(add_block(heap, (struct span){.size = block_size}), offset, size, size);
 }
 
 bool heap_grow(struct heap *heap, uint64_t size)
@@ -178,7 +193,7 @@ void heap_free(struct allocation *allocation)
 {
     struct block *block = allocation->block;
     span_remove(&block->allocations, &allocation->span);
-    free(allocation);
+    delete_allocation(allocation);
     block->no_room_for = 0;
     if (block->allocations.sorted.count == 0 && !layouts[block->heap->kind].keeps_empty_blocks)
         remove_block(block);

@@ -11,7 +11,8 @@ enum memory_kind {
     MEMORY_VARIABLES,
     MEMORY_MALLOC, /* of kernels */
     MEMORY_POOL,
-    MEMORY_MAPPED, /* by cuMemMap */
+    MEMORY_MAPPED,   /* by cuMemMap */
+    MEMORY_IMPORTED, /* by cuIpcOpenMemHandle */
     MEMORY_MANAGED,
     MEMORY_PINNED,
     MEMORY_REGISTERED,
@@ -40,6 +41,9 @@ struct block {
     CUdevice device;
     struct access access; /* of mapped and registered memory */
     struct physical *physical;
+    struct backing export; /* once other processes may map it */
+    uint64_t imported_inode;
+    unsigned times_opened;
 };
 
 struct allocation {
@@ -47,7 +51,9 @@ struct allocation {
     uint64_t size, id;
     struct block *block;
     unsigned host_flags;
-    bool is_variable; /* its module frees it */
+    bool syncs_copies;        /* CU_POINTER_ATTRIBUTE_SYNC_MEMOPS */
+    bool is_variable;         /* its module frees it */
+    struct page_hints *hints; /* of managed memory, for each page; NULL until one is given */
 
     /* Of pool memory. A freed one keeps its place until `freed_by` has run, or while a graph can revive it.
      */
@@ -60,6 +66,8 @@ struct allocation {
 struct allocation *heap_allocate(struct heap *heap, uint64_t size);
 /* A block, and one allocation, for memory that is mapped already. */
 struct allocation *heap_adopt(struct heap *heap, struct span span);
+/* A new block whose one allocation is at `offset`. */
+struct allocation *heap_place(struct heap *heap, uint64_t block_size, uint64_t offset, uint64_t size);
 /* For heaps of a fixed size, which do not grow by themselves. */
 bool heap_grow(struct heap *heap, uint64_t size);
 void heap_free(struct allocation *allocation);

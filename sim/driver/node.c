@@ -75,6 +75,12 @@ CUresult node_add_host(CUgraphNode *node, CUgraph graph, const CUgraphNode *befo
     return add(node, graph, before, count, params_of_host(host));
 }
 
+CUresult node_add_values(CUgraphNode *node, CUgraph graph, const CUgraphNode *before, size_t count,
+                         const CUDA_BATCH_MEM_OP_NODE_PARAMS *values)
+{
+    return add(node, graph, before, count, params_of_values(values));
+}
+
 CUresult node_add_child(CUgraphNode *node, CUgraph graph, const CUgraphNode *before, size_t count,
                         CUgraph child)
 {
@@ -178,6 +184,12 @@ CUresult node_get_host(CUgraphNode node, CUDA_HOST_NODE_PARAMS *out)
     return GIVE(out, node->work->host.params);
 }
 
+CUresult node_get_values(CUgraphNode node, CUDA_BATCH_MEM_OP_NODE_PARAMS *out)
+{
+    TRY(check(node, CU_GRAPH_NODE_TYPE_BATCH_MEM_OP));
+    return GIVE(out, node->work->values);
+}
+
 CUresult node_get_child(CUgraphNode node, CUgraph *out)
 {
     TRY(check(node, CU_GRAPH_NODE_TYPE_GRAPH));
@@ -225,7 +237,8 @@ static CUresult take_work(CUgraphNode node, struct work *work)
 CUresult node_replace(CUgraphNode node, CUgraphNodeParams params)
 {
     TRY(check(node, params.type));
-    REQUIRE(params.type != CU_GRAPH_NODE_TYPE_MEM_ALLOC && params.type != CU_GRAPH_NODE_TYPE_MEM_FREE,
+    REQUIRE(params.type != CU_GRAPH_NODE_TYPE_MEM_ALLOC && params.type != CU_GRAPH_NODE_TYPE_MEM_FREE &&
+                params.type != CU_GRAPH_NODE_TYPE_CONDITIONAL,
             NOT_SUPPORTED);
     struct work *work;
     TRY(params_to_work(&params, node->work, &work));
@@ -262,6 +275,11 @@ CUresult node_set_host(CUgraphNode node, const CUDA_HOST_NODE_PARAMS *host)
     return node_replace(node, params_of_host(host));
 }
 
+CUresult node_set_values(CUgraphNode node, const CUDA_BATCH_MEM_OP_NODE_PARAMS *values)
+{
+    return node_replace(node, params_of_values(values));
+}
+
 CUresult node_set_record(CUgraphNode node, CUevent event)
 {
     return node_replace(node, params_of_record(event));
@@ -282,4 +300,16 @@ CUresult node_set_attribute(CUgraphNode node, CUkernelNodeAttrID id, const CUker
     struct work *work;
     TRY(work_new_kernel(kernel->function, &shape, kernel->pointers, NULL, &work));
     return take_work(node, work);
+}
+
+CUresult node_copy_attributes(CUgraphNode to, CUgraphNode from)
+{
+    static const CUkernelNodeAttrID kept[] = {CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
+                                              CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
+    for (size_t i = 0; i < COUNT_OF(kept); i++) {
+        CUkernelNodeAttrValue value;
+        TRY(node_get_attribute(from, kept[i], &value));
+        TRY(node_set_attribute(to, kept[i], &value));
+    }
+    return CUDA_SUCCESS;
 }

@@ -1,6 +1,8 @@
 /* Each kind of node has calls of its own. They all go through CUgraphNodeParams on their way to work. */
+#include "sim/driver/conditional.h"
 #include "sim/driver/graph.h"
 #include "sim/driver/module.h"
+#include "sim/driver/value.h"
 
 /* Each older struct is the start of its counterpart in the union. */
 static CUgraphNodeParams widen(CUgraphNodeType type, const void *given, size_t size)
@@ -35,6 +37,11 @@ CUgraphNodeParams params_of_fill(const CUDA_MEMSET_NODE_PARAMS *fill)
 CUgraphNodeParams params_of_host(const CUDA_HOST_NODE_PARAMS *host)
 {
     return widen(CU_GRAPH_NODE_TYPE_HOST, host, sizeof *host);
+}
+
+CUgraphNodeParams params_of_values(const CUDA_BATCH_MEM_OP_NODE_PARAMS *values)
+{
+    return widen(CU_GRAPH_NODE_TYPE_BATCH_MEM_OP, values, sizeof *values);
 }
 
 CUgraphNodeParams params_of_child(CUgraph child)
@@ -104,6 +111,13 @@ CUresult params_to_work(CUgraphNodeParams *params, const struct work *replaced, 
         return allocation_to_work(&params->alloc, work);
     case CU_GRAPH_NODE_TYPE_MEM_FREE:
         return work_new_free(params->free.dptr, work);
+    case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
+        return work_new_values(&(CUDA_BATCH_MEM_OP_NODE_PARAMS){params->memOp.ctx, params->memOp.count,
+                                                                params->memOp.paramArray,
+                                                                params->memOp.flags},
+                               work);
+    case CU_GRAPH_NODE_TYPE_CONDITIONAL:
+        return work_new_conditional(&params->conditional, work);
     default:
         return params->type <= CU_GRAPH_NODE_TYPE_CONDITIONAL ? CUDA_ERROR_NOT_SUPPORTED
                                                               : CUDA_ERROR_INVALID_VALUE;

@@ -1,6 +1,5 @@
-/* Questions about a pointer, and hints about managed memory, which here never has to move. */
+/* Questions about a pointer. */
 #include "sim/driver/device.h"
-#include "sim/driver/queue.h"
 #include "sim/driver/virtual.h"
 
 CUresult pointer_get_range(CUdeviceptr *base, size_t *size, CUdeviceptr address)
@@ -54,11 +53,11 @@ static struct answer describe(const struct allocation *allocation, uint64_t addr
         [ATTRIBUTE(MEMORY_TYPE)] = {memory_is_host(kind) ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE, 4},
         [ATTRIBUTE(DEVICE_POINTER)] = {address, 8},
         [ATTRIBUTE(HOST_POINTER)] = {host_can_use ? address : 0, 8},
-        [ATTRIBUTE(SYNC_MEMOPS)] = {kind == MEMORY_MANAGED, 4},
+        [ATTRIBUTE(SYNC_MEMOPS)] = {kind == MEMORY_MANAGED || allocation->syncs_copies, 4},
         [ATTRIBUTE(BUFFER_ID)] = {allocation->id, 8},
         [ATTRIBUTE(IS_MANAGED)] = {kind == MEMORY_MANAGED, 4},
         [ATTRIBUTE(DEVICE_ORDINAL)] = {(uint64_t)block->device, 4},
-        [ATTRIBUTE(IS_LEGACY_CUDA_IPC_CAPABLE)] = {0, 4},
+        [ATTRIBUTE(IS_LEGACY_CUDA_IPC_CAPABLE)] = {kind == MEMORY_DEVICE && allocation->size > 0, 4},
         [ATTRIBUTE(RANGE_START_ADDR)] = {range.address, 8},
         [ATTRIBUTE(RANGE_SIZE)] = {range.size, 8},
         [ATTRIBUTE(MAPPED)] = {allocation->size > 0, 4},
@@ -114,58 +113,10 @@ CUresult pointer_get_attributes(unsigned count, CUpointer_attribute *attributes,
     return CUDA_SUCCESS;
 }
 
-static CUresult check_managed(CUdeviceptr address, size_t size)
+CUresult pointer_set_attribute(const void *value, CUpointer_attribute attribute, CUdeviceptr address)
 {
-    const struct allocation *allocation = memory_find(address);
-    REQUIRE(allocation && memory_kind(allocation) == MEMORY_MANAGED && memory_covers(address, size),
-            INVALID_VALUE);
+    struct allocation *allocation = memory_find(address);
+    REQUIRE(allocation && value && attribute == ATTRIBUTE(SYNC_MEMOPS), INVALID_VALUE);
+    allocation->syncs_copies = *(const unsigned *)value;
     return CUDA_SUCCESS;
-}
-
-static CUmemLocation location_of(CUdevice device)
-{
-    return (CUmemLocation){device == CU_DEVICE_CPU ? CU_MEM_LOCATION_TYPE_HOST : CU_MEM_LOCATION_TYPE_DEVICE,
-                           device};
-}
-
-static CUresult check_location(CUmemLocation location)
-{
-    return location.type == CU_MEM_LOCATION_TYPE_DEVICE ? device_check(location.id) : CUDA_SUCCESS;
-}
-
-CUresult managed_advise(CUdeviceptr address, size_t size, CUmem_advise advice, CUmemLocation location)
-{
-    REQUIRE(size > 0 && advice >= CU_MEM_ADVISE_SET_READ_MOSTLY && advice <= CU_MEM_ADVISE_UNSET_ACCESSED_BY,
-            INVALID_VALUE);
-    TRY(check_managed(address, size));
-    bool uses_location =
-        advice == CU_MEM_ADVISE_SET_PREFERRED_LOCATION || advice >= CU_MEM_ADVISE_SET_ACCESSED_BY;
-    return uses_location ? check_location(location) : CUDA_SUCCESS;
-}
-
-CUresult managed_advise_v1(CUdeviceptr address, size_t size, CUmem_advise advice, CUdevice device)
-{
-    return managed_advise(address, size, advice, location_of(device));
-}
-
-CUresult managed_prefetch(CUdeviceptr address, size_t size, CUmemLocation location, unsigned flags,
-                          CUstream stream)
-{
-    TRY(stream_find_for_work(&stream));
-    REQUIRE(size > 0 && flags == 0, INVALID_VALUE);
-    TRY(check_managed(address, size));
-    return check_location(location);
-}
-
-CUresult managed_prefetch_v1(CUdeviceptr address, size_t size, CUdevice device, CUstream stream)
-{
-    return managed_prefetch(address, size, location_of(device), 0, stream);
-}
-
-CUresult managed_attach(CUstream stream, CUdeviceptr address, size_t size, unsigned flags)
-{
-    TRY(stream_find_for_work(&stream));
-    REQUIRE(flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST || flags == CU_MEM_ATTACH_SINGLE,
-            INVALID_VALUE);
-    return check_managed(address, size);
 }

@@ -214,7 +214,8 @@ CUresult pool_trim_graphs(CUdevice device)
     return pool_trim(pool, 0);
 }
 
-CUresult pool_get_graph_attribute(CUdevice device, CUgraphMem_attribute attribute, void *value)
+static CUresult use_graph_attribute(CUresult (*use)(CUmemoryPool, CUmemPool_attribute, void *),
+                                    CUdevice device, CUgraphMem_attribute attribute, void *value)
 {
     static const CUmemPool_attribute equivalents[] = {
         [CU_GRAPH_MEM_ATTR_USED_MEM_CURRENT] = ATTRIBUTE(USED_MEM_CURRENT),
@@ -225,7 +226,17 @@ CUresult pool_get_graph_attribute(CUdevice device, CUgraphMem_attribute attribut
     CUmemoryPool pool;
     TRY(find_builtin(graph_pools, device, &pool));
     REQUIRE((unsigned)attribute < COUNT_OF(equivalents), INVALID_VALUE);
-    return pool_get_attribute(pool, equivalents[attribute], value);
+    return use(pool, equivalents[attribute], value);
+}
+
+CUresult pool_get_graph_attribute(CUdevice device, CUgraphMem_attribute attribute, void *value)
+{
+    return use_graph_attribute(pool_get_attribute, device, attribute, value);
+}
+
+CUresult pool_set_graph_attribute(CUdevice device, CUgraphMem_attribute attribute, void *value)
+{
+    return use_graph_attribute(pool_set_attribute, device, attribute, value);
 }
 
 /* ---- Pools ---- */
@@ -248,13 +259,36 @@ CUresult pool_set_current(CUdevice device, CUmemoryPool pool)
     return CUDA_SUCCESS;
 }
 
+static CUresult check_place(const CUmemLocation *location, CUmemAllocationType type)
+{
+    REQUIRE(location && type != CU_MEM_ALLOCATION_TYPE_INVALID, INVALID_VALUE);
+    REQUIRE(type == CU_MEM_ALLOCATION_TYPE_PINNED && location->type == CU_MEM_LOCATION_TYPE_DEVICE,
+            NOT_SUPPORTED);
+    return device_check(location->id) ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+}
+
+CUresult pool_get_default_at(CUmemoryPool *pool, CUmemLocation *location, CUmemAllocationType type)
+{
+    TRY(check_place(location, type));
+    return pool_get_default(pool, location->id);
+}
+
+CUresult pool_get_current_at(CUmemoryPool *pool, CUmemLocation *location, CUmemAllocationType type)
+{
+    TRY(check_place(location, type));
+    return pool_get_current(pool, location->id);
+}
+
+CUresult pool_set_current_at(CUmemLocation *location, CUmemAllocationType type, CUmemoryPool pool)
+{
+    TRY(check_place(location, type));
+    return pool_set_current(location->id, pool);
+}
+
 CUresult pool_create(CUmemoryPool *pool, const CUmemPoolProps *properties)
 {
-    REQUIRE(pool && properties && properties->allocType != CU_MEM_ALLOCATION_TYPE_INVALID, INVALID_VALUE);
-    REQUIRE(properties->allocType == CU_MEM_ALLOCATION_TYPE_PINNED &&
-                properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE,
-            NOT_SUPPORTED);
-    REQUIRE(!device_check(properties->location.id), INVALID_VALUE);
+    REQUIRE(pool && properties, INVALID_VALUE);
+    TRY(check_place(&properties->location, properties->allocType));
     *pool = new_pool(properties->location.id);
     REQUIRE(*pool, OUT_OF_MEMORY);
     (*pool)->max_bytes = properties->maxSize;

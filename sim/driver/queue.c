@@ -134,7 +134,7 @@ static void *serve(void *argument)
 }
 
 /* The program's signals are for its own threads; only those of a fault are let through. */
-static bool start_worker(CUstream stream)
+bool queue_start_thread(void *(*run)(void *), void *argument)
 {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP};
     sigset_t blocked, before;
@@ -143,11 +143,11 @@ static bool start_worker(CUstream stream)
         sigdelset(&blocked, faults[i]);
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
     pthread_t thread;
-    stream->has_worker = pthread_create(&thread, NULL, serve, stream) == 0;
+    bool has_started = pthread_create(&thread, NULL, run, argument) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (stream->has_worker)
+    if (has_started)
         pthread_detach(thread);
-    return stream->has_worker;
+    return has_started;
 }
 
 /* ---- Streams ---- */
@@ -226,7 +226,8 @@ static struct op *add_op(CUstream stream, struct work *work, struct op *after, b
             finish(op);
             return op;
         }
-        if (stream->has_worker || start_worker(stream)) {
+        stream->has_worker = stream->has_worker || queue_start_thread(serve, stream);
+        if (stream->has_worker) {
             append(stream, op);
             return op;
         }

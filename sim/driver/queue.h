@@ -36,6 +36,9 @@ void op_release(struct op *op);
 bool op_is_done(const struct op *op);
 void op_wait(struct op *op);
 
+/* A detached thread of the driver's own. */
+bool queue_start_thread(void *(*run)(void *), void *argument);
+
 CUstream queue_new_stream(CUcontext context, unsigned flags);
 /* The stream goes once its work is done. */
 void queue_destroy_stream(CUstream stream);

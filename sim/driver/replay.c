@@ -1,8 +1,10 @@
 /* Executable graphs. A launch puts the nodes into the stream, in an order that respects the edges. */
 #include "sim/driver/capture.h"
-#include "sim/driver/event.h"
+#include "sim/driver/conditional.h"
 #include "sim/driver/graph.h"
+#include "sim/driver/ipc.h"
 #include "sim/driver/pool.h"
+#include "sim/driver/user_object.h"
 
 CUresult replay_create(CUgraphExec *out, CUgraph graph, unsigned long long flags)
 {
@@ -82,6 +84,7 @@ static CUresult enqueue(struct work *work, CUstream stream)
         return event_mark(work->event, stream);
     case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
         REQUIRE(handle_is(work->event, HANDLE_EVENT), INVALID_VALUE);
+        TRY(ipc_hold_stream(work->event, stream));
         return queue_add_marker(stream, work->event->marker);
     case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
         pool_revive(work->alloc.allocation);
@@ -98,7 +101,7 @@ static CUresult enqueue_graph(CUgraph graph, CUstream stream)
     LIST_EACH (struct CUgraphNode_st, node, graph->order)
         if (!node->is_disabled)
             TRY(enqueue(node->work, stream));
-    return CUDA_SUCCESS;
+    return user_objects_keep(graph, stream);
 }
 
 static bool has_live_allocation(CUgraph graph)
@@ -119,6 +122,7 @@ CUresult replay_launch(CUgraphExec replay, CUstream stream)
             INVALID_VALUE);
     /* Launches of one graph never overlap, whatever their streams. */
     TRY(queue_add_marker(stream, replay->last_launch));
+    TRY(conditional_reset(replay->graph, stream));
     TRY(enqueue_graph(replay->graph, stream));
     op_release(replay->last_launch);
     return queue_mark_stream(stream, &replay->last_launch);

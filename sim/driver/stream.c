@@ -142,6 +142,16 @@ CUresult stream_set_attribute(CUstream stream, CUstreamAttrID id, const CUstream
     return CUDA_SUCCESS;
 }
 
+CUresult stream_copy_attributes(CUstream to, CUstream from)
+{
+    TRY(stream_find(&to));
+    TRY(stream_find(&from));
+    REQUIRE(to->context == from->context, INVALID_VALUE);
+    memmove(to->attributes, from->attributes, sizeof to->attributes);
+    to->priority = from->priority;
+    return CUDA_SUCCESS;
+}
+
 static CUresult find_for_waiting(CUstream *stream)
 {
     TRY(stream_find_for_work(stream));

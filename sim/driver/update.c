@@ -1,6 +1,6 @@
 /* Changing an executable graph. Launches that are under way keep the work that they were given. */
 #include "sim/driver/context.h"
-#include "sim/driver/graph.h"
+#include "sim/driver/user_object.h"
 
 static bool has_same_edges(CUgraphNode ours, CUgraphNode theirs)
 {
@@ -26,8 +26,10 @@ static CUgraphExecUpdateResult compare(CUgraph ours, CUgraph theirs, CUgraphNode
             result = CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
         else if (node->work->type != other->work->type)
             result = CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED;
-        else if (node->work->type == CU_GRAPH_NODE_TYPE_GRAPH)
-            result = compare(node->work->child, other->work->child, culprit);
+        else if (work_graphs(node->work).count != work_graphs(other->work).count)
+            result = CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
+        for (size_t i = 0; !result && i < work_graphs(node->work).count; i++)
+            result = compare(work_graphs(node->work).items[i], work_graphs(other->work).items[i], culprit);
         if (result) {
             *culprit = other;
             return result;
@@ -40,9 +42,11 @@ static void take_over(CUgraph ours, CUgraph theirs)
 {
     LIST_EACH (struct CUgraphNode_st, node, ours->nodes) {
         struct work *old = node->work, *fresh = ((CUgraphNode)theirs->nodes.items[node->index])->work;
-        if (old->type == CU_GRAPH_NODE_TYPE_GRAPH) {
-            take_over(old->child, fresh->child);
-        } else {
+        for (size_t i = 0; i < work_graphs(old).count; i++)
+            take_over(work_graphs(old).items[i], work_graphs(fresh).items[i]);
+        if (old->type == CU_GRAPH_NODE_TYPE_CONDITIONAL) {
+            old->conditional.handle = fresh->conditional.handle;
+        } else if (old->type != CU_GRAPH_NODE_TYPE_GRAPH) {
             node->work = work_retain(fresh);
             work_release(old);
         }
@@ -55,7 +59,8 @@ static CUresult update_graph(CUgraph ours, CUgraph theirs, CUgraphExecUpdateResu
     info->result = compare(ours, theirs, &info->errorNode);
     REQUIRE(info->result == CU_GRAPH_EXEC_UPDATE_SUCCESS, GRAPH_EXEC_UPDATE_FAILURE);
     take_over(ours, theirs);
-    return CUDA_SUCCESS;
+    user_objects_drop(ours);
+    return user_objects_copy(ours, theirs);
 }
 
 CUresult update_all(CUgraphExec replay, CUgraph graph, CUgraphExecUpdateResultInfo *info)
@@ -82,10 +87,11 @@ static CUgraphNode find_clone(CUgraph graph, uint64_t original_id)
     LIST_EACH (struct CUgraphNode_st, node, graph->nodes) {
         if (node->original_id == original_id)
             return node;
-        CUgraphNode inner =
-            node->work->type == CU_GRAPH_NODE_TYPE_GRAPH ? find_clone(node->work->child, original_id) : NULL;
-        if (inner)
-            return inner;
+        LIST_EACH (struct CUgraph_st, inner, work_graphs(node->work)) {
+            CUgraphNode found = find_clone(inner, original_id);
+            if (found)
+                return found;
+        }
     }
     return NULL;
 }
@@ -139,6 +145,11 @@ CUresult update_fill(CUgraphExec replay, CUgraphNode node, const CUDA_MEMSET_NOD
 CUresult update_host(CUgraphExec replay, CUgraphNode node, const CUDA_HOST_NODE_PARAMS *host)
 {
     return update(replay, node, params_of_host(host));
+}
+
+CUresult update_values(CUgraphExec replay, CUgraphNode node, const CUDA_BATCH_MEM_OP_NODE_PARAMS *values)
+{
+    return update(replay, node, params_of_values(values));
 }
 
 CUresult update_child(CUgraphExec replay, CUgraphNode node, CUgraph child)

@@ -2,12 +2,24 @@
 
 #include "sim/driver/device.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 struct physical {
     struct handle handle;
-    struct span shared;
+    struct backing shared;
     CUmemAllocationProp properties;
     unsigned references; /* by handles and by mappings */
+    bool is_imported;    /* and so charged to another process */
 };
+
+/* The file of shareable memory starts with this, so that its descriptor alone tells an importer all. */
+struct file_header {
+    uint64_t magic, size;
+    CUmemAllocationProp properties;
+};
+
+#define FILE_MAGIC UINT64_C(0x73696d2d766d6d31)
 
 static struct span_set reservations;
 static struct heap mappings = {.kind = MEMORY_MAPPED};
@@ -65,20 +77,35 @@ CUresult virtual_get_granularity(size_t *granularity, const CUmemAllocationProp 
     return GIVE(granularity, BLOCK_BYTES);
 }
 
+static bool create_backing(uint64_t size, const CUmemAllocationProp *properties, struct backing *backing)
+{
+    if (!properties->requestedHandleTypes)
+        return address_space_create_shared(size, backing);
+    if (!address_space_create_file(PAGE_BYTES + size, backing))
+        return false;
+    *backing = (struct backing){backing->file, PAGE_BYTES, size};
+    struct file_header header = {FILE_MAGIC, size, *properties};
+    if (write(backing->file, &header, sizeof header) == sizeof header)
+        return true;
+    address_space_destroy_shared(*backing);
+    return false;
+}
+
 CUresult virtual_create(CUmemGenericAllocationHandle *handle, size_t size,
                         const CUmemAllocationProp *properties, unsigned long long flags)
 {
     TRY(check_properties(properties));
     REQUIRE(handle && is_whole_blocks(size) && flags == 0, INVALID_VALUE);
+    REQUIRE(properties->requestedHandleTypes <= CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, NOT_SUPPORTED);
     REQUIRE(memory_charge(properties->location.id, size), OUT_OF_MEMORY);
     struct physical *physical = HANDLE_NEW(HANDLE_PHYSICAL, struct physical);
-    struct span shared = {.size = size};
-    if (!physical || !address_space_create_shared(&shared)) {
+    struct backing shared;
+    if (!physical || !create_backing(size, properties, &shared)) {
         handle_delete(physical);
         memory_refund(properties->location.id, size);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
-    *physical = (struct physical){physical->handle, shared, *properties, 1};
+    *physical = (struct physical){physical->handle, shared, *properties, 1, false};
     *handle = (uintptr_t)physical;
     return CUDA_SUCCESS;
 }
@@ -94,7 +121,7 @@ CUresult virtual_release(CUmemGenericAllocationHandle handle)
     REQUIRE(physical, INVALID_VALUE);
     if (--physical->references == 0) {
         address_space_destroy_shared(physical->shared);
-        memory_refund(physical->properties.location.id, physical->shared.size);
+        memory_refund(physical->properties.location.id, physical->is_imported ? 0 : physical->shared.size);
         handle_delete(physical);
     }
     return CUDA_SUCCESS;
@@ -105,6 +132,36 @@ CUresult virtual_get_properties(CUmemAllocationProp *properties, CUmemGenericAll
     const struct physical *physical = find_physical(handle);
     REQUIRE(physical, INVALID_VALUE);
     return GIVE(properties, physical->properties);
+}
+
+CUresult virtual_export(void *out, CUmemGenericAllocationHandle handle, CUmemAllocationHandleType type,
+                        unsigned long long flags)
+{
+    const struct physical *physical = find_physical(handle);
+    REQUIRE(out && physical && type && type == physical->properties.requestedHandleTypes && flags == 0,
+            INVALID_VALUE);
+    *(int *)out = fcntl(physical->shared.file, F_DUPFD_CLOEXEC, 0);
+    return *(int *)out >= 0 ? CUDA_SUCCESS : CUDA_ERROR_OPERATING_SYSTEM;
+}
+
+CUresult virtual_import(CUmemGenericAllocationHandle *handle, void *shared, CUmemAllocationHandleType type)
+{
+    REQUIRE(type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, NOT_SUPPORTED);
+    int file = (int)(intptr_t)shared;
+    struct file_header header;
+    REQUIRE(handle && pread(file, &header, sizeof header, 0) == sizeof header && header.magic == FILE_MAGIC,
+            INVALID_VALUE);
+    TRY(check_properties(&header.properties));
+    struct physical *physical = HANDLE_NEW(HANDLE_PHYSICAL, struct physical);
+    REQUIRE(physical, OUT_OF_MEMORY);
+    struct backing backing = {fcntl(file, F_DUPFD_CLOEXEC, 0), PAGE_BYTES, header.size};
+    if (backing.file < 0) {
+        handle_delete(physical);
+        return CUDA_ERROR_OPERATING_SYSTEM;
+    }
+    *physical = (struct physical){physical->handle, backing, header.properties, 1, true};
+    *handle = (uintptr_t)physical;
+    return CUDA_SUCCESS;
 }
 
 static bool is_reserved(uint64_t address, uint64_t size)
@@ -126,7 +183,7 @@ CUresult virtual_map(CUdeviceptr address, size_t size, size_t offset, CUmemGener
     REQUIRE(offset == 0 && size == physical->shared.size, NOT_SUPPORTED);
     REQUIRE(is_reserved(address, size) && !memory_find_block(address, size), INVALID_VALUE);
     struct span span = {address, size};
-    REQUIRE(address_space_map_shared(span, physical->shared.address), OUT_OF_MEMORY);
+    REQUIRE(address_space_map_shared(span, physical->shared), OUT_OF_MEMORY);
     struct allocation *allocation = heap_adopt(&mappings, span);
     REQUIRE(allocation, OUT_OF_MEMORY);
     allocation->block->device = physical->properties.location.id;

@@ -1,9 +1,11 @@
 #include "sim/driver/work.h"
 
+#include "sim/driver/conditional.h"
 #include "sim/driver/context.h"
 #include "sim/driver/graph.h"
 #include "sim/driver/module.h"
 #include "sim/driver/pool.h"
+#include "sim/driver/value.h"
 
 struct work *work_new(CUgraphNodeType type, size_t data_size)
 {
@@ -22,16 +24,24 @@ struct work *work_retain(struct work *work)
     return work;
 }
 
+struct list work_graphs(const struct work *work)
+{
+    if (work->type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
+        return (struct list){.items = (void **)work->conditional.phGraph_out,
+                             .count = work->conditional.size};
+    return (struct list){.items = (void **)&work->child, .count = work->type == CU_GRAPH_NODE_TYPE_GRAPH};
+}
+
 void work_release(struct work *work)
 {
     if (!work || --work->references > 0)
         return;
     if (work->type == CU_GRAPH_NODE_TYPE_KERNEL)
         module_release(work->kernel.function->module);
-    else if (work->type == CU_GRAPH_NODE_TYPE_GRAPH && work->child)
-        graph_delete(work->child);
     else if (work->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC && work->alloc.allocation)
         pool_leave_graph(work->alloc.allocation);
+    LIST_EACH (struct CUgraph_st, graph, work_graphs(work))
+        graph_delete(graph);
     free(work);
 }
 
@@ -150,6 +160,10 @@ void work_run(const struct work *work, CUcontext context)
         result = fill_run(&work->fill);
     else if (work->type == CU_GRAPH_NODE_TYPE_MEM_FREE)
         run_free(&work->free);
+    else if (work->type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP)
+        result = values_run(&work->values, context);
+    else if (work->type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
+        conditional_run(work, context);
     if (result)
         context_fail(context, result);
 }

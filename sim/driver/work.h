@@ -52,7 +52,9 @@ struct work {
         struct allocation_work alloc;
         struct free_work free;
         CUevent event;
-        CUgraph child; /* owned */
+        CUgraph child;                            /* owned */
+        CUDA_CONDITIONAL_NODE_PARAMS conditional; /* owns its bodies */
+        CUDA_BATCH_MEM_OP_NODE_PARAMS values;
     };
     _Alignas(16) char data[];
 };
@@ -61,6 +63,8 @@ struct work {
 struct work *work_new(CUgraphNodeType type, size_t data_size);
 struct work *work_retain(struct work *work);
 void work_release(struct work *work);
+/* The graphs that it owns, as a list that is not to be changed or released. */
+struct list work_graphs(const struct work *work);
 /* Releases the lock while it runs. A fault becomes the context's sticky error. */
 void work_run(const struct work *work, CUcontext context);
 

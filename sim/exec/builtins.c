@@ -93,6 +93,16 @@ static uint64_t call_free(const struct builtin_call *call)
     return 0;
 }
 
+static uint64_t call_set_conditional(const struct builtin_call *call)
+{
+    const struct exec_device *device = call->warp->worker->grid->device;
+    if (!device->set_condition ||
+        !device->set_condition(device->context, call->arguments[0], (uint32_t)call->arguments[1]))
+        fault(call->warp, call->op, call->lane, EXEC_ILLEGAL_ADDRESS,
+              "0x%" PRIx64 " is not a conditional handle", call->arguments[0]);
+    return 0;
+}
+
 const struct builtin *find_builtin(const char *name)
 {
     static const struct builtin builtins[] = {
@@ -100,6 +110,7 @@ const struct builtin *find_builtin(const char *name)
         {"__assertfail", call_assertfail, true},
         {"malloc", call_malloc, false},
         {"free", call_free, false},
+        {"cudaGraphSetConditional", call_set_conditional, false},
     };
     for (size_t i = 0; i < COUNT_OF(builtins); i++)
         if (same_text(builtins[i].name, name))

@@ -85,6 +85,8 @@ struct exec_device {
     /* Device malloc and free: aligned to 16 bytes, 0 when the heap is full; false for a bad address. */
     uint64_t (*heap_allocate)(void *context, uint64_t size);
     bool (*heap_free)(void *context, uint64_t address);
+    /* cudaGraphSetConditional; false for a bad handle. */
+    bool (*set_condition)(void *context, uint64_t handle, uint32_t value);
 };
 
 /* The caller has checked the shape against the device's limits and the kernel's attributes. */

@@ -35,9 +35,8 @@ cudaError_t copy_async(void *to, const void *from, size_t size, enum cudaMemcpyK
     }
 }
 
-/* `host_kind` is the one direction with the host on its other side. */
-static cudaError_t locate(const void *symbol, size_t size, size_t offset, enum cudaMemcpyKind kind,
-                          enum cudaMemcpyKind host_kind, void **pointer)
+cudaError_t copy_locate_symbol(const void *symbol, size_t size, size_t offset, enum cudaMemcpyKind kind,
+                               enum cudaMemcpyKind host_kind, void **pointer)
 {
     CUdeviceptr address;
     size_t capacity;
@@ -53,7 +52,7 @@ cudaError_t copy_to_symbol(const void *symbol, const void *from, size_t size, si
                            enum cudaMemcpyKind kind)
 {
     void *to;
-    TRY(locate(symbol, size, offset, kind, cudaMemcpyHostToDevice, &to));
+    TRY(copy_locate_symbol(symbol, size, offset, kind, cudaMemcpyHostToDevice, &to));
     return copy(to, from, size, kind);
 }
 
@@ -61,7 +60,7 @@ cudaError_t copy_to_symbol_async(const void *symbol, const void *from, size_t si
                                  enum cudaMemcpyKind kind, cudaStream_t stream)
 {
     void *to;
-    TRY(locate(symbol, size, offset, kind, cudaMemcpyHostToDevice, &to));
+    TRY(copy_locate_symbol(symbol, size, offset, kind, cudaMemcpyHostToDevice, &to));
     return copy_async(to, from, size, kind, stream);
 }
 
@@ -69,7 +68,7 @@ cudaError_t copy_from_symbol(void *to, const void *symbol, size_t size, size_t o
                              enum cudaMemcpyKind kind)
 {
     void *from;
-    TRY(locate(symbol, size, offset, kind, cudaMemcpyDeviceToHost, &from));
+    TRY(copy_locate_symbol(symbol, size, offset, kind, cudaMemcpyDeviceToHost, &from));
     return copy(to, from, size, kind);
 }
 
@@ -77,7 +76,7 @@ cudaError_t copy_from_symbol_async(void *to, const void *symbol, size_t size, si
                                    enum cudaMemcpyKind kind, cudaStream_t stream)
 {
     void *from;
-    TRY(locate(symbol, size, offset, kind, cudaMemcpyDeviceToHost, &from));
+    TRY(copy_locate_symbol(symbol, size, offset, kind, cudaMemcpyDeviceToHost, &from));
     return copy_async(to, from, size, kind, stream);
 }
 
@@ -174,6 +173,34 @@ cudaError_t copy_3d_async(const struct cudaMemcpy3DParms *given, cudaStream_t st
     CUDA_MEMCPY3D params;
     TRY(copy_translate(given, &params));
     return DRIVER(cuMemcpy3DAsync, &params, stream);
+}
+
+static cudaError_t translate_peer(const struct cudaMemcpy3DPeerParms *given, CUDA_MEMCPY3D_PEER *peer)
+{
+    REQUIRE(given, InvalidValue);
+    CUDA_MEMCPY3D params;
+    TRY(copy_translate(&(struct cudaMemcpy3DParms){given->srcArray, given->srcPos, given->srcPtr,
+                                                   given->dstArray, given->dstPos, given->dstPtr,
+                                                   given->extent, cudaMemcpyDeviceToDevice},
+                       &params));
+    _Static_assert(sizeof *peer == sizeof params, "one has contexts where the other has reserved fields");
+    memcpy(peer, &params, sizeof params);
+    TRY(device_primary_context(given->srcDevice, &peer->srcContext));
+    return device_primary_context(given->dstDevice, &peer->dstContext);
+}
+
+cudaError_t copy_3d_peer(const struct cudaMemcpy3DPeerParms *given)
+{
+    CUDA_MEMCPY3D_PEER params;
+    TRY(translate_peer(given, &params));
+    return DRIVER(cuMemcpy3DPeer, &params);
+}
+
+cudaError_t copy_3d_peer_async(const struct cudaMemcpy3DPeerParms *given, cudaStream_t stream)
+{
+    CUDA_MEMCPY3D_PEER params;
+    TRY(translate_peer(given, &params));
+    return DRIVER(cuMemcpy3DPeerAsync, &params, stream);
 }
 
 struct cudaMemcpy3DParms copy_of_rows(void *to, size_t to_pitch, const void *from, size_t from_pitch,

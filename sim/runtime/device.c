@@ -42,6 +42,15 @@ cudaError_t device_set(int device)
     return DRIVER(cuCtxSetCurrent, context);
 }
 
+cudaError_t device_init(int device, unsigned device_flags, unsigned flags)
+{
+    CUcontext context;
+    REQUIRE(flags <= cudaInitDeviceFlagsAreValid, InvalidValue);
+    TRY(device_primary_context(device, &context));
+    return flags ? DRIVER(cuDevicePrimaryCtxSetFlags, device, device_flags & ~cudaDeviceMapHost)
+                 : cudaSuccess;
+}
+
 cudaError_t device_enter_context(void)
 {
     CUcontext context;
@@ -177,6 +186,7 @@ static const struct property {
     PROPERTY(hostRegisterSupported, HOST_REGISTER_SUPPORTED),
     PROPERTY(hostRegisterReadOnlySupported, READ_ONLY_HOST_REGISTER_SUPPORTED),
     PROPERTY(memoryPoolsSupported, MEMORY_POOLS_SUPPORTED),
+    PROPERTY(ipcEventSupported, IPC_EVENT_SUPPORTED),
     PROPERTY(clusterLaunch, CLUSTER_LAUNCH),
     PROPERTY(deviceNumaId, NUMA_ID),
 };

@@ -198,3 +198,10 @@ cudaError_t occupancy_get_clusters(int *clusters, const void *function, const cu
     TRY(translate(given, function, &config, &kernel));
     return DRIVER(cuOccupancyMaxActiveClusters, clusters, (CUfunction)kernel, &config);
 }
+
+cudaError_t kernel_set_bank_config(const void *host_address, enum cudaSharedMemConfig config)
+{
+    CUfunction function;
+    TRY(kernel_get_function(&function, host_address));
+    return DRIVER(cuFuncSetSharedMemConfig, function, (CUsharedconfig)config);
+}

@@ -123,6 +123,57 @@ cudaError_t node_update_linear_copy(cudaGraphExec_t replay, cudaGraphNode_t node
     return node_update_copy(replay, node, &params);
 }
 
+cudaError_t node_add_copy_to_symbol(cudaGraphNode_t *node, cudaGraph_t graph, const cudaGraphNode_t *before,
+                                    size_t count, const void *symbol, const void *from, size_t size,
+                                    size_t offset, enum cudaMemcpyKind kind)
+{
+    void *to;
+    TRY(copy_locate_symbol(symbol, size, offset, kind, cudaMemcpyHostToDevice, &to));
+    return node_add_linear_copy(node, graph, before, count, to, from, size, kind);
+}
+
+cudaError_t node_add_copy_from_symbol(cudaGraphNode_t *node, cudaGraph_t graph, const cudaGraphNode_t *before,
+                                      size_t count, void *to, const void *symbol, size_t size, size_t offset,
+                                      enum cudaMemcpyKind kind)
+{
+    void *from;
+    TRY(copy_locate_symbol(symbol, size, offset, kind, cudaMemcpyDeviceToHost, &from));
+    return node_add_linear_copy(node, graph, before, count, to, from, size, kind);
+}
+
+cudaError_t node_set_copy_to_symbol(cudaGraphNode_t node, const void *symbol, const void *from, size_t size,
+                                    size_t offset, enum cudaMemcpyKind kind)
+{
+    void *to;
+    TRY(copy_locate_symbol(symbol, size, offset, kind, cudaMemcpyHostToDevice, &to));
+    return node_set_linear_copy(node, to, from, size, kind);
+}
+
+cudaError_t node_set_copy_from_symbol(cudaGraphNode_t node, void *to, const void *symbol, size_t size,
+                                      size_t offset, enum cudaMemcpyKind kind)
+{
+    void *from;
+    TRY(copy_locate_symbol(symbol, size, offset, kind, cudaMemcpyDeviceToHost, &from));
+    return node_set_linear_copy(node, to, from, size, kind);
+}
+
+cudaError_t node_update_copy_to_symbol(cudaGraphExec_t replay, cudaGraphNode_t node, const void *symbol,
+                                       const void *from, size_t size, size_t offset, enum cudaMemcpyKind kind)
+{
+    void *to;
+    TRY(copy_locate_symbol(symbol, size, offset, kind, cudaMemcpyHostToDevice, &to));
+    return node_update_linear_copy(replay, node, to, from, size, kind);
+}
+
+cudaError_t node_update_copy_from_symbol(cudaGraphExec_t replay, cudaGraphNode_t node, void *to,
+                                         const void *symbol, size_t size, size_t offset,
+                                         enum cudaMemcpyKind kind)
+{
+    void *from;
+    TRY(copy_locate_symbol(symbol, size, offset, kind, cudaMemcpyDeviceToHost, &from));
+    return node_update_linear_copy(replay, node, to, from, size, kind);
+}
+
 cudaError_t node_add_fill(cudaGraphNode_t *node, cudaGraph_t graph, const cudaGraphNode_t *before,
                           size_t count, const struct cudaMemsetParams *params)
 {
@@ -137,19 +188,59 @@ cudaError_t node_update_fill(cudaGraphExec_t replay, cudaGraphNode_t node,
                   current_context());
 }
 
+cudaError_t node_create_condition(cudaGraphConditionalHandle *handle, cudaGraph_t graph,
+                                  unsigned default_value, unsigned flags)
+{
+    return DRIVER(cuGraphConditionalHandleCreate, (CUgraphConditionalHandle *)handle, graph,
+                  current_context(), default_value, flags);
+}
+
+static cudaError_t translate(const struct cudaGraphNodeParams *given, CUgraphNodeParams *params)
+{
+    _Static_assert(sizeof *given == sizeof *params, "the other kinds of node have the same layout");
+    REQUIRE(given, InvalidValue);
+    memcpy(params, given, sizeof *params);
+    switch (given->type) {
+    case cudaGraphNodeTypeKernel:
+        return translate_kernel((const struct cudaKernelNodeParams *)&given->kernel,
+                                (CUDA_KERNEL_NODE_PARAMS *)&params->kernel);
+    case cudaGraphNodeTypeMemcpy:
+        params->memcpy = (CUDA_MEMCPY_NODE_PARAMS){.copyCtx = current_context()};
+        return copy_translate(&given->memcpy.copyParams, &params->memcpy.copyParams);
+    case cudaGraphNodeTypeMemset:
+        params->memset.ctx = current_context();
+        return cudaSuccess;
+    case cudaGraphNodeTypeConditional:
+        params->conditional.ctx = current_context();
+        return cudaSuccess;
+    default:
+        return cudaSuccess;
+    }
+}
+
 cudaError_t node_add(cudaGraphNode_t *node, cudaGraph_t graph, const cudaGraphNode_t *before,
                      const cudaGraphEdgeData *edges, size_t count, struct cudaGraphNodeParams *given)
 {
-    _Static_assert(sizeof *given == sizeof(CUgraphNodeParams),
-                   "the other kinds of node have the same layout");
-    REQUIRE(given, InvalidValue);
-    if (given->type == cudaGraphNodeTypeKernel)
-        return node_add_kernel(node, graph, before, count,
-                               (const struct cudaKernelNodeParams *)&given->kernel);
-    if (given->type == cudaGraphNodeTypeMemcpy)
-        return node_add_copy(node, graph, before, count, &given->memcpy.copyParams);
-    if (given->type == cudaGraphNodeTypeMemset)
-        return node_add_fill(node, graph, before, count, (const struct cudaMemsetParams *)&given->memset);
-    return DRIVER(cuGraphAddNode, node, graph, before, (const CUgraphEdgeData *)edges, count,
-                  (CUgraphNodeParams *)given);
+    CUgraphNodeParams params;
+    TRY(translate(given, &params));
+    TRY(DRIVER(cuGraphAddNode, node, graph, before, (const CUgraphEdgeData *)edges, count, &params));
+    if (given->type == cudaGraphNodeTypeMemAlloc)
+        given->alloc.dptr = (void *)params.alloc.dptr;
+    else if (given->type == cudaGraphNodeTypeConditional)
+        given->conditional.phGraph_out = params.conditional.phGraph_out;
+    return cudaSuccess;
+}
+
+cudaError_t node_set(cudaGraphNode_t node, struct cudaGraphNodeParams *given)
+{
+    CUgraphNodeParams params;
+    TRY(translate(given, &params));
+    return DRIVER(cuGraphNodeSetParams, node, &params);
+}
+
+cudaError_t node_update(cudaGraphExec_t replay, cudaGraphNode_t node, struct cudaGraphNodeParams *given)
+{
+    CUgraphNodeParams params;
+    TRY(translate(given, &params));
+    return DRIVER(cuGraphExecNodeSetParams, replay, node, &params);
 }

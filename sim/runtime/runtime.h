@@ -58,6 +58,10 @@ cudaError_t registry_find_kernel(const void *function, CUkernel *kernel);
 const void *registry_host_address(CUkernel kernel);
 cudaError_t registry_find_variable(const void *host_address, CUdeviceptr *address, size_t *size);
 
+/* Where a copy to or from a symbol starts. `host_kind` is the one direction with the host on its other side.
+ */
+cudaError_t copy_locate_symbol(const void *symbol, size_t size, size_t offset, enum cudaMemcpyKind kind,
+                               enum cudaMemcpyKind host_kind, void **pointer);
 cudaError_t copy_translate(const struct cudaMemcpy3DParms *given, CUDA_MEMCPY3D *params);
 struct cudaMemcpy3DParms copy_translate_back(const CUDA_MEMCPY3D *params);
 struct cudaMemcpy3DParms copy_of_rows(void *to, size_t to_pitch, const void *from, size_t from_pitch,

@@ -6,7 +6,8 @@ sim_fixture = declare_dependency(
 # This also keeps a real driver on the user's path from being loaded instead.
 on_simulator = {'LD_LIBRARY_PATH': meson.project_build_root() / 'sim'}
 
-foreach name : ['sim_graphs', 'sim_memory', 'sim_modules', 'sim_setup', 'sim_streams']
+foreach name : ['sim_conditionals', 'sim_graphs', 'sim_memory', 'sim_modules', 'sim_setup', 'sim_sharing',
+    'sim_streams']
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: sim_fixture), env: on_simulator,
     timeout: 300)
 endforeach

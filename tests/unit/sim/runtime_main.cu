@@ -90,6 +90,27 @@ static void test_graph()
     EXPECT(*seen == 10);
 }
 
+static void test_general_nodes()
+{
+    int *word = new_word(), number = 1, given = 77, taken = 0;
+    void *arguments[] = {&word, &number};
+    cudaGraph_t graph;
+    cudaGraphNode_t kernel, in, out;
+    cudaGraphNodeParams params = {cudaGraphNodeTypeKernel};
+    params.kernel = {reinterpret_cast<void *>(add), 1, 1, 0, arguments};
+    OK(cudaGraphCreate(&graph, 0));
+    OK(cudaGraphAddNode(&kernel, graph, nullptr, nullptr, 0, &params));
+    OK(cudaGraphAddMemcpyNodeToSymbol(&in, graph, nullptr, 0, scale, &given, 4, 0, cudaMemcpyHostToDevice));
+    OK(cudaGraphAddMemcpyNodeFromSymbol(&out, graph, &in, 1, &taken, scale, 4, 0, cudaMemcpyDeviceToHost));
+
+    cudaGraphExec_t replay;
+    OK(cudaGraphInstantiate(&replay, graph));
+    number = 30;
+    OK(cudaGraphExecNodeSetParams(replay, kernel, &params));
+    OK(cudaGraphLaunch(replay, nullptr));
+    EXPECT(read_word(word) == 30 && taken == 77);
+}
+
 static void test_launch_forms()
 {
     int *word = new_word(), one = 1, blocks;
@@ -143,6 +164,7 @@ int main()
 {
     test_symbols_across_files();
     test_graph();
+    test_general_nodes();
     test_launch_forms();
     test_volume();
     test_second_device_and_reset();
