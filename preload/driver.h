@@ -29,7 +29,7 @@ struct visit {
     CUstreamCaptureMode mode;
 };
 
-#define AUTO_VISIT __attribute__((cleanup(driver_leave)))
+#define AUTO_VISIT __attribute__((cleanup(driver_leave), unused))
 
 /* `context` may be NULL, to stay in the current one. */
 struct visit driver_visit(CUcontext context);

@@ -23,6 +23,7 @@ struct graph_node {
     /* A kernel. */
     CUDA_KERNEL_NODE_PARAMS shape; /* its arguments are in `launch` */
     struct checked_launch launch;
+    const char *hindrance; /* in the coming replay */
     bool wants_clone, has_clone;
     bool is_stale; /* the executable graph is behind */
 
@@ -71,7 +72,7 @@ void graph_free(struct graph *graph, bool is_alive);
 
 /* The program has changed the executable graph: all of it, or one node. The second gives that node. */
 void graph_update(struct graph *graph, CUgraph from);
-struct graph_node *graph_note_change(struct graph *graph, CUgraphNode node);
+struct graph_node *graph_note_change(struct graph *graph, CUgraphNode handle);
 void graph_set_kernel(struct graph *graph, struct graph_node *node, const CUDA_KERNEL_NODE_PARAMS *to);
 void graph_set_child(struct graph *graph, struct graph_node *node, CUgraph to);
 void graph_drop_copy(struct graph_node *node);

@@ -39,7 +39,8 @@ static uint64_t tag_for(struct graph *graph, const struct instance *instance, st
 static void refresh(struct graph *graph, struct graph_node *node, struct numbering *numbering, uint32_t place)
 {
     struct checked_launch *launch = &node->launch;
-    node->wants_clone = launch->clone && launch_is_selected(numbering->first + place);
+    node->hindrance = launch->clone ? launch_hindrance(launch, numbering->first + place) : NULL;
+    node->wants_clone = launch->clone && !node->hindrance;
     if (node->wants_clone) {
         node->is_stale |= launch_refresh(launch);
         node->is_stale |= launch_set_number(launch, tag_for(graph, launch->instance, numbering, place));

@@ -11,6 +11,10 @@ CUresult hook_detach_context(const struct call *call, CUcontext handle);
 CUresult hook_release_primary(const struct call *call, CUdevice device, bool is_reset);
 CUresult synchronised(CUresult result);
 
+/* stack_limit.c */
+CUresult limit_set(CUresult result, CUlimit which);
+CUresult got_limit(CUresult result, size_t *value, CUlimit which);
+
 /* hooks_module.c */
 struct jit_arguments {
     unsigned count;

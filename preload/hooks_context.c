@@ -2,6 +2,7 @@
 #include "preload/completion.h"
 #include "preload/handles.h"
 #include "preload/process.h"
+#include "preload/stack_limit.h"
 #include "preload/watch.h"
 
 CUresult synchronised(CUresult result)
@@ -29,6 +30,7 @@ static void forget(CUcontext handle)
 {
     const struct host_stack *stack = host_stack_capture();
     handles_drop_context(handle);
+    stack_limit_forget(handle);
     struct context *context = context_find(handle);
     if (context)
         context_drop(context);

@@ -103,7 +103,7 @@ static struct launch_record count_node(const struct graph_node *node, uint64_t n
 {
     struct checked_launch launch = node->launch;
     if (launch.clone && !node->has_clone)
-        launch = (struct checked_launch){.kernel = launch.kernel, .gap = launch_not_selected};
+        launch = (struct checked_launch){.kernel = launch.kernel, .gap = node->hindrance};
     return launch_count(&launch, number);
 }
 

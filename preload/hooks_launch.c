@@ -12,7 +12,7 @@ bool is_capturing(const struct call *call, CUstream stream)
 static CUresult send(const struct call *call, enum launch_form form, const CUlaunchConfig *config,
                      CUfunction function, void **arguments, void **extra)
 {
-    if (form == LAUNCH_EXTENDED)
+    if (form == LAUNCH_EXTENDED || !config)
         return ((__typeof__(cuLaunchKernelEx) *)call->real)(config, function, arguments, extra);
     if (form == LAUNCH_COOPERATIVE)
         return ((__typeof__(cuLaunchCooperativeKernel) *)call->real)(
@@ -44,8 +44,9 @@ CUresult hook_launch(const struct call *call, enum launch_form form, const CUlau
                               extra};
     struct checked_launch launch = launch_prepare(&request);
     uint64_t number = launch_take_numbers(1);
-    if (launch.clone && !launch_is_selected(number))
-        launch_give_up(&launch, launch_not_selected);
+    const char *hindrance = launch.clone ? launch_hindrance(&launch, number) : NULL;
+    if (hindrance)
+        launch_give_up(&launch, hindrance);
 
     CUresult result = CUDA_SUCCESS;
     struct launch_record record = launch_count(&launch, number);

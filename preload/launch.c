@@ -2,12 +2,12 @@
 
 #include "core/session/selection.h"
 #include "preload/process.h"
+#include "preload/stack_limit.h"
 #include "preload/watch.h"
 
 enum { EXACT_LAUNCHES = 4, MAX_EXTRA_ITEMS = 16, MOST_PADDING = 16 };
 
 static const char out_of_memory[] = "out of memory";
-const char launch_not_selected[] = "GPUDBG_LAUNCHES leaves it out";
 
 /* The buffer that `extra` describes, if it holds `needed` bytes. The driver is left to judge other sizes. */
 static char *extra_buffer(void **extra, size_t needed)
@@ -156,9 +156,13 @@ void launch_give_up(struct checked_launch *launch, const char *why)
     *launch = (struct checked_launch){.kernel = launch->kernel, .gap = why, .context = launch->context};
 }
 
-bool launch_is_selected(uint64_t number)
+const char *launch_hindrance(const struct checked_launch *launch, uint64_t number)
 {
-    return launch_list_selects(process.options.launches, number);
+    if (!launch_list_selects(process.options.launches, number))
+        return "GPUDBG_LAUNCHES leaves it out";
+    if (!stack_limit_fits(launch->context, launch->kernel->plan->stack))
+        return "there is no room for the checked code's larger stack: lower cudaLimitStackSize";
+    return NULL;
 }
 
 uint64_t launch_take_numbers(size_t count)
@@ -172,15 +176,17 @@ uint64_t launch_take_numbers(size_t count)
 
 struct launch_record launch_count(const struct checked_launch *launch, uint64_t number)
 {
-    struct launch_record record = {
-        number, launch->kernel ? launch->kernel->shown_name : "a kernel of unknown name",
-        launch->clone ? launch->kernel->plan->gap : launch->gap, launch->clone != NULL};
+    struct launch_record record = {number, "a kernel of unknown name", launch->gap, false};
+    if (launch->kernel)
+        record =
+            (struct launch_record){number, launch->kernel->shown_name,
+                                   launch->clone ? launch->kernel->plan->gap : launch->gap, launch->clone};
     if (!launch->clone)
         contexts_allow_unknown_memory("a kernel runs unchecked");
     process_say(LEVEL_TRACE, "launch %llu: %s: %s", (unsigned long long)number, record.kernel,
                 record.gap ? record.gap : "checked");
     HOLD(state_lock);
-    if (launch->clone) {
+    if (launch->kernel && launch->clone) {
         launch->kernel->checked_launches++;
         launch->instance->has_run = true;
     }

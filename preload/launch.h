@@ -34,9 +34,8 @@ bool launch_set_number(struct checked_launch *launch, uint64_t number);
 void launch_give_up(struct checked_launch *launch, const char *why);
 void launch_release(struct checked_launch *launch);
 
-/* Whether the user wants that launch checked; and the gap if not. */
-bool launch_is_selected(uint64_t number);
-extern const char launch_not_selected[];
+/* Why the original has to run this time, though there is a clone; or NULL. */
+const char *launch_hindrance(const struct checked_launch *launch, uint64_t number);
 
 /* Numbers `count` launches, and gives the first. */
 uint64_t launch_take_numbers(size_t count);

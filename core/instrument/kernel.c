@@ -311,6 +311,7 @@ void kernel_add_clones(struct rewrite *rewrite, const struct kernel_request *req
         kernel_note_gap(&cloning.kernel, cloning.kernel.generic_gap);
     plan->gap = describe_gaps(&cloning.kernel, arena);
     plan->reaches_unknown_memory = survey->reaches_unknown_memory;
+    plan->stack = survey->stack;
     for (uint32_t i = 0; i < kernel->parameters.count; i++)
         VEC_PUSH(arena, plan->parameters,
                  (struct kernel_parameter){ptx_parameter_offset(kernel, i),

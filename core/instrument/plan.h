@@ -40,6 +40,13 @@ struct kernel_parameter {
     uint32_t offset, size;
 };
 
+/* What ptxas can tell of a kernel's stack, in order of how much more its clones may need. */
+enum stack_need {
+    STACK_KNOWN,
+    STACK_OPEN,      /* it has calls through pointers, or alloca */
+    STACK_RECURSIVE, /* so its cloned functions may be on the stack any number of times */
+};
+
 struct kernel_plan {
     const char *name;
     const char *clones[VARIANT_COUNT]; /* NULL for one that was not made */
@@ -48,6 +55,7 @@ struct kernel_plan {
     const char *gap;             /* what the clones do not check; NULL for nothing */
     bool caches_bounds;          /* of pointers other than its arguments */
     bool reaches_unknown_memory; /* such as the device's heap */
+    enum stack_need stack;
     VEC(struct kernel_parameter) parameters; /* the original's, then the struct device_launch */
     VEC(struct pointer_argument) pointers;
     VEC(struct site) sites;

@@ -2,7 +2,7 @@
 
 #include "core/ptx/instr.h"
 
-enum { MAX_ALIAS_CHAIN = 8 };
+enum { MAX_ALIAS_CHAIN = 8, MAX_CALL_DEPTH = 256 };
 
 struct surveyor {
     struct arena *arena;
@@ -106,6 +106,23 @@ static void survey_instr(struct surveyor *surveyor, struct ptx_stmt *instr)
         survey->reaches_unknown_memory = true;
     if (ptx_opcode(instr) == PTX_OP_CALL && !survey_callee(instr))
         survey->calls_indirectly = survey->uses_module_state = survey->reaches_unknown_memory = true;
+    if (survey->calls_indirectly || ptx_opcode(instr) == PTX_OP_ALLOCA)
+        survey->stack = STACK_OPEN;
+}
+
+/* `visits` has each function that is being searched, and each that has been. */
+static bool recurses(struct arena *arena, struct map *visits, const struct ptx_function *function, int depth)
+{
+    static char is_open, is_done;
+    const char *name = function->symbol->name, *visit = map_get(visits, name, strlen(name));
+    if (visit || depth > MAX_CALL_DEPTH)
+        return visit != &is_done;
+    map_put(arena, visits, name, strlen(name), &is_open);
+    PTX_EACH_INSTR (instr, function->body)
+        if (survey_callee(instr) && recurses(arena, visits, survey_callee(instr), depth + 1))
+            return true;
+    map_put(arena, visits, name, strlen(name), &is_done);
+    return false;
 }
 
 struct survey survey_kernel(struct arena *arena, const struct ptx_function *kernel)
@@ -115,6 +132,8 @@ struct survey survey_kernel(struct arena *arena, const struct ptx_function *kern
     for (uint32_t i = 0; i < surveyor.survey.functions.count; i++)
         PTX_EACH_INSTR (instr, surveyor.survey.functions.items[i]->body)
             survey_instr(&surveyor, instr);
+    if (surveyor.survey.functions.count > 1 && recurses(arena, &(struct map){0}, kernel, 0))
+        surveyor.survey.stack = STACK_RECURSIVE;
     return surveyor.survey;
 }
 

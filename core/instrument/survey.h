@@ -1,6 +1,7 @@
 /* What a kernel reaches, through all the functions that it calls. */
 #pragma once
 
+#include "core/instrument/plan.h"
 #include "core/ptx/ir.h"
 
 struct survey {
@@ -11,6 +12,7 @@ struct survey {
     bool calls_indirectly;
     bool reaches_unknown_memory; /* memory that no driver call of the program's allocated */
     bool may_wait_for_blocks;    /* so all of its blocks may have to be resident at once */
+    enum stack_need stack;
 };
 
 /* Needs `arena` running. */
