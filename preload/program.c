@@ -1,5 +1,6 @@
 #include "preload/program.h"
 
+#include "core/instrument/strip.h"
 #include "core/instrument/survey.h"
 #include "core/load/cache.h"
 #include "core/load/plan_bytes.h"
@@ -158,8 +159,12 @@ static bool replace_if_stateful(struct program *program, const struct load *load
     size_t count = 0;
     if (!requests)
         return diag_fail(diag, "out of memory");
+    /* The output of `gpudbg ptx instrument` has clones already, which nothing launches. */
+    struct ptx_span text = source->module->source;
+    const char *own_end = text.start + strip_original_length(text.start, text.length);
     VEC_EACH (function, source->module->functions)
-        count += request_if_stateful(program, *function, &requests[count]);
+        if ((*function)->body.first && (*function)->body.first->text.start < own_end)
+            count += request_if_stateful(program, *function, &requests[count]);
     if (!count)
         return diag_fail(diag, "the driver did not find it when its module was loaded");
     return source_is_complete(source, diag) &&

@@ -4,6 +4,7 @@ import fcntl
 import functools
 import hashlib
 import os
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -41,6 +42,17 @@ class Builds:
     def source(self, name, text):
         """A file called `name` that holds `text`, at the same path every time."""
         return self._once(digest(name, text), name, lambda draft: draft.write_text(text))
+
+    @functools.cached_property
+    def strict_ptxas(self):
+        """See strict-ptxas.in."""
+        text = Path(__file__).with_name("strict-ptxas.in").read_text()
+
+        def make(draft):
+            draft.write_text(text.replace("@PTXAS@", shlex.quote(str(tool("ptxas")))))
+            draft.chmod(0o755)
+
+        return self._once(digest(text, tool("ptxas"), version_of(tool("ptxas"))), "strict-ptxas", make)
 
     def compile(self, compiler, source, flags, name=None):
         """The compiler's output. The key covers the source, the headers beside it and any Path in `flags`."""

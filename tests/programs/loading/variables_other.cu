@@ -1,0 +1,3 @@
+extern __device__ float table[32];
+
+#include "variables_other.cuh"
