@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-bool diag_fail(struct diag *diag, const char *format, ...)
+bool(diag_fail)(struct diag *diag, const char *format, ...)
 {
     if (!diag)
         return false;

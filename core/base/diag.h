@@ -10,3 +10,8 @@ struct diag {
 
 /* Always returns false, so that a function can end with `return diag_fail(...)`. `diag` may be NULL. */
 bool diag_fail(struct diag *diag, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* The analyzer sees one file at a time, and would follow paths on which it returned true. */
+#ifdef __clang_analyzer__
+#define diag_fail(...) (diag_fail(__VA_ARGS__) && false)
+#endif
