@@ -132,7 +132,7 @@ static bool replace(struct program *program, const struct load *load, struct dia
                                             program->capability};
     CUlibrary library;
     CUmodule module;
-    if (program->is_library) {
+    if (load->library) {
         if (!compile_library(&request, load, plan->kernels.items[0].name, &library, &program->compilation,
                              diag))
             return false;

@@ -81,6 +81,7 @@ struct flow float_flow_of(const struct pass *pass, const struct ptx_stmt *instr)
     case PTX_OP_LD:
         return is_private(pass, instr) ? (struct flow){FLOW_PRIVATE, 0, 0} : none;
     default:
+        // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Branch): every opcode is in the table
         if (!is_checked_type(types[0]) || !float_only[ptx_opcode(instr)])
             return none;
         return (struct flow){float_only[ptx_opcode(instr)], 1, instr->count - 1};

@@ -85,6 +85,6 @@ void ptx_visit_symbols(struct ptx_stmt *stmt, ptx_visitor *visit, void *context)
     unsigned result_use = opcode == PTX_OP_WGMMA ? PTX_READ | PTX_WRITTEN : PTX_WRITTEN;
     unsigned other_use = opcode == PTX_OP_UNKNOWN ? PTX_READ | PTX_WRITTEN : PTX_READ;
     for (uint32_t i = 0; i < stmt->count; i++)
-        visit_operand(&stmt->operands[i], &stmt->operands[i] == result ? result_use : other_use, visit,
-                      context);
+        visit_operand(&stmt->operands[i], result && &stmt->operands[i] == result ? result_use : other_use,
+                      visit, context);
 }

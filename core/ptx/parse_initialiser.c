@@ -20,6 +20,7 @@ static void put(struct filling *filling, uint64_t offset, uint64_t bits)
         PARSE_FAIL(parser, parser->token, "an initialiser may not exceed %d bytes", MAX_INITIAL_BYTES);
     while (filling->bytes.count < end)
         VEC_PUSH(parser->arena, filling->bytes, 0);
+    // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): an element has at least one byte
     memcpy(filling->bytes.items + offset, &bits,
            filling->element_bytes < sizeof bits ? filling->element_bytes : sizeof bits);
 }

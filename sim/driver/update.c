@@ -22,11 +22,10 @@ static CUgraphExecUpdateResult compare(CUgraph ours, CUgraph theirs, CUgraphNode
     LIST_EACH (struct CUgraphNode_st, node, ours->nodes) {
         CUgraphNode other = theirs->nodes.items[node->index];
         CUgraphExecUpdateResult result = CU_GRAPH_EXEC_UPDATE_SUCCESS;
-        if (!has_same_edges(node, other))
-            result = CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
-        else if (node->work->type != other->work->type)
+        bool has_edges = has_same_edges(node, other);
+        if (has_edges && node->work->type != other->work->type)
             result = CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED;
-        else if (work_graphs(node->work).count != work_graphs(other->work).count)
+        else if (!has_edges || work_graphs(node->work).count != work_graphs(other->work).count)
             result = CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
         for (size_t i = 0; !result && i < work_graphs(node->work).count; i++)
             result = compare(work_graphs(node->work).items[i], work_graphs(other->work).items[i], culprit);

@@ -30,8 +30,8 @@ static CUresult check(const value_op *op)
     if (op->operation == OPERATION(BARRIER))
         return CUDA_SUCCESS;
     REQUIRE(op->operation != OPERATION(FLUSH_REMOTE_WRITES), NOT_SUPPORTED);
-    REQUIRE(size_of(op) && op->address % size_of(op) == 0 && memory_covers(op->address, size_of(op)),
-            INVALID_VALUE);
+    size_t size = size_of(op);
+    REQUIRE(size && op->address % size == 0 && memory_covers(op->address, size), INVALID_VALUE);
     REQUIRE(!is_wait(op) || !(op->flags & CU_STREAM_WAIT_VALUE_FLUSH), NOT_SUPPORTED);
     REQUIRE(op->flags <= (is_wait(op) ? CU_STREAM_WAIT_VALUE_NOR : CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER),
             INVALID_VALUE);

@@ -3,17 +3,13 @@
 
 enum { TILE_ROWS = 8, LANES_PER_ROW = 4 };
 
-#define SHAPES                                                                                               \
-    SHAPE(8, 8, 4)                                                                                           \
-    SHAPE(8, 8, 16)                                                                                          \
-    SHAPE(8, 8, 32)                                                                                          \
-    SHAPE(8, 8, 128)                                                                                         \
-    SHAPE(16, 8, 4)                                                                                          \
-    SHAPE(16, 8, 8)                                                                                          \
-    SHAPE(16, 8, 16)                                                                                         \
-    SHAPE(16, 8, 32)                                                                                         \
-    SHAPE(16, 8, 64) SHAPE(16, 8, 128) SHAPE(16, 8, 256) SHAPE(16, 16, 8) SHAPE(16, 16, 16) SHAPE(8, 32, 16) \
-        SHAPE(32, 8, 16)
+// clang-format off
+#define SHAPES                                                                          \
+    SHAPE(8, 8, 4) SHAPE(8, 8, 16) SHAPE(8, 8, 32) SHAPE(8, 8, 128)                     \
+    SHAPE(16, 8, 4) SHAPE(16, 8, 8) SHAPE(16, 8, 16) SHAPE(16, 8, 32) SHAPE(16, 8, 64)  \
+    SHAPE(16, 8, 128) SHAPE(16, 8, 256)                                                 \
+    SHAPE(16, 16, 8) SHAPE(16, 16, 16) SHAPE(8, 32, 16) SHAPE(32, 8, 16)
+// clang-format on
 
 struct matrix_shape take_matrix_shape(struct decoder *decoder)
 {

@@ -37,6 +37,7 @@ VECTORISED static void accumulate(const struct product *product, const double *a
         for (uint32_t n = 0; n < shape.n; n += TILE_COLUMNS) {
             double *row = &sums[m * shape.n + n];
             for (uint32_t k = 0; k < shape.k; k++) {
+                // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): the fragments have this shape
                 const double left = a[m * shape.k + k], *right = &b[k * shape.n + n];
                 for (int i = 0; i < TILE_COLUMNS; i++)
                     row[i] = product->counts_differences ? row[i] + (left != right[i])
@@ -68,6 +69,7 @@ static void run_product(struct warp *warp, const struct op *op, uint32_t mask)
 
     uint64_t results[MAX_ACCUMULATOR_ELEMENTS];
     for (uint32_t i = 0; i < product->shape.m * product->shape.n; i++)
+        // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): as has the accumulator
         results[i] = result_bits(op, product->d.type, sums[i]);
     fragment_write(warp, &product->d, results);
 }

@@ -191,8 +191,9 @@ START_TEST(maps_each_part_of_a_linked_cubin)
     ck_assert_int_eq(code.parts.count, 2);
     ASSERT_CONTAINS(locate(&code.parts.items[0], ".entry", "st.global")->file, "caller.cu");
     ASSERT_CONTAINS(locate(&code.parts.items[1], ".func", "ld.u32")->file, "callee.cu");
-    ck_assert_mem_eq(image_find_kernel(&code, "caller")->parameter_sizes, ((uint32_t[]){8, 2}),
-                     2 * sizeof(uint32_t));
+    const uint32_t *sizes = image_find_kernel(&code, "caller")->parameter_sizes;
+    ck_assert_uint_eq(sizes[0], 8);
+    ck_assert_uint_eq(sizes[1], 2);
     image_code_release(&code);
 }
 
