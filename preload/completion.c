@@ -13,7 +13,8 @@ struct expected {
     uint64_t number;
     char *kernel, *gap;
     bool is_partial;
-    CUevent event; /* NULL if an earlier record's stands for this one too */
+    CUevent event;     /* NULL if an earlier record's stands for this one too */
+    CUcontext context; /* the event's */
     struct expected *prev, *next;
 };
 
@@ -81,10 +82,11 @@ static void report_completed(uint64_t patience)
     }
 }
 
-static CUevent event_after(CUstream stream)
+static CUevent event_after(CUstream stream, CUcontext *context)
 {
-    CUcontext context = NULL;
-    AUTO_VISIT struct visit visit = driver_visit(driver.cuStreamGetCtx(stream, &context) ? NULL : context);
+    if (driver.cuStreamGetCtx(stream, context))
+        return NULL;
+    AUTO_VISIT struct visit visit = driver_visit(*context);
     CUevent event;
     if (driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING))
         return NULL;
@@ -105,13 +107,12 @@ void completion_expect(const struct launch_record *records, size_t count, CUstre
         struct expected *launch = malloc(sizeof *launch);
         if (!launch)
             break;
-        *launch = (struct expected){record->number,
-                                    strdup(record->kernel),
-                                    record->gap ? strdup(record->gap) : NULL,
-                                    record->is_partial,
-                                    record == records ? event_after(stream) : NULL,
-                                    NULL,
-                                    NULL};
+        *launch = (struct expected){.number = record->number,
+                                    .kernel = strdup(record->kernel),
+                                    .gap = record->gap ? strdup(record->gap) : NULL,
+                                    .is_partial = record->is_partial};
+        if (record == records)
+            launch->event = event_after(stream, &launch->context);
         DL_APPEND(expected, launch);
     }
     report_completed(patience);
@@ -123,5 +124,14 @@ void completion_report(void)
     if (process.options.report != REPORT_KERNEL || pthread_mutex_trylock(&expected_lock) != 0)
         return;
     report_completed(0);
+    pthread_mutex_unlock(&expected_lock);
+}
+
+void completion_forget(CUcontext context)
+{
+    pthread_mutex_lock(&expected_lock);
+    for (struct expected *launch = expected; launch; launch = launch->next)
+        if (launch->context == context)
+            launch->event = NULL;
     pthread_mutex_unlock(&expected_lock);
 }

@@ -18,3 +18,5 @@ struct launch_record {
 void completion_expect(const struct launch_record *records, size_t count, CUstream stream);
 /* Reports those that have completed since. */
 void completion_report(void);
+/* The driver has destroyed the context, and with it our events. */
+void completion_forget(CUcontext context);

@@ -41,7 +41,7 @@ void graph_set_kernel(struct graph *graph, struct graph_node *node, const CUDA_K
     node->launch = launch_prepare(&request);
     node->shape = *to;
     if (node->launch.clone && graph->is_device_launched)
-        leave_alone(node, "its graph can be launched from the device");
+        leave_alone(node, "its graph can be launched from the device: instantiate it without that flag");
     CUkernelNodeAttrValue value = {0};
     if (node->launch.clone && !node->is_lost &&
         !driver.cuGraphKernelNodeGetAttribute(node->outline.handle,
@@ -75,9 +75,6 @@ static void read_node(struct graph *graph, struct graph_node *node, CUgraphNode 
     switch (node->outline.type) {
     case CU_GRAPH_NODE_TYPE_KERNEL:
         read_kernel(graph, node, from);
-        break;
-    case CU_GRAPH_NODE_TYPE_CONDITIONAL:
-        lose_kernel(node, "it is inside a conditional graph node");
         break;
     case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
         if (driver.cuGraphMemAllocNodeGetParams(from, &allocation))
@@ -128,7 +125,7 @@ static void read_nodes(struct graph *graph, struct graph_node *nodes, const stru
         CUgraph child;
         read_node(graph, &nodes[i], from->nodes[i].handle);
         graph_drop_copy(&nodes[i]);
-        if (from->nodes[i].descendants &&
+        if (from->nodes[i].type == CU_GRAPH_NODE_TYPE_GRAPH &&
             !driver.cuGraphChildGraphNodeGetGraph(from->nodes[i].handle, &child))
             copy_child(graph, &nodes[i], child);
     }
@@ -262,18 +259,21 @@ static void mark_lost(CUgraphNode handle)
     }
 }
 
+static void lose_inside(CUgraphNode node, CUgraphNodeType type)
+{
+    AUTO_OUTLINE struct outline inside = {0};
+    outline_read_inside(&inside, node, type);
+    for (uint32_t i = 0; i < inside.count; i++)
+        mark_lost(inside.nodes[i].handle);
+}
+
 /* A child graph can be instantiated by itself, and goes away with its parent. */
-static void lose_nodes_of(CUgraph graph, bool only_nested)
+static void lose_children(CUgraph graph)
 {
     AUTO_OUTLINE struct outline outline = {0};
-    if (has_graphs())
-        outline_read(&outline, graph);
-    for (uint32_t i = 0, next_outer = 0; i < outline.count; i++) {
-        if (i < next_outer || !only_nested)
-            mark_lost(outline.nodes[i].handle);
-        if (i >= next_outer)
-            next_outer = i + 1 + outline.nodes[i].descendants;
-    }
+    outline_read(&outline, graph);
+    for (uint32_t i = 0; i < outline.count; i += 1 + outline.nodes[i].descendants)
+        lose_inside(outline.nodes[i].handle, outline.nodes[i].type);
 }
 
 static bool take_over_source(CUgraph source)
@@ -290,17 +290,16 @@ bool graphs_keep_source(CUgraph source)
 {
     if (take_over_source(source))
         return true;
-    lose_nodes_of(source, true);
+    if (has_graphs())
+        lose_children(source);
     return false;
 }
 
 void graphs_lose_node(CUgraphNode node)
 {
     CUgraphNodeType type;
-    CUgraph child;
-    if (!driver.cuGraphNodeGetType(node, &type) && type == CU_GRAPH_NODE_TYPE_GRAPH &&
-        !driver.cuGraphChildGraphNodeGetGraph(node, &child))
-        lose_nodes_of(child, false);
+    if (driver.cuGraphNodeGetType(node, &type) == CUDA_SUCCESS)
+        lose_inside(node, type);
     mark_lost(node);
 }
 

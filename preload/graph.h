@@ -51,12 +51,10 @@ struct graph {
 #define EACH_NODE(node, graph) \
     for (struct graph_node *node = (graph)->nodes; node < (graph)->nodes + (graph)->count; node++)
 
-/* A conditional node counts as one launch, since the driver does not show what is inside. */
+/* In a conditional node too, a kernel counts once for each replay, since only the device knows better. */
 static inline bool graph_node_launches(const struct graph_node *node)
 {
-    CUgraphNodeType type = node->outline.type;
-    return !node->is_disabled &&
-           (type == CU_GRAPH_NODE_TYPE_KERNEL || type == CU_GRAPH_NODE_TYPE_CONDITIONAL);
+    return node->outline.type == CU_GRAPH_NODE_TYPE_KERNEL && !node->is_disabled;
 }
 
 /* ---- graph.c. Graphs are not thread-safe objects, so only the table of them is locked. ---- */

@@ -69,6 +69,7 @@ CUresult launched_on_devices(CUresult result, const CUDA_LAUNCH_PARAMS *launches
 bool is_capturing(const struct call *call, CUstream stream);
 
 /* hooks_graph.c */
+CUresult node_added(CUresult result, const CUgraphNode *node, const CUgraphNodeParams *made);
 CUresult instantiated(CUresult result, const CUgraphExec *exec, CUgraph graph, unsigned long long flags);
 CUresult graph_updated(CUresult result, CUgraphExec exec, CUgraph from);
 CUresult kernel_node_set(CUresult result, CUgraphExec exec, CUgraphNode node,

@@ -31,6 +31,7 @@ static void forget(CUcontext handle)
     const struct host_stack *stack = host_stack_capture();
     handles_drop_context(handle);
     stack_limit_forget(handle);
+    completion_forget(handle);
     struct context *context = context_find(handle);
     if (context)
         context_drop(context);

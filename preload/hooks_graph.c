@@ -2,6 +2,13 @@
 #include "preload/graph.h"
 #include "preload/process.h"
 
+CUresult node_added(CUresult result, const CUgraphNode *node, const CUgraphNodeParams *made)
+{
+    if (result == CUDA_SUCCESS && made->type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
+        outline_note_bodies(*node, &made->conditional);
+    return result;
+}
+
 CUresult instantiated(CUresult result, const CUgraphExec *exec, CUgraph graph, unsigned long long flags)
 {
     if (result == CUDA_SUCCESS)

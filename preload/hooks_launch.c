@@ -26,7 +26,7 @@ static CUresult send(const struct call *call, enum launch_form form, const CUlau
 static const char *why_refused(CUresult result)
 {
     return result == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE
-               ? "too few blocks of the checked code fit for a cooperative launch"
+               ? "too few blocks of the checked code fit for a cooperative launch: launch fewer blocks"
                : "the driver refused to launch the checked code";
 }
 

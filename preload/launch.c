@@ -77,7 +77,7 @@ static const char *find_instance(struct checked_launch *launch, const struct req
     if (!launch->instance || !launch->instance->context)
         return launch->instance && launch->instance->refusal ? launch->instance->refusal : out_of_memory;
     if (request->threads > launch->instance->max_threads)
-        return "the checked code needs too many registers for a block of this size";
+        return "the checked code needs too many registers for a block of this size: use smaller blocks";
     instance_copy_attributes(launch->instance);
     return build_arguments(launch, request);
 }

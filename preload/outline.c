@@ -1,24 +1,63 @@
 #include "preload/outline.h"
 
+#include "preload/process.h"
+
+#include <uthash.h>
+
+/* An entry outlives its node, and is replaced if another conditional node gets that handle. */
+struct bodies {
+    CUgraphNode node;
+    const CUgraph *graphs; /* the driver's */
+    unsigned count;
+    UT_hash_handle hh;
+};
+
+static struct bodies *all_bodies;
+
+void outline_note_bodies(CUgraphNode node, const CUDA_CONDITIONAL_NODE_PARAMS *made)
+{
+    HOLD(state_lock);
+    struct bodies *bodies;
+    HASH_FIND_PTR(all_bodies, &node, bodies);
+    if (!bodies) {
+        if (!(bodies = calloc(1, sizeof *bodies)))
+            return;
+        bodies->node = node;
+        HASH_ADD_PTR(all_bodies, node, bodies);
+    }
+    bodies->graphs = made->phGraph_out;
+    bodies->count = made->size;
+    if (!bodies->hh.tbl)
+        free(bodies);
+}
+
+static const struct bodies *find_bodies(CUgraphNode node)
+{
+    HOLD(state_lock);
+    struct bodies *bodies;
+    HASH_FIND_PTR(all_bodies, &node, bodies);
+    return bodies;
+}
+
 struct place {
     CUgraphNode handle;
     size_t index;
 };
 
 /* One graph, without what is inside its children. */
-struct level {
+struct tier {
     size_t count;
     CUgraphNode *nodes, *dependencies;
     CUgraphEdgeData *edges; /* without a place for these, the driver will not list special edges */
     struct place *places;   /* by handle */
 };
 
-static void release_level(struct level *level)
+static void release_tier(struct tier *tier)
 {
-    free(level->nodes);
-    free(level->dependencies);
-    free(level->edges);
-    free(level->places);
+    free(tier->nodes);
+    free(tier->dependencies);
+    free(tier->edges);
+    free(tier->places);
 }
 
 static int by_handle(const void *left, const void *right)
@@ -28,35 +67,35 @@ static int by_handle(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static bool read_level(struct level *level, CUgraph graph)
+static bool read_tier(struct tier *tier, CUgraph graph)
 {
-    if (driver.cuGraphGetNodes(graph, NULL, &level->count))
+    if (driver.cuGraphGetNodes(graph, NULL, &tier->count))
         return false;
-    if (!level->count)
+    if (!tier->count)
         return true;
-    level->nodes = calloc(level->count, sizeof(CUgraphNode));
-    level->dependencies = calloc(level->count, sizeof(CUgraphNode));
-    level->edges = calloc(level->count, sizeof *level->edges);
-    level->places = calloc(level->count, sizeof *level->places);
-    if (!level->nodes || !level->dependencies || !level->edges || !level->places ||
-        driver.cuGraphGetNodes(graph, level->nodes, &level->count))
+    tier->nodes = calloc(tier->count, sizeof(CUgraphNode));
+    tier->dependencies = calloc(tier->count, sizeof(CUgraphNode));
+    tier->edges = calloc(tier->count, sizeof *tier->edges);
+    tier->places = calloc(tier->count, sizeof *tier->places);
+    if (!tier->nodes || !tier->dependencies || !tier->edges || !tier->places ||
+        driver.cuGraphGetNodes(graph, tier->nodes, &tier->count))
         return false;
-    for (size_t i = 0; i < level->count; i++)
-        level->places[i] = (struct place){level->nodes[i], i};
-    qsort(level->places, level->count, sizeof *level->places, by_handle);
+    for (size_t i = 0; i < tier->count; i++)
+        tier->places[i] = (struct place){tier->nodes[i], i};
+    qsort(tier->places, tier->count, sizeof *tier->places, by_handle);
     return true;
 }
 
-static bool digest_edges(const struct level *level, struct outline_node *node)
+static bool digest_edges(const struct tier *tier, struct outline_node *node)
 {
     const uint64_t prime = 0x100000001b3;
     size_t count = 0;
-    if (driver.cuGraphNodeGetDependencies(node->handle, NULL, NULL, &count) || count > level->count ||
-        (count && driver.cuGraphNodeGetDependencies(node->handle, level->dependencies, level->edges, &count)))
+    if (driver.cuGraphNodeGetDependencies(node->handle, NULL, NULL, &count) || count > tier->count ||
+        (count && driver.cuGraphNodeGetDependencies(node->handle, tier->dependencies, tier->edges, &count)))
         return false;
     for (size_t i = 0; i < count; i++) {
-        const struct place key = {level->dependencies[i], 0},
-                           *place = bsearch(&key, level->places, level->count, sizeof key, by_handle);
+        const struct place key = {tier->dependencies[i], 0},
+                           *place = bsearch(&key, tier->places, tier->count, sizeof key, by_handle);
         if (!place)
             return false;
         node->edges = (node->edges + place->index + 1) * prime;
@@ -78,22 +117,32 @@ static bool append(struct outline *outline, struct outline_node node)
 
 bool outline_read(struct outline *outline, CUgraph graph)
 {
-    __attribute__((cleanup(release_level))) struct level level = {0};
-    if (!read_level(&level, graph))
+    __attribute__((cleanup(release_tier))) struct tier tier = {0};
+    if (!read_tier(&tier, graph))
         return false;
-    for (size_t i = 0; i < level.count; i++) {
-        struct outline_node node = {.handle = level.nodes[i]};
+    for (size_t i = 0; i < tier.count; i++) {
+        struct outline_node node = {.handle = tier.nodes[i]};
         uint32_t at = outline->count;
-        CUgraph child;
-        if (driver.cuGraphNodeGetType(node.handle, &node.type) || !digest_edges(&level, &node) ||
-            !append(outline, node))
-            return false;
-        if (node.type == CU_GRAPH_NODE_TYPE_GRAPH &&
-            (driver.cuGraphChildGraphNodeGetGraph(node.handle, &child) || !outline_read(outline, child)))
+        if (driver.cuGraphNodeGetType(node.handle, &node.type) || !digest_edges(&tier, &node) ||
+            !append(outline, node) || !outline_read_inside(outline, node.handle, node.type))
             return false;
         outline->nodes[at].descendants = outline->count - at - 1;
     }
     return true;
+}
+
+bool outline_read_inside(struct outline *outline, CUgraphNode node, CUgraphNodeType type)
+{
+    CUgraph child;
+    if (type == CU_GRAPH_NODE_TYPE_GRAPH)
+        return !driver.cuGraphChildGraphNodeGetGraph(node, &child) && outline_read(outline, child);
+    if (type != CU_GRAPH_NODE_TYPE_CONDITIONAL)
+        return true;
+    const struct bodies *bodies = find_bodies(node);
+    for (unsigned i = 0; bodies && i < bodies->count; i++)
+        if (!outline_read(outline, bodies->graphs[i]))
+            return false;
+    return bodies;
 }
 
 void outline_release(struct outline *outline)

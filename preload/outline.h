@@ -1,4 +1,5 @@
-/* A graph's nodes in one list, each child graph's following the node that holds it. */
+/* A graph's nodes in one list, with those of a child graph or a conditional's bodies after the node that
+ * holds them. */
 #pragma once
 
 #include "preload/driver.h"
@@ -19,7 +20,12 @@ struct outline {
 
 /* Adds to `outline`, which starts as all zeroes. Release it either way. */
 bool outline_read(struct outline *outline, CUgraph graph);
+/* The same for the graphs that a node holds, if any. */
+bool outline_read_inside(struct outline *outline, CUgraphNode node, CUgraphNodeType type);
 void outline_release(struct outline *outline);
+
+/* The driver tells a conditional node's bodies only when the node is made. */
+void outline_note_bodies(CUgraphNode node, const CUDA_CONDITIONAL_NODE_PARAMS *made);
 
 /* If all of two outlines' nodes are alike, the driver pairs them in that order in an update. */
 static inline bool outline_nodes_are_alike(const struct outline_node *a, const struct outline_node *b)

@@ -32,17 +32,19 @@ LAUNCHES = [
     ("host_threads", "fill", None, 401),
 ]
 
+# Those for the simulator only need a node inside another to be set, which the manual does not promise.
 GRAPHS = [
     ("captured", "add", 2, 4),
     ("beside_a_capture", "fill", 1, 2),
     ("hand_built", "add", 2, 2),
     ("children", "add", 2, 3),
+    ("child_by_itself", "add", 2, 4),
+    pytest.param("conditional", "fill", 1, 2, marks=pytest.mark.sim_only),
     ("updated", "add", 4, 4),
     ("failed_update", "add", 2, 2),
     ("kernel_set", "fill", 3, 3),
     ("other_node_set", "add", 1, 2),
     ("child_set", "add", 4, 4),
-    # The manual does not promise that a child graph's node can be set by itself.
     pytest.param("nested_kernel_set", "fill", 3, 4, marks=pytest.mark.sim_only),
     ("disabled", "add", 2, 2),
     ("node_destroyed", "add", 1, 2),
@@ -65,6 +67,12 @@ def test_graph(gpudbg, name, kernel, launch, launches):
 
 def test_replay_after_a_free(gpudbg):
     judge(gpudbg, "graphs", "freed_between_replays", "fill", 2, 2, kind="use-after-free")
+
+
+@pytest.mark.parametrize("name", ["conditional", "updated_in_another_order"])
+def test_graphs_that_may_run_unchecked_stay_right(gpudbg, name):
+    done, report = gpudbg.checked(scenario(gpudbg, "graphs", name))
+    assert (done.returncode, done.stdout, report["coverage"]["launches"]) == (0, "ok\n", 2), output_of(done)
 
 
 def test_hand_written_ptx_is_reported_by_its_line(gpudbg):

@@ -211,10 +211,10 @@ def test_the_original_runs_when_the_driver_rejects_the_rewrite(gpudbg, program, 
 
 
 def heavy_kernel(live):
-    """It keeps that many floats in registers, and adds each to its mirror image."""
-    loads = "".join(f"ld.volatile.global.f32 %f{i}, [%at+{4 * i}];\n" for i in range(live))
+    """It keeps that many floats in registers across a barrier, and adds each to its mirror image."""
+    loads = "".join(f"ld.global.f32 %f{i}, [%at+{4 * i}];\n" for i in range(live))
     stores = "".join(
-        f"add.f32 %sum, %f{i}, %f{live - 1 - i};\nst.volatile.global.f32 [%at+{4 * i}], %sum;\n"
+        f"add.f32 %sum, %f{i}, %f{live - 1 - i};\nst.global.f32 [%at+{4 * i}], %sum;\n"
         for i in range(live)
     )
     return f""".version 7.8\n.target sm_75\n.address_size 64
@@ -223,9 +223,16 @@ def heavy_kernel(live):
         ld.param.u64 %at, [data];
         mov.u32 %thread, %tid.x;
         mad.wide.u32 %at, %thread, 256, %at;
-        {loads}{stores}ret;\n}}\n"""
+        {loads}bar.sync 0;\n{stores}ret;\n}}\n"""
 
 
 def test_a_block_that_uses_all_registers_is_still_checked(gpudbg):
     program = process(gpudbg)[0]
     gpudbg.expect_clean([program, gpudbg.source("heavy.ptx", heavy_kernel(56)), "full_block"])
+
+
+def test_a_cooperative_launch_that_only_the_original_fits_still_runs(gpudbg):
+    program = process(gpudbg)[0]
+    done, report = gpudbg.checked([program, gpudbg.source("heavy.ptx", heavy_kernel(24)), "full_grid"])
+    assert (done.returncode, done.stdout, report["coverage"]["launches"]) == (0, "ok\n", 1), output_of(done)
+    assert all("cooperative launch" in gap["reason"] for gap in report["coverage"]["gaps"])

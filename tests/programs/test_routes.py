@@ -31,7 +31,8 @@ def look_up(gpudbg, rows, preloaded):
 def hooks():
     """Each hook's base name and parameters, by its symbol."""
     found = {}
-    for base, suffix, twin, parameters in HOOK.findall((ROOT / "preload/hooks.def").read_text()):
+    tables = "".join(path.read_text() for path in (ROOT / "preload").rglob("*.def"))
+    for base, suffix, twin, parameters in HOOK.findall(tables):
         for ending in ("",) if twin == "NO_TWIN" else ("", twin):
             found[base + suffix + ending] = base, parameters
     return found

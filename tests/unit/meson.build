@@ -9,6 +9,7 @@ unit_suites = [
   'log_writer',
   'options',
   'selection',
+  'session',
   'text',
   'text_lines',
 ]

@@ -146,6 +146,36 @@ static void children(void)
     replay(instantiate(graph), 16);
 }
 
+static void conditional(void)
+{
+    start_graphs();
+    CUgraph graph = new_graph();
+    CUgraphNode node;
+    CUgraphNodeParams choice = {.type = CU_GRAPH_NODE_TYPE_CONDITIONAL,
+                                .conditional = {.type = CU_GRAPH_COND_TYPE_IF, .size = 1, .ctx = context}};
+    CHECK(cuGraphConditionalHandleCreate(&choice.conditional.handle, graph, context, 1,
+                                         CU_GRAPH_COND_ASSIGN_DEFAULT));
+    CHECK(cuGraphAddNode(&node, graph, NULL, NULL, 0, &choice));
+    add_kernel(choice.conditional.phGraph_out[0], NULL, SHAPE(fill, risky, out, 5));
+    add_kernel(graph, node, SHAPE(add, COUNT, out, 1));
+    CUgraphExec exec = instantiate(graph);
+    CHECK(cuGraphDestroy(graph));
+    replay(exec, 6);
+}
+
+/* The parent takes with it the nodes that name the executable graph's. */
+static void child_by_itself(void)
+{
+    start_graphs();
+    CUgraph graph = new_graph(), inner;
+    CHECK(cuGraphChildGraphNodeGetGraph(add_child(graph, NULL, fill_then_add(5, risky)), &inner));
+    CUgraphExec exec = instantiate(inner);
+    replay(exec, 6);
+    CHECK(cuGraphDestroy(graph));
+    stream = new_stream();
+    replay(exec, 6);
+}
+
 /* ---- Changing ---- */
 
 static void updated(void)
@@ -160,6 +190,19 @@ static void updated(void)
     CHECK(cuGraphExecUpdate(exec, second, &(CUgraphExecUpdateResultInfo){0}));
     CHECK(cuGraphDestroy(second));
     replay(exec, 8);
+}
+
+/* A driver may pair nodes by their edges. To pair them in the order they were added would swap the kernels.
+ */
+static void updated_in_another_order(void)
+{
+    start_graphs();
+    CUgraphExec exec = instantiate(fill_then_add(5, COUNT));
+    CUgraph other = new_graph();
+    CUgraphNode second = add_kernel(other, NULL, SHAPE(add, COUNT, out, 1));
+    CUgraphNode first = add_kernel(other, NULL, SHAPE(fill, COUNT, out, 7));
+    CHECK(cuGraphAddDependencies(other, &first, &second, NULL, 1));
+    replay(exec, cuGraphExecUpdate(exec, other, &(CUgraphExecUpdateResultInfo){0}) ? 6 : 8);
 }
 
 static void failed_update(void)
@@ -359,6 +402,9 @@ int main(int argc, char **argv)
         SCENARIO(beside_a_capture),
         SCENARIO(hand_built),
         SCENARIO(children),
+        SCENARIO(conditional),
+        SCENARIO(child_by_itself),
+        SCENARIO(updated_in_another_order),
         SCENARIO(updated),
         SCENARIO(failed_update),
         SCENARIO(kernel_set),

@@ -114,17 +114,35 @@ static void run_child(void)
 }
 
 /* The kernel `heavy` is in the test's own PTX. */
+static CUdeviceptr data_for_heavy(size_t threads)
+{
+    enum { NUMBERS = 64 };
+    CUdeviceptr data;
+    CHECK(cuMemAlloc(&data, threads * NUMBERS * sizeof(float)));
+    CHECK(cuMemsetD32(data, 0, threads * NUMBERS));
+    return data;
+}
+
 static void full_block(void)
 {
-    enum { THREADS = 1024, NUMBERS = 64 };
     start();
     int most;
-    CUdeviceptr data;
     CHECK(cuFuncGetAttribute(&most, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function("heavy")));
-    REQUIRE(most == THREADS);
-    CHECK(cuMemAlloc(&data, sizeof(float[THREADS][NUMBERS])));
-    CHECK(cuMemsetD32(data, 0, (size_t)THREADS * NUMBERS));
-    launch(function("heavy"), THREADS, NULL, data, 0);
+    REQUIRE(most == 1024);
+    launch(function("heavy"), most, NULL, data_for_heavy(most), 0);
+    CHECK(cuCtxSynchronize());
+}
+
+static void full_grid(void)
+{
+    enum { THREADS = 128 };
+    start();
+    int per_multiprocessor, multiprocessors;
+    CUdeviceptr data = data_for_heavy(THREADS);
+    CHECK(cuOccupancyMaxActiveBlocksPerMultiprocessor(&per_multiprocessor, function("heavy"), THREADS, 0));
+    CHECK(cuDeviceGetAttribute(&multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 0));
+    CHECK(cuLaunchCooperativeKernel(function("heavy"), per_multiprocessor * multiprocessors, 1, 1, THREADS, 1,
+                                    1, 0, NULL, (void *[]){&data, &(unsigned){0}}));
     CHECK(cuCtxSynchronize());
 }
 
@@ -144,6 +162,7 @@ int main(int argc, char **argv)
         SCENARIO(fork_before_use),
         SCENARIO(run_child),
         SCENARIO(full_block),
+        SCENARIO(full_grid),
     };
     return run_scenario(argc, argv, scenarios, COUNT_OF(scenarios));
 }
