@@ -1,9 +1,10 @@
 #include "core/report/text_lines.h"
+#include "core/session/names.h"
 #include "core/session/printable.h"
 
 #include <inttypes.h>
 
-enum { MOST_GAPS_SHOWN = 10 };
+enum { GAPS_IN_FULL = 10, MOST_NAMES_IN_A_LINE = 200 };
 
 void text_add_count(struct text *out, uint64_t count, const char *one, const char *many)
 {
@@ -55,40 +56,93 @@ static void add_kinds(struct text *out, const struct tally *tally)
     text_add(out, any ? "\n" : "");
 }
 
-static void add_gap(struct text *out, const struct coverage_gap *gap)
+typedef const struct coverage_gap *gap_pointer;
+
+static const char *reason_of(gap_pointer gap)
 {
-    text_format(out, "gpudbg: %s: ", gap_name(gap->partial));
-    add_kernel(out, gap->kernel);
+    return gap->reason ? gap->reason : "no reason was recorded";
+}
+
+/* Without parameters or template arguments. */
+static struct word short_name_of(gap_pointer gap)
+{
+    return name_parts(gap->kernel ? gap->kernel : "an unknown kernel").qualified;
+}
+
+static int compare_reasons(gap_pointer a, gap_pointer b)
+{
+    return a->partial != b->partial ? a->partial - b->partial : strcmp(reason_of(a), reason_of(b));
+}
+
+static int compare_short_names(gap_pointer a, gap_pointer b)
+{
+    struct word left = short_name_of(a), right = short_name_of(b);
+    int order = memcmp(left.start, right.start, left.length < right.length ? left.length : right.length);
+    return order ? order : (left.length > right.length) - (left.length < right.length);
+}
+
+/* Equals go by position. */
+static int by_most_launches(const void *left, const void *right)
+{
+    gap_pointer a = *(const gap_pointer *)left, b = *(const gap_pointer *)right;
+    return a->launches != b->launches ? (a->launches > b->launches ? -1 : 1) : (a > b) - (a < b);
+}
+
+static int by_reason_and_name(const void *left, const void *right)
+{
+    gap_pointer a = *(const gap_pointer *)left, b = *(const gap_pointer *)right;
+    int order = compare_reasons(a, b);
+    return order ? order : compare_short_names(a, b);
+}
+
+static void add_short_names(struct text *out, const gap_pointer *gaps, size_t count)
+{
+    size_t names = 0;
+    for (size_t i = 0; i < count; i++) {
+        if ((i && !compare_short_names(gaps[i - 1], gaps[i])) || ++names > MOST_NAMES_IN_A_LINE)
+            continue;
+        struct word word = short_name_of(gaps[i]);
+        AUTO_FREE char *name = strndup(word.start, word.length);
+        text_add(out, i ? ", " : "");
+        add_kernel(out, name);
+    }
+    if (names > MOST_NAMES_IN_A_LINE)
+        text_format(out, " and %zu more", names - MOST_NAMES_IN_A_LINE);
+}
+
+/* One line, for gaps that have one reason. */
+static void add_gap_line(struct text *out, const gap_pointer *gaps, size_t count)
+{
+    uint64_t launches = 0;
+    for (size_t i = 0; i < count; i++)
+        launches += gaps[i]->launches;
+    text_format(out, "gpudbg: %s: ", gap_name(gaps[0]->partial));
+    if (count == 1)
+        add_kernel(out, gaps[0]->kernel);
+    else
+        add_short_names(out, gaps, count);
     text_add(out, ", ");
-    text_add_count(out, gap->launches, "launch: ", "launches: ");
-    text_add_printable(out, gap->reason ? gap->reason : "no reason was recorded");
+    text_add_count(out, launches, "launch: ", "launches: ");
+    text_add_printable(out, reason_of(gaps[0]));
     text_add(out, "\n");
 }
 
-/* The gap with the most launches that comes after `last` in that order. Equals go by position. */
-static const struct coverage_gap *next_largest(const struct coverage *coverage,
-                                               const struct coverage_gap *last)
-{
-    const struct coverage_gap *best = NULL;
-    for (size_t i = 0; i < coverage->gap_count; i++) {
-        const struct coverage_gap *gap = &coverage->gaps[i];
-        bool later =
-            !last || gap->launches < last->launches || (gap->launches == last->launches && gap > last);
-        if (later && (!best || gap->launches > best->launches))
-            best = gap;
-    }
-    return best;
-}
-
+/* The largest get a line each. The rest, of which a framework has hundreds, get one for each reason. */
 static void add_gaps(struct text *out, const struct coverage *coverage)
 {
-    const struct coverage_gap *gap = NULL;
-    for (size_t shown = 0; shown < MOST_GAPS_SHOWN && (gap = next_largest(coverage, gap)); shown++)
-        add_gap(out, gap);
-    if (coverage->gap_count > MOST_GAPS_SHOWN)
-        text_format(
-            out, "gpudbg: and %zu more like these; `gpudbg report --format json` lists all that a log has\n",
-            coverage->gap_count - MOST_GAPS_SHOWN);
+    size_t count = coverage->gap_count, in_full = count < GAPS_IN_FULL ? count : GAPS_IN_FULL;
+    AUTO_FREE gap_pointer *gaps = calloc(count + 1, sizeof(gap_pointer));
+    if (!gaps)
+        return;
+    for (size_t i = 0; i < count; i++)
+        gaps[i] = &coverage->gaps[i];
+    qsort(gaps, count, sizeof(gap_pointer), by_most_launches);
+    qsort(gaps + in_full, count - in_full, sizeof(gap_pointer), by_reason_and_name);
+    for (size_t first = 0, end = 1; first < count; first = end++) {
+        while (first >= in_full && end < count && !compare_reasons(gaps[first], gaps[end]))
+            end++;
+        add_gap_line(out, gaps + first, end - first);
+    }
 }
 
 static void add_verdict(struct text *out, const struct tally *tally, const struct coverage *coverage)

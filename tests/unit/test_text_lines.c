@@ -164,15 +164,24 @@ START_TEST(renders_a_summary)
 }
 END_TEST
 
-START_TEST(shows_only_the_largest_gaps)
+START_TEST(names_the_smaller_gaps_by_reason)
 {
-    struct coverage_gap gaps[100];
-    for (size_t i = 0; i < COUNT_OF(gaps); i++)
-        gaps[i] = (struct coverage_gap){"k", "why", false, i / 2 + 1};
+    struct coverage_gap gaps[15] = {
+        {"void ns::fill<int>(int*)", "no PTX", false, 1},
+        {"scale(float*)", "other", false, 1},
+        {"void ns::fill<char>(char*)", "no PTX", false, 2},
+        {"copy", "no PTX", false, 1},
+        {"copy", "no PTX", true, 1},
+    };
+    for (size_t i = 5; i < COUNT_OF(gaps); i++)
+        gaps[i] = (struct coverage_gap){"k(int)", "no PTX", false, i};
     render_summary(&out, &(struct tally){0}, &(struct coverage){.gaps = gaps, .gap_count = COUNT_OF(gaps)},
                    NULL);
-    ASSERT_CONTAINS(text_string(&out), "k, 46 launches: why\ngpudbg: and 90 more");
-    ASSERT_LACKS(text_string(&out), "45 launches");
+    ASSERT_CONTAINS(text_string(&out), "gpudbg: unchecked: k(int), 6 launches: no PTX\n"
+                                       "gpudbg: unchecked: k(int), 5 launches: no PTX\n"
+                                       "gpudbg: unchecked: copy, ns::fill, 4 launches: no PTX\n"
+                                       "gpudbg: unchecked: scale(float*), 1 launch: other\n"
+                                       "gpudbg: partly checked: copy, 1 launch: no PTX\n");
 }
 END_TEST
 
@@ -196,6 +205,6 @@ void add_tests(TCase *tests)
     ADD_TABLE_TEST(tests, leads_with_the_users_host_frame, host_stacks);
     ADD_TABLE_TEST(tests, renders_a_launch, launches);
     ADD_TABLE_TEST(tests, renders_a_summary, summaries);
-    tcase_add_test(tests, shows_only_the_largest_gaps);
+    tcase_add_test(tests, names_the_smaller_gaps_by_reason);
     ADD_TABLE_TEST(tests, makes_text_printable, strings);
 }
