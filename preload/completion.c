@@ -82,20 +82,6 @@ static void report_completed(uint64_t patience)
     }
 }
 
-static CUevent event_after(CUstream stream, CUcontext *context)
-{
-    if (driver.cuStreamGetCtx(stream, context))
-        return NULL;
-    AUTO_VISIT struct visit visit = driver_visit(*context);
-    CUevent event;
-    if (driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING))
-        return NULL;
-    if (driver.cuEventRecord(event, stream) == CUDA_SUCCESS)
-        return event;
-    driver.cuEventDestroy(event);
-    return NULL;
-}
-
 void completion_expect(const struct launch_record *records, size_t count, CUstream stream)
 {
     if (process.options.report != REPORT_KERNEL)
@@ -112,7 +98,7 @@ void completion_expect(const struct launch_record *records, size_t count, CUstre
                                     .gap = record->gap ? strdup(record->gap) : NULL,
                                     .is_partial = record->is_partial};
         if (record == records)
-            launch->event = event_after(stream, &launch->context);
+            launch->event = driver_event_after(stream, &launch->context);
         DL_APPEND(expected, launch);
     }
     report_completed(patience);

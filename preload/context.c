@@ -1,6 +1,7 @@
 #include "preload/context.h"
 
 #include "core/session/names.h"
+#include "preload/memory/shadow.h"
 #include "preload/process.h"
 #include "preload/watch.h"
 
@@ -96,11 +97,19 @@ static bool try_adding(struct allocation allocation)
     HOLD(state_lock);
     /* Events are described by the allocations that this one may be about to replace. */
     watch_take_events();
-    const struct allocation *added = allocations_add(&process.allocations, allocation);
+    const struct allocation *added = allocations_add(&process.allocations, allocation, process.launches);
     if (added && added->number)
         process_say(LEVEL_TRACE, "allocation #%llu: %llu bytes at 0x%llx", (unsigned long long)added->number,
                     (unsigned long long)added->size, (unsigned long long)added->base);
     return added;
+}
+
+void contexts_make_room(void)
+{
+    if (!needed_capacity())
+        return;
+    HOLD(device_lock);
+    make_room();
 }
 
 void contexts_add_allocation(struct allocation allocation, bool has_device_lock)
@@ -230,6 +239,7 @@ struct context *context_get(struct diag *diag)
         return NULL;
     }
     enlist(context);
+    shadows_share();
     int reaches_host = 0;
     if (!driver.cuDeviceGetAttribute(&reaches_host, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS,
                                      context->device) &&
@@ -237,6 +247,23 @@ struct context *context_get(struct diag *diag)
         contexts_allow_unknown_memory("this device can use any of the host's memory");
     watch_start();
     return context;
+}
+
+static struct context *known_context(CUcontext handle)
+{
+    HOLD(state_lock);
+    return context_find(handle);
+}
+
+struct context *context_current(void)
+{
+    CUcontext handle = driver_context();
+    struct context *context = known_context(handle);
+    if (context || !handle)
+        return context;
+    struct diag diag;
+    HOLD(device_lock);
+    return context_get(&diag);
 }
 
 static void delist(struct context *context)

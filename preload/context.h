@@ -37,6 +37,9 @@ CUresult context_upload(const struct context *context, CUdeviceptr to, const voi
 CUresult context_download(const struct context *context, void *to, CUdeviceptr from, size_t size);
 
 /* These take the locks that they need, except that `has_device_lock` says the caller holds that one. */
+struct context *context_current(void);
+/* So that the map has room for one more. */
+void contexts_make_room(void);
 void contexts_add_allocation(struct allocation allocation, bool has_device_lock);
 void contexts_add_variable(CUdeviceptr address, size_t size, const char *name, struct program *program,
                            bool has_device_lock);

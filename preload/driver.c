@@ -76,3 +76,17 @@ void driver_leave(struct visit *visit)
     if (visit->is_relaxed)
         driver.cuThreadExchangeStreamCaptureMode(&visit->mode);
 }
+
+CUevent driver_event_after(CUstream stream, CUcontext *context)
+{
+    if (driver.cuStreamGetCtx(stream, context))
+        return NULL;
+    AUTO_VISIT struct visit visit = driver_visit(*context);
+    CUevent event;
+    if (driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING))
+        return NULL;
+    if (driver.cuEventRecord(event, stream) == CUDA_SUCCESS)
+        return event;
+    driver.cuEventDestroy(event);
+    return NULL;
+}

@@ -35,5 +35,8 @@ struct visit {
 struct visit driver_visit(CUcontext context);
 void driver_leave(struct visit *visit);
 
+/* A new event, recorded in `stream`; or NULL. Also gives its context. */
+CUevent driver_event_after(CUstream stream, CUcontext *context);
+
 /* dlsym.c: libc's own. */
 void *real_dlsym(void *handle, const char *name);

@@ -76,6 +76,11 @@ static void read_node(struct graph *graph, struct graph_node *node, CUgraphNode 
     case CU_GRAPH_NODE_TYPE_KERNEL:
         read_kernel(graph, node, from);
         break;
+    case CU_GRAPH_NODE_TYPE_MEMCPY:
+    case CU_GRAPH_NODE_TYPE_MEMSET:
+    case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
+        node->transfer = graph_transfer_of(from, node->outline.type);
+        break;
     case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
         if (driver.cuGraphMemAllocNodeGetParams(from, &allocation))
             contexts_allow_unknown_memory("the driver does not tell what a graph allocates");

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "preload/launch.h"
+#include "preload/memory/transfer.h"
 #include "preload/outline.h"
 
 #include <pthread.h>
@@ -30,6 +31,9 @@ struct graph_node {
     /* An allocation, or a free, which has no size. */
     CUdeviceptr address;
     size_t size;
+
+    /* A copy or a fill. */
+    struct graph_transfer transfer;
 };
 
 struct graph {

@@ -51,7 +51,7 @@ void graph_note_allocations(const struct graph *graph)
     struct blocks blocks = find_blocks(graph);
     for (const struct block *block = blocks.items; block < blocks.items + blocks.count; block++)
         if (block->end > block->base)
-            allocated(CUDA_SUCCESS, &block->base, block->end - block->base, ALLOCATION_POOLED);
+            allocated(CUDA_SUCCESS, &block->base, block->end - block->base, ALLOCATION_GRAPH);
     free(blocks.items);
 }
 

@@ -2,7 +2,7 @@
  * its result, note what it did if it succeeded, and return that result. */
 #pragma once
 
-#include "core/memory/allocations.h"
+#include "preload/memory/hooks.h"
 #include "preload/routes.h"
 
 /* hooks_context.c */
@@ -78,37 +78,12 @@ CUresult old_kernel_node_set(CUresult result, CUgraphExec exec, CUgraphNode node
                              const CUDA_KERNEL_NODE_PARAMS_v1 *to);
 CUresult any_node_set(CUresult result, CUgraphExec exec, CUgraphNode node, const CUgraphNodeParams *to);
 CUresult child_node_set(CUresult result, CUgraphExec exec, CUgraphNode node, CUgraph to);
+CUresult transfer_node_set(CUresult result, CUgraphExec exec, CUgraphNode node, struct transfer to);
+CUresult batch_node_set(CUresult result, CUgraphExec exec, CUgraphNode node,
+                        const CUDA_BATCH_MEM_OP_NODE_PARAMS *to);
 CUresult other_node_set(CUresult result, CUgraphExec exec, CUgraphNode node);
 CUresult node_enabled(CUresult result, CUgraphExec exec, CUgraphNode node, bool is_enabled);
 CUresult hook_launch_graph(const struct call *call, CUgraphExec exec, CUstream stream);
 CUresult hook_destroy_graph(const struct call *call, CUgraph graph);
 CUresult hook_destroy_node(const struct call *call, CUgraphNode node);
 CUresult hook_destroy_exec(const struct call *call, CUgraphExec exec);
-
-/* hooks_memory.c. `address` points at a CUdeviceptr or a host pointer. */
-CUresult hook_allocate(const struct call *call, CUdeviceptr *address, size_t size);
-CUresult allocated(CUresult result, const void *address, size_t size, enum allocation_kind kind);
-CUresult allocated_rows(CUresult result, const CUdeviceptr *address, const size_t *pitch, size_t height);
-CUresult allocated_in_stream(const struct call *call, CUresult result, const CUdeviceptr *address,
-                             size_t size, CUstream stream);
-CUresult got_foreign(CUresult result, const CUdeviceptr *address);
-bool reaches_guard(CUdeviceptr address, size_t size);
-CUresult got_size(CUresult result, size_t *size, CUdeviceptr address);
-CUresult got_attributes(CUresult result, unsigned count, const CUpointer_attribute *which, void **data,
-                        CUdeviceptr address);
-
-/* A free is noted before it happens, since another thread may be given the address at once. */
-struct freeing {
-    uint64_t address, number;
-};
-
-struct freeing begin_free(CUdeviceptr address);
-CUresult end_free(struct freeing freeing, CUresult result);
-
-#define FREEING(address, real_call)                   \
-    ({                                                \
-        struct freeing freeing = begin_free(address); \
-        end_free(freeing, real_call);                 \
-    })
-#define COPYING(to, from, size, real_call) \
-    (reaches_guard(to, size) || reaches_guard(from, size) ? CUDA_ERROR_INVALID_VALUE : (real_call))

@@ -1,6 +1,7 @@
 /* Synchronisation, and the end of a context. */
 #include "preload/completion.h"
 #include "preload/handles.h"
+#include "preload/memory/memory.h"
 #include "preload/process.h"
 #include "preload/stack_limit.h"
 #include "preload/watch.h"
@@ -28,15 +29,13 @@ static void last_look(CUcontext handle, bool waits)
 /* Needs the device lock. */
 static void forget(CUcontext handle)
 {
-    const struct host_stack *stack = host_stack_capture();
     handles_drop_context(handle);
     stack_limit_forget(handle);
     completion_forget(handle);
     struct context *context = context_find(handle);
     if (context)
         context_drop(context);
-    HOLD(state_lock);
-    allocations_free_owned(&process.allocations, handle, process.launches, stack);
+    memory_end_context(handle);
 }
 
 CUresult hook_destroy_context(const struct call *call, CUcontext handle)

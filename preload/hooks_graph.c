@@ -1,5 +1,6 @@
 /* Instantiating, changing, launching and destroying graphs. */
 #include "preload/graph.h"
+#include "preload/memory/memory.h"
 #include "preload/process.h"
 
 CUresult node_added(CUresult result, const CUgraphNode *node, const CUgraphNodeParams *made)
@@ -64,6 +65,23 @@ CUresult other_node_set(CUresult result, CUgraphExec exec, CUgraphNode node)
     return result;
 }
 
+CUresult transfer_node_set(CUresult result, CUgraphExec exec, CUgraphNode node, struct transfer to)
+{
+    struct graph *graph = changed_graph(result, exec);
+    struct graph_node *changed = graph ? graph_note_change(graph, node) : NULL;
+    if (changed)
+        changed->transfer = (struct graph_transfer){.transfer = to};
+    return result;
+}
+
+CUresult batch_node_set(CUresult result, CUgraphExec exec, CUgraphNode node,
+                        const CUDA_BATCH_MEM_OP_NODE_PARAMS *to)
+{
+    if (result == CUDA_SUCCESS)
+        note_stream_writes(to->paramArray, to->count);
+    return other_node_set(result, exec, node);
+}
+
 CUresult any_node_set(CUresult result, CUgraphExec exec, CUgraphNode node, const CUgraphNodeParams *to)
 {
     CUDA_KERNEL_NODE_PARAMS shape;
@@ -71,6 +89,12 @@ CUresult any_node_set(CUresult result, CUgraphExec exec, CUgraphNode node, const
         return kernel_node_set(result, exec, node, memcpy(&shape, &to->kernel, sizeof shape));
     if (result == CUDA_SUCCESS && to->type == CU_GRAPH_NODE_TYPE_GRAPH)
         return child_node_set(result, exec, node, to->graph.graph);
+    if (result == CUDA_SUCCESS && to->type == CU_GRAPH_NODE_TYPE_MEMCPY)
+        return transfer_node_set(result, exec, node, transfer_3d(&to->memcpy.copyParams));
+    if (result == CUDA_SUCCESS && to->type == CU_GRAPH_NODE_TYPE_MEMSET)
+        return transfer_node_set(result, exec, node, transfer_of_fill_node((const void *)&to->memset));
+    if (result == CUDA_SUCCESS && to->type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP)
+        note_stream_writes(to->memOp.paramArray, to->memOp.count);
     return other_node_set(result, exec, node);
 }
 
@@ -123,6 +147,10 @@ static CUresult replay(const struct call *call, struct graph *graph, CUstream st
         count += graph_node_launches(node);
     graph_note_allocations(graph);
     uint64_t first = launch_take_numbers(count);
+    memory_note_launch(NULL, first + count - 1, call_stream(call, stream));
+    EACH_NODE (node, graph)
+        if (!node->is_disabled)
+            graph_transfer_replay(&node->transfer, call_stream(call, stream));
     graph_prepare_replay(graph, first, call_stream(call, stream));
     EACH_NODE (node, graph) {
         if (!graph_node_launches(node))

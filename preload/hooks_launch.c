@@ -1,5 +1,6 @@
 /* Launches of single kernels. */
 #include "preload/launch.h"
+#include "preload/memory/memory.h"
 #include "preload/process.h"
 
 bool is_capturing(const struct call *call, CUstream stream)
@@ -52,6 +53,7 @@ CUresult hook_launch(const struct call *call, enum launch_form form, const CUlau
     struct launch_record record = launch_count(&launch, number);
     if (launch.clone) {
         launch_set_number(&launch, number);
+        memory_note_launch(&launch, number, request.stream);
         if ((result = send(call, form, config, launch.clone, launch.arguments, NULL))) {
             launch_take_back(&record);
             launch_give_up(&launch, why_refused(result));

@@ -1,6 +1,7 @@
 #include "preload/launch.h"
 
 #include "core/session/selection.h"
+#include "preload/memory/memory.h"
 #include "preload/process.h"
 #include "preload/stack_limit.h"
 #include "preload/watch.h"
@@ -101,22 +102,6 @@ static enum variant choose_variant(const struct checked_launch *launch)
     return clones[VARIANT_EXACT] && (wants_origins || !clones[VARIANT_CHEAP]) ? VARIANT_EXACT : VARIANT_CHEAP;
 }
 
-/* Memory that the driver knows and we missed is no error. */
-static struct device_bounds bounds_of(uint64_t pointer)
-{
-    pthread_mutex_lock(&process.state_lock);
-    struct device_bounds bounds = allocations_bounds_for(&process.allocations, pointer);
-    pthread_mutex_unlock(&process.state_lock);
-    CUdeviceptr base;
-    size_t size;
-    bool is_inside = pointer >= bounds.base && pointer <= bounds.end;
-    if (is_inside || pointer < NULL_PAGE_BYTES || driver.cuMemGetAddressRange(&base, &size, pointer))
-        return bounds;
-    HOLD(state_lock);
-    const struct allocation *known = allocations_at_or_before(&process.allocations, base);
-    return known && known->base == base ? bounds : (struct device_bounds){base, base + size};
-}
-
 bool launch_refresh(struct checked_launch *launch)
 {
     struct device_bounds *bounds = (struct device_bounds *)(launch->ours + 1);
@@ -124,7 +109,7 @@ bool launch_refresh(struct checked_launch *launch)
     VEC_EACH (argument, launch->kernel->plan->pointers) {
         uint64_t pointer;
         memcpy(&pointer, (char *)launch->arguments[argument->argument] + argument->offset, sizeof pointer);
-        struct device_bounds now = bounds_of(pointer);
+        struct device_bounds now = memory_bounds_of(pointer);
         has_changed |= now.base != bounds->base || now.end != bounds->end;
         *bounds++ = now;
     }
@@ -181,6 +166,10 @@ struct launch_record launch_count(const struct checked_launch *launch, uint64_t 
         record =
             (struct launch_record){number, launch->kernel->shown_name,
                                    launch->clone ? launch->kernel->plan->gap : launch->gap, launch->clone};
+    if (record.gap)
+        memory_note_unchecked_writes();
+    else
+        record.gap = memory_gap();
     if (!launch->clone)
         contexts_allow_unknown_memory("a kernel runs unchecked");
     process_say(LEVEL_TRACE, "launch %llu: %s: %s", (unsigned long long)number, record.kernel,

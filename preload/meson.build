@@ -1,8 +1,11 @@
 exports = meson.current_source_dir() / 'exports.map'
 
+subdir('memory')
+
 # -Bsymbolic: the hooks that we hand out are our own, whoever else exports these names.
 # nodelete: a thread and exit handlers live in this library.
 preload = shared_library('gpudbg',
+  memory_sources,
   'completion.c',
   'compile.c',
   'context.c',
@@ -15,7 +18,6 @@ preload = shared_library('gpudbg',
   'hooks_context.c',
   'hooks_graph.c',
   'hooks_launch.c',
-  'hooks_memory.c',
   'hooks_module.c',
   'host_stack.c',
   'jit_link.c',

@@ -2,6 +2,7 @@
 #include "preload/routes.h"
 
 #include "preload/hooks.h"
+#include "preload/memory/memory.h"
 #include "preload/process.h"
 #include "preload/watch.h"
 
@@ -153,7 +154,10 @@ static CUresult call_end(const struct call *call, bool is_hooked, bool was_in_ho
         struct call *call = &(struct call){&routes[function##_index], NULL, __builtin_return_address(0), 0}; \
         bool was_in_hook = is_in_hook, is_hooked = call_begin(call);                                         \
         __typeof__(function) *real = call->real;                                                             \
-        CUresult result = is_hooked ? (__VA_ARGS__) : real ? real arguments : CUDA_ERROR_NOT_FOUND;          \
+        CUresult result;                                                                                     \
+        do                                                                                                   \
+            result = is_hooked ? (__VA_ARGS__) : real ? real arguments : CUDA_ERROR_NOT_FOUND;               \
+        while (result == CUDA_ERROR_OUT_OF_MEMORY && is_hooked && memory_yield());                           \
         return call_end(call, is_hooked, was_in_hook, result);                                               \
     }
 #include "preload/hooks.def"

@@ -1,37 +1,22 @@
-/* The program's memory: what is allocated, and what was freed lately. */
+/* The program's memory: what is allocated, and what was freed lately.
+ *
+ * Where a function takes `launch`, that is the number of the latest. Launches up to it may still be queued,
+ * and must not be judged by what has changed since. */
 #pragma once
 
+#include "core/memory/layers.h"
 #include "core/memory/range_table.h"
-
-enum allocation_kind {
-    ALLOCATION_DEVICE,
-    ALLOCATION_POOLED,    /* freed in stream order, so earlier launches may use it after the call */
-    ALLOCATION_ADJOINING, /* reserved addresses or registered host memory: a buffer may span several */
-    ALLOCATION_VARIABLE,  /* of a module; it has a name and no number */
-};
-
-struct allocation {
-    uint64_t base, size;
-    uint32_t guard;
-    enum allocation_kind kind;
-    const void *context, *program;       /* it goes away with these; either may be NULL */
-    const void *allocated_at, *freed_at; /* host stacks, which the caller keeps */
-    char *name;
-    /* Set by the map. */
-    uint64_t number;
-    uint64_t last_launch; /* RANGE_LIVE until it is freed */
-    uint32_t node;
-    struct allocation *prev, *next; /* among the freed */
-};
 
 /* All zeroes is empty. */
 struct allocations {
+    struct layers layers;
     struct range_table table;
     struct allocation **by_node;
-    struct allocation *freed; /* oldest first */
+    struct allocation *live, *held, *freed; /* each oldest first */
     uint32_t freed_count;
     uint64_t numbered;
-    uint64_t frees; /* counts the times that bounds have stopped being true */
+    uint64_t frees;     /* counts the times that what a kernel looked up has stopped being true */
+    bool is_incomplete; /* something valid found no room in the table */
     /* See struct mailbox. */
     uint64_t reused_base, reused_end, reused_launch;
     void (*on_reuse)(const struct allocations *all); /* called before the table changes; may be NULL */
@@ -43,20 +28,51 @@ uint32_t allocations_needed_capacity(const struct allocations *all);
 /* Drops the table's mirrors. */
 bool allocations_grow(struct allocations *all, uint32_t capacity);
 
-/* Replaces whatever it overlaps. Copies `name`. NULL if there is no room. */
-struct allocation *allocations_add(struct allocations *all, struct allocation wanted);
-/* `last_launch` is the last that may use it; RANGE_LIVE takes the free back. */
+/* Replaces whatever it overlaps in its layer. Copies `name`. NULL if there is no room. */
+struct allocation *allocations_add(struct allocations *all, struct allocation wanted, uint64_t launch);
+/* `last_launch` is the last that may use it; RANGE_LIVE takes the free back. The blocks inside it go. */
 void allocations_set_freed(struct allocations *all, struct allocation *allocation, uint64_t last_launch,
                            const void *freed_at);
 /* Frees everything that belongs to a context or a program. */
 void allocations_free_owned(struct allocations *all, const void *owner, uint64_t last_launch,
                             const void *freed_at);
+/* For one that is freed. It is remembered for as long as it is held. */
+void allocations_set_held(struct allocations *all, struct allocation *allocation, bool is_held);
+/* The caller has changed `written` or, for one that is freed, `last_launch`. */
+void allocations_refresh(struct allocations *all, const struct allocation *allocation);
+void allocations_set_read_only(struct allocations *all, struct allocation *allocation, bool is_read_only,
+                               uint64_t launch);
+void allocations_set_pool(struct allocations *all, struct allocation *allocation, bool is_pool,
+                          uint64_t launch);
+/* These two are for live ones of the driver's that have no guard, and leave their blocks alone. The first
+ * gives the upper part, which has no shadow; or NULL. In the second they must be adjacent, and `lower` stays.
+ */
+struct allocation *allocations_split(struct allocations *all, struct allocation *lower, uint64_t address);
+void allocations_join(struct allocations *all, struct allocation *lower, struct allocation *upper,
+                      uint64_t launch);
+/* Removes it and its blocks without a trace. */
+void allocations_forget(struct allocations *all, struct allocation *allocation, uint64_t launch);
 
-/* These find freed allocations too, and give NULL when there is none. */
+/* As kernels see it: the innermost, and never a pool. These find freed ones too; NULL when there is none. */
 struct allocation *allocations_at_or_before(const struct allocations *all, uint64_t address);
 struct allocation *allocations_after(const struct allocations *all, uint64_t address);
-/* The live allocation that holds `address`, or NULL. */
+/* As the driver sees it: never a block. The first finds a freed one too. */
+struct allocation *allocations_root(const struct allocations *all, uint64_t address);
 struct allocation *allocations_holding(const struct allocations *all, uint64_t address);
-/* The bounds to test a pointer argument against: of the live allocation that it is in, else of one that it
- * is next to, as an end pointer or a 1-based one is. Empty if there is none. */
+/* Like the first of those, but an address in the guard after one that is live or held finds it too. */
+struct allocation *allocations_root_or_guard(const struct allocations *all, uint64_t address);
+/* The bounds to test a pointer argument against: of the live range that it is in, else of one that it is next
+ * to, as an end pointer or a 1-based one is. Empty if there is none, or if kernels may not write there. */
 struct device_bounds allocations_bounds_for(const struct allocations *all, uint64_t pointer);
+
+/* ---- sub_allocations.c ---- */
+
+/* The innermost live allocation that holds all of a range, or NULL. */
+struct allocation *allocations_around(const struct allocations *all, uint64_t base, uint64_t size);
+/* The innermost live one that starts at `base`, and that is a pool or not, or NULL. */
+struct allocation *allocations_starting_at(const struct allocations *all, uint64_t base, bool is_pool);
+/* The layer for a new block or pool; 0 if no allocation holds it. */
+int allocations_layer_for(const struct allocations *all, uint64_t base, uint64_t size, bool is_pool);
+/* Frees each live block that is directly inside it. */
+void allocations_free_blocks(struct allocations *all, const struct allocation *owner, uint64_t last_launch,
+                             const void *freed_at);

@@ -1,1 +1,1 @@
-core_sources += files('allocations.c', 'range_table.c')
+core_sources += files('allocation.c', 'allocations.c', 'flat_view.c', 'layers.c', 'range_table.c', 'sub_allocations.c')

@@ -2,8 +2,6 @@
 
 #include <utlist.h>
 
-enum { MIN_RESTING = 512 };
-
 /* Stores to one member of a node, in the table and in its mirrors. */
 #define PUBLISH(table, node, member, value)                                                               \
     do {                                                                                                  \
@@ -19,9 +17,9 @@ void range_table_release(struct range_table *table)
     *table = (struct range_table){0};
 }
 
-bool range_table_is_full(const struct range_table *table)
+uint32_t range_table_room(const struct range_table *table)
 {
-    return table->used == table->capacity && table->resting_count <= MIN_RESTING;
+    return table->capacity - table->used + table->resting_count;
 }
 
 bool range_table_grow(struct range_table *table, uint32_t capacity)
@@ -90,7 +88,7 @@ static int random_height(struct range_table *table)
 
 static uint32_t take_node(struct range_table *table)
 {
-    if (table->resting_count <= MIN_RESTING)
+    if (table->resting_count <= RANGE_MIN_RESTING && table->used < table->capacity)
         return table->used++;
     uint32_t node = table->resting[table->resting_first];
     table->resting_first = (table->resting_first + 1) % table->capacity;
@@ -125,7 +123,11 @@ void range_table_remove(struct range_table *table, uint32_t node)
     table->resting[(table->resting_first + table->resting_count++) % table->capacity] = node;
 }
 
-void range_table_set_last_launch(struct range_table *table, uint32_t node, uint64_t launch)
+void range_table_update(struct range_table *table, uint32_t node, struct range_node range)
 {
-    PUBLISH(table, node, last_launch, launch);
+    PUBLISH(table, node, size, range.size);
+    PUBLISH(table, node, guard, range.guard);
+    PUBLISH(table, node, last_launch, range.last_launch);
+    PUBLISH(table, node, written, range.written);
+    PUBLISH(table, node, is_read_only, range.is_read_only);
 }

@@ -8,6 +8,8 @@
 #include "core/base/util.h"
 #include "core/device/layout.h"
 
+enum { RANGE_MIN_RESTING = 512 };
+
 /* A copy of the nodes, in memory that the caller provides and that has room for the table's capacity. */
 struct range_mirror {
     struct range_node *nodes;
@@ -25,7 +27,8 @@ struct range_table {
 };
 
 void range_table_release(struct range_table *table);
-bool range_table_is_full(const struct range_table *table);
+/* How many more ranges fit. With room for under RANGE_MIN_RESTING, nodes are reused sooner than is safe. */
+uint32_t range_table_room(const struct range_table *table);
 /* Drops the mirrors, which are too small from now on. */
 bool range_table_grow(struct range_table *table, uint32_t capacity);
 void range_table_attach(struct range_table *table, struct range_mirror *mirror);
@@ -33,7 +36,9 @@ void range_table_detach(struct range_table *table, struct range_mirror *mirror);
 
 /* The last node that starts at or before `address`; 0, the head, if there is none. */
 uint32_t range_table_find(const struct range_table *table, uint64_t address);
-/* The table must not be full, and the range, whose links are ignored, must overlap no other. */
+/* The table must have room; the range's links are ignored. It hides the ranges that start at or before it
+ * from its own start on, and of two with one start the earlier must be removed first. */
 uint32_t range_table_insert(struct range_table *table, struct range_node range);
 void range_table_remove(struct range_table *table, uint32_t node);
-void range_table_set_last_launch(struct range_table *table, uint32_t node, uint64_t launch);
+/* Changes all that can change: not the start, the links or `adjoins`. */
+void range_table_update(struct range_table *table, uint32_t node, struct range_node range);

@@ -8,7 +8,9 @@ enum check {
     CHECK_BOUNDS = 1 << 0,
     CHECK_NAN = 1 << 1,
     CHECK_INF = 1 << 2,
-    CHECKS_ALL = CHECK_BOUNDS | CHECK_NAN | CHECK_INF,
+    CHECK_INIT = 1 << 3,
+    CHECK_LEAK = 1 << 4,
+    CHECKS_ALL = CHECK_BOUNDS | CHECK_NAN | CHECK_INF | CHECK_LEAK,
 };
 
 #define DEFAULT_CHECKS "bounds,nan,inf"

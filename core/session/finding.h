@@ -9,9 +9,11 @@ enum severity { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR, SEVERITY_COUNT 
 #define FINDING_KINDS(X)                \
     X(OOB, "oob")                       \
     X(USE_AFTER_FREE, "use-after-free") \
+    X(DOUBLE_FREE, "double-free")       \
     X(API, "api")                       \
     X(NAN, "nan")                       \
-    X(INF, "inf")
+    X(INF, "inf")                       \
+    X(LEAK, "leak")
 
 enum finding_kind {
 #define X(name, spelling) FINDING_##name,

@@ -9,8 +9,8 @@
 
 const struct option_row option_table[] = {
     {"CHECKS", OPTION_CHECKS, FIELD(checks), "LIST", DEFAULT_CHECKS,
-     .help = "The checks to run: `bounds`, `nan`, `inf`, `all` or `none`. `all,-inf` takes one away.",
-     .allowed = "a list of bounds, nan, inf, all and none, such as all,-inf"},
+     .help = "The checks to run: `bounds`, `nan`, `inf`, `leak`, `all` or `none`. `all,-inf` takes one away.",
+     .allowed = "a list of bounds, nan, inf, leak, all and none, such as all,-inf"},
     {"FLOAT_ORIGIN", OPTION_CHOICE, FIELD(float_origin), "auto|exact|store", "auto",
      .help = "`exact` always finds where a NaN or Inf was born; `store` only says where it got out; `auto` "
              "is exact for a kernel's first 4 launches and after it has tripped."},
@@ -39,6 +39,9 @@ const struct option_row option_table[] = {
      .help = "The launches to check, numbered from 1: `5,100-200,1000-`.",
      .allowed = "a list of numbers from 1 and ranges, such as 5,100-200,1000-", .null_word = "all",
      .valid = launch_list_valid},
+    {"QUARANTINE", OPTION_SIZE, FIELD(quarantine), "SIZE", "512M",
+     .help = "How much freed memory is kept from the driver, so that a use after free meets no new owner. "
+             "It is given up when the program needs it."},
     {"CACHE", OPTION_TEXT, FIELD(cache), "FOLDER", "auto",
      .help = "Where rewritten kernels are kept for later runs, or `none`. `auto` is `gpudbg` in "
              "`$XDG_CACHE_HOME`, else in `~/.cache`.",

@@ -19,7 +19,8 @@ struct options {
     unsigned exit_code;
     char *kernels;  /* for kernel_list_selects() */
     char *launches; /* for launch_list_selects() */
-    char *cache;    /* a folder; "auto" for the user's own; NULL for no cache */
+    uint64_t quarantine;
+    char *cache; /* a folder; "auto" for the user's own; NULL for no cache */
     uint64_t cache_size;
     char *ptxas; /* NULL to look for one */
     /* The simulator reads these four for itself; they are here so that a mistake in them is named. */

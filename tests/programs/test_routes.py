@@ -90,7 +90,10 @@ def test_each_version_gets_the_hook_that_has_its_abi(gpudbg):
             f'"{symbol} is no {typedef}");\n'
         )
         reached.add(symbol)
-    assert reached == set(ours)
+    # The simulator has no per-thread twins of the calls that it refuses.
+    for symbol in set(ours) - reached:
+        assert symbol[:-5] in reached, symbol
+        assert symbol[-5:] in {twin for _, twin in theirs[ours[symbol][0]]}, symbol
     header = "#define __CUDA_API_VERSION_INTERNAL\n#include <cuda.h>\n#include <cudaTypedefs.h>\n"
     gpudbg.cc(gpudbg.source("abi.c", header + "".join(sorted(claims))), "-c", driver=False)
 

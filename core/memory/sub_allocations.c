@@ -1,0 +1,45 @@
+/* Where the blocks of a program's own allocator go in the map. */
+#include "core/memory/allocations.h"
+
+struct allocation *allocations_around(const struct allocations *all, uint64_t base, uint64_t size)
+{
+    for (int layer = LAYER_COUNT; layer-- > 0;) {
+        struct allocation *found = layers_any(&all->layers, layer, base, base + 1);
+        if (allocation_is_live(found) && allocation_holds(found, base, size))
+            return found;
+    }
+    return NULL;
+}
+
+struct allocation *allocations_starting_at(const struct allocations *all, uint64_t base, bool is_pool)
+{
+    for (int layer = LAYER_COUNT; layer-- > 0;) {
+        struct allocation *found = layers_any(&all->layers, layer, base, base + 1);
+        if (allocation_is_live(found) && found->base == base && found->is_pool == is_pool)
+            return found;
+    }
+    return NULL;
+}
+
+int allocations_layer_for(const struct allocations *all, uint64_t base, uint64_t size, bool is_pool)
+{
+    const struct allocation *around = size ? allocations_around(all, base, size) : NULL;
+    if (!around)
+        return 0;
+    /* A pool that is declared again replaces itself, and not the block that fills it. */
+    const struct allocation *same = allocations_starting_at(all, base, is_pool);
+    if (same && same->layer && same->size == size)
+        return same->layer;
+    return around->layer + 1 < LAYER_COUNT ? around->layer + 1 : around->layer;
+}
+
+void allocations_free_blocks(struct allocations *all, const struct allocation *owner, uint64_t last_launch,
+                             const void *freed_at)
+{
+    struct allocation *block;
+    for (uint64_t at = owner->base;
+         (block = layers_first(&all->layers, owner->layer + 1, at, allocation_end(owner)));
+         at = allocation_end(block))
+        if (allocation_is_live(block))
+            allocations_set_freed(all, block, last_launch, freed_at);
+}

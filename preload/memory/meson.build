@@ -1,0 +1,16 @@
+memory_sources = files(
+  'allocate.c',
+  'boxes.c',
+  'captures.c',
+  'driver_pools.c',
+  'findings.c',
+  'free.c',
+  'leaks.c',
+  'memory.c',
+  'quarantine.c',
+  'queries.c',
+  'shadow.c',
+  'stream_order.c',
+  'transfer.c',
+  'virtual.c',
+)

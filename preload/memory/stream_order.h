@@ -1,0 +1,11 @@
+/* A block is freed, for a launch, only if the free is ordered before that launch. The map takes every free as
+ * done at once; this lengthens a block's life for launches that a free in another stream need not precede. */
+#pragma once
+
+#include "core/memory/allocation.h"
+#include "preload/launch.h"
+
+void stream_order_note_free(const struct allocation *freed, CUstream stream);
+/* See memory_note_launch(). */
+void stream_order_note_launch(const struct checked_launch *launch, uint64_t number, CUstream stream);
+void stream_order_end_context(CUcontext context);
