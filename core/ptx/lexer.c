@@ -55,9 +55,11 @@ static enum ptx_token_kind fail(struct ptx_token *token, const char *cause)
     return PTX_TOKEN_ERROR;
 }
 
+/* As for ptxas, a carriage return alone does not end it. */
 static enum ptx_token_kind line_comment(struct ptx_lexer *lexer)
 {
-    lexer->at += strcspn(lexer->at, "\r\n");
+    lexer->at += strcspn(lexer->at, "\n");
+    lexer->at -= lexer->at[-1] == '\r';
     return PTX_TOKEN_COMMENT;
 }
 
@@ -72,14 +74,12 @@ static enum ptx_token_kind block_comment(struct ptx_lexer *lexer, struct ptx_tok
     return PTX_TOKEN_COMMENT;
 }
 
+/* A backslash escapes nothing: "C:\dir\" is a whole string. */
 static enum ptx_token_kind string(struct ptx_lexer *lexer, struct ptx_token *token)
 {
-    for (lexer->at++; *lexer->at != '"'; lexer->at++) {
-        if (*lexer->at == '\\')
-            lexer->at++;
-        if (!*lexer->at || *lexer->at == '\n')
+    for (lexer->at++; *lexer->at != '"'; advance(lexer))
+        if (!*lexer->at)
             return fail(token, "this string never ends");
-    }
     lexer->at++;
     return PTX_TOKEN_STRING;
 }
@@ -164,9 +164,11 @@ static bool at_dotted_word(const struct ptx_lexer *lexer)
 static bool may_start_statement(const struct ptx_lexer *lexer)
 {
     const struct ptx_token *previous = &lexer->previous;
+    if (lexer->is_in_operands)
+        return false;
     if (previous->kind == PTX_TOKEN_PUNCTUATION)
         return is_one_of(*previous->text, ";{}:");
-    return previous->kind != PTX_TOKEN_DIRECTIVE && previous->kind != PTX_TOKEN_INSTRUCTION;
+    return previous->kind != PTX_TOKEN_DIRECTIVE;
 }
 
 static enum ptx_token_kind name(struct ptx_lexer *lexer, const struct ptx_token *token)
@@ -238,5 +240,7 @@ struct ptx_token ptx_lexer_next(struct ptx_lexer *lexer)
     token.length = lexer->at - token.text;
     if (token.kind != PTX_TOKEN_COMMENT)
         lexer->previous = token;
+    if (token.kind == PTX_TOKEN_INSTRUCTION || *token.text == ';')
+        lexer->is_in_operands = token.kind == PTX_TOKEN_INSTRUCTION;
     return token;
 }

@@ -41,6 +41,7 @@ struct ptx_lexer {
     const char *at, *end, *line_start;
     uint32_t line;
     struct ptx_token previous; /* the last that was no comment */
+    bool is_in_operands;
 };
 
 /* `source[length]` must be NUL. */

@@ -2,6 +2,7 @@
 #include "core/ptx/parser.h"
 
 static void statements(struct parser *parser);
+static void inner_prototype(struct parser *parser, struct ptx_stmt *stmt, enum ptx_linkage linkage);
 
 /* loc = ".loc" file line column ("," "function_name" label offset)? ("," "inlined_at" file line column)? */
 static struct ptx_loc *position(struct parser *parser)
@@ -50,7 +51,7 @@ static const char *unquote(struct parser *parser)
             *out++ = (char)((in[1] - '0') << 6 | (in[2] - '0') << 3 | (in[3] - '0'));
             in += 3;
         } else {
-            in += in[0] == '\\' && (in[1] == '\\' || in[1] == '"');
+            in += in[0] == '\\' && in[1] == '\\';
             *out++ = *in;
         }
     }
@@ -164,7 +165,7 @@ static void labelled(struct parser *parser, struct ptx_stmt *stmt)
     struct ptx_token following = parser->token;
     if (parse_accept(parser, ".branchtargets") || parse_accept(parser, ".calltargets")) {
         stmt->kind = PTX_STMT_TARGETS;
-        parse_operands(parser, stmt);
+        parse_targets(parser, stmt);
         stmt->text = (struct ptx_span){following.text, following.length};
     } else if (parse_accept(parser, ".callprototype")) {
         stmt->kind = PTX_STMT_PROTOTYPE;
@@ -203,16 +204,22 @@ static void block(struct parser *parser)
     parser->depth--;
 }
 
-/* statement = labelled | directive | declaration | instruction */
+/* statement = labelled | instruction | directive | linkage? (prototype | declaration) */
 static void statement(struct parser *parser)
 {
     struct ptx_stmt *stmt = parse_begin_stmt(parser, PTX_STMT_INSTR);
-    if (at_label(parser))
+    if (at_label(parser)) {
         labelled(parser, stmt);
-    else if (parser->token.kind != PTX_TOKEN_DIRECTIVE)
+    } else if (parser->token.kind != PTX_TOKEN_DIRECTIVE) {
         parse_instruction(parser, stmt);
-    else if (!directive(parser, stmt))
-        parse_declaration(parser, stmt, parse_linkage(parser));
+    } else if (!directive(parser, stmt)) {
+        enum ptx_linkage linkage = parse_linkage(parser);
+        if (parse_at(parser, ".func")) {
+            inner_prototype(parser, stmt, linkage);
+            return;
+        }
+        parse_declaration(parser, stmt, linkage);
+    }
     parse_end_stmt(parser, stmt);
 }
 
@@ -301,8 +308,8 @@ static void body(struct parser *parser)
     scope_resolve_labels(parser);
 }
 
-/* function = (".entry" | ".func" parameters) name parameters attribute* (";" | body) */
-static void function(struct parser *parser, struct ptx_stmt *stmt, enum ptx_linkage linkage)
+/* signature = (".entry" | ".func" parameters) name parameters attribute* */
+static struct ptx_function *signature(struct parser *parser, struct ptx_stmt *stmt, enum ptx_linkage linkage)
 {
     struct ptx_function *parsed = parser->function = ARENA_NEW(parser->arena, struct ptx_function);
     parsed->linkage = linkage;
@@ -323,7 +330,30 @@ static void function(struct parser *parser, struct ptx_stmt *stmt, enum ptx_link
     name_function(parser, parsed, name);
     stmt->kind = PTX_STMT_FUNCTION;
     stmt->symbol = parsed->symbol;
-    if (parsed->is_defined) {
+    return parsed;
+}
+
+/* prototype = signature ";", within a body, as inline assembly has them. The name is the module's all the
+ * same. A copy of the body needs one that is .extern; any other is declared again by its definition. */
+static void inner_prototype(struct parser *parser, struct ptx_stmt *stmt, enum ptx_linkage linkage)
+{
+    struct ptx_function *outer = parser->function;
+    struct scope *scope = parser->scope, *function_scope = parser->function_scope;
+    signature(parser, stmt, linkage);
+    parse_expect(parser, ";");
+    if (linkage == PTX_EXTERN)
+        stmt->kind = PTX_STMT_DIRECTIVE;
+    parser->function = linkage == PTX_EXTERN ? outer : NULL;
+    parse_end_stmt(parser, stmt);
+    parser->function = outer;
+    parser->scope = scope;
+    parser->function_scope = function_scope;
+}
+
+/* function = signature (";" | body) */
+static void function(struct parser *parser, struct ptx_stmt *stmt, enum ptx_linkage linkage)
+{
+    if (signature(parser, stmt, linkage)->is_defined) {
         stmt->text.start = NULL;
         body(parser);
     } else if (parser->token.kind != PTX_TOKEN_DIRECTIVE) {

@@ -1,7 +1,7 @@
 /* Declarations of registers, variables and parameters. */
 #include "core/ptx/parser.h"
 
-enum { MAX_RANK = 16, MAX_NUMBERED_VARIABLES = 4096, MAX_ALIGNMENT = 1 << 30 };
+enum { MAX_RANK = 16, MAX_NUMBERED_NAMES = 4096, MAX_ALIGNMENT = 1 << 30 };
 static const uint64_t max_variable_bytes = UINT64_C(1) << 48;
 
 /* What the names of one declaration have in common. */
@@ -20,7 +20,7 @@ static enum ptx_space space_at(const struct parser *parser)
 
 bool parse_at_declaration(const struct parser *parser)
 {
-    return space_at(parser) != PTX_GENERIC;
+    return space_at(parser) != PTX_GENERIC || parse_at(parser, ".align");
 }
 
 enum ptx_linkage parse_linkage(struct parser *parser)
@@ -61,7 +61,7 @@ static void alignment(struct parser *parser, struct ptx_variable *variable)
 
 static void specifier(struct parser *parser, struct specifiers *found)
 {
-    bool is_space = parse_at_declaration(parser);
+    bool is_space = space_at(parser) != PTX_GENERIC;
     struct ptx_token token = parse_take(parser);
     enum ptx_type type = ptx_type_named(token.text + 1, token.length - 1);
     if (type)
@@ -78,12 +78,14 @@ static void specifier(struct parser *parser, struct specifiers *found)
         PARSE_FAIL(parser, token, "'%.*s' is not a type", (int)token.length, token.text);
 }
 
-/* specifiers = space (".align" N | ".vN" | type | ".ptr" space? | attribute)* */
+/* specifiers = (".align" N)? space (".align" N | ".vN" | type | ".ptr" space? | attribute)* */
 static struct specifiers specifiers(struct parser *parser, enum ptx_linkage linkage)
 {
-    struct specifiers found = {
-        .variable = {.space = space_at(parser), .linkage = linkage, .owner = parser->function}, .vector = 1};
-    if (!parse_at_declaration(parser))
+    struct specifiers found = {.variable = {.linkage = linkage, .owner = parser->function}, .vector = 1};
+    if (parse_accept(parser, ".align"))
+        alignment(parser, &found.variable);
+    found.variable.space = space_at(parser);
+    if (found.variable.space == PTX_GENERIC)
         parse_expected(parser, "a state space");
     if (found.variable.space == PTX_REG && !parser->function)
         PARSE_FAIL(parser, parser->token, "registers must be declared inside a function");
@@ -147,6 +149,16 @@ static void note_declared(struct parser *parser, struct ptx_symbol *symbol)
         VEC_PUSH(parser->arena, parser->function->variables, symbol);
 }
 
+struct ptx_token parse_numbered_name(struct parser *parser, struct ptx_token prefix, unsigned number)
+{
+    if (number == MAX_NUMBERED_NAMES)
+        PARSE_FAIL(parser, prefix, "more than %d numbered names", MAX_NUMBERED_NAMES);
+    struct ptx_token name = prefix;
+    name.text = arena_format(parser->arena, "%.*s%u", (int)prefix.length, prefix.text, number);
+    name.length = strlen(name.text);
+    return name;
+}
+
 /* numbered = name "<" N ">", from after the "<" */
 static void numbered(struct parser *parser, const struct specifiers *specifiers, struct ptx_token prefix)
 {
@@ -156,14 +168,8 @@ static void numbered(struct parser *parser, const struct specifiers *specifiers,
         scope_declare_range(parser, prefix, count, specifiers->type, specifiers->vector);
         return;
     }
-    if (count > MAX_NUMBERED_VARIABLES)
-        PARSE_FAIL(parser, prefix, "more than %d numbered variables", MAX_NUMBERED_VARIABLES);
-    for (unsigned i = 0; i < count; i++) {
-        struct ptx_token name = prefix;
-        name.text = arena_format(parser->arena, "%.*s%u", (int)prefix.length, prefix.text, i);
-        name.length = strlen(name.text);
-        note_declared(parser, declare(parser, specifiers, name));
-    }
+    for (unsigned i = 0; i < count; i++)
+        note_declared(parser, declare(parser, specifiers, parse_numbered_name(parser, prefix, i)));
 }
 
 /* declaration = specifiers (numbered | name shape) ("," ...)* ";" */
@@ -191,7 +197,7 @@ void parse_declaration(struct parser *parser, struct ptx_stmt *stmt, enum ptx_li
 struct ptx_symbol *parse_parameter(struct parser *parser)
 {
     const char *start = parser->token.text;
-    if (space_at(parser) != PTX_PARAM && space_at(parser) != PTX_REG)
+    if (space_at(parser) != PTX_PARAM && space_at(parser) != PTX_REG && !parse_at(parser, ".align"))
         parse_expected(parser, "'.param' or '.reg'");
     struct specifiers common = specifiers(parser, PTX_INTERNAL);
     struct ptx_symbol *symbol = declare(parser, &common, parse_name(parser, "a parameter's name"));

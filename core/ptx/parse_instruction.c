@@ -35,12 +35,17 @@ static struct ptx_operand *items(struct parser *parser, enum ptx_opcode opcode, 
     return parse_pop_operands(parser, base, count);
 }
 
+/* A directive on a later line is more likely to follow a missing semicolon. */
 static const char *selector(struct parser *parser)
 {
-    const char *start = parser->token.text, *end = start;
-    while (parser->token.kind == PTX_TOKEN_DIRECTIVE && parser->token.text == parser->consumed)
-        end += parse_take(parser).length;
-    return end == start ? NULL : arena_string(parser->arena, start, end - start);
+    size_t gap = parser->token.text - parser->consumed;
+    if (parser->token.kind != PTX_TOKEN_DIRECTIVE || memchr(parser->consumed, '\n', gap))
+        return NULL;
+    const char *start = parser->token.text;
+    do
+        parse_take(parser);
+    while (parser->token.kind == PTX_TOKEN_DIRECTIVE && parser->token.text == parser->consumed);
+    return arena_string(parser->arena, start, parser->consumed - start);
 }
 
 static bool is_symbol_name(const struct ptx_token *token)
@@ -135,10 +140,23 @@ static struct ptx_operand operand(struct parser *parser, enum ptx_opcode opcode)
         .kind = PTX_OPERAND_PAIR, .count = 2, .items = arena_copy(parser->arena, both, sizeof both)};
 }
 
-void parse_operands(struct parser *parser, struct ptx_stmt *stmt)
+/* targets = name ("<" N ">")? ("," ...)* ";" */
+void parse_targets(struct parser *parser, struct ptx_stmt *stmt)
 {
-    enum ptx_opcode opcode = stmt->mnemonic ? stmt->mnemonic->opcode : PTX_OP_UNKNOWN;
-    stmt->operands = items(parser, opcode, ";", &stmt->count);
+    do {
+        struct ptx_token name = parse_name(parser, "a label or a function");
+        if (!parse_accept(parser, "<")) {
+            push(parser, (struct ptx_operand){.symbol = scope_use(parser, name)});
+            continue;
+        }
+        uint64_t count = parse_integer(parser, "a count");
+        parse_expect(parser, ">");
+        for (unsigned i = 0; i < count; i++)
+            push(parser,
+                 (struct ptx_operand){.symbol = scope_use(parser, parse_numbered_name(parser, name, i))});
+    } while (parse_accept(parser, ","));
+    parse_expect(parser, ";");
+    stmt->operands = parse_pop_operands(parser, 0, &stmt->count);
 }
 
 static void push_text(struct parser *parser, const char *start, const char *end)
@@ -195,5 +213,5 @@ void parse_instruction(struct parser *parser, struct ptx_stmt *stmt)
     if (stmt->mnemonic->opcode == PTX_OP_UNKNOWN)
         unknown_operands(parser, stmt);
     else
-        parse_operands(parser, stmt);
+        stmt->operands = items(parser, stmt->mnemonic->opcode, ";", &stmt->count);
 }

@@ -61,6 +61,8 @@ int64_t parse_offset(struct parser *parser); /* an optional `+ constant` or `- c
 uint64_t parse_constant_integer(struct parser *parser, const char *what);
 
 /* parse_declaration.c */
+/* The `name7` of `name<N>`. */
+struct ptx_token parse_numbered_name(struct parser *parser, struct ptx_token prefix, unsigned number);
 bool parse_at_declaration(const struct parser *parser);
 enum ptx_linkage parse_linkage(struct parser *parser);
 bool parse_attribute_list(struct parser *parser); /* whether it holds .managed */
@@ -73,6 +75,6 @@ void parse_initialiser(struct parser *parser, struct ptx_symbol *symbol, const u
 
 /* parse_instruction.c */
 void parse_instruction(struct parser *parser, struct ptx_stmt *stmt);
-void parse_operands(struct parser *parser, struct ptx_stmt *stmt);
+void parse_targets(struct parser *parser, struct ptx_stmt *stmt);
 /* Takes the operands above `base` off the parser's stack. */
 struct ptx_operand *parse_pop_operands(struct parser *parser, uint32_t base, uint32_t *count);

@@ -44,6 +44,7 @@ RUNS = {
     "old_target": (lambda i: i + (i ^ 1), {}),
     "one_line_and_split": (lambda i: 2 * i + 1, {}),
     "register_pressure": (lambda i: 56 * 56 * i + 1540, {"threads": 1024, "inputs": 57344, "outputs": 1024}),
+    "rare_syntax": (lambda i: (i + 7, 2 * (i + 7))[i % 2], {}),
     "self_overwrite": (lambda i: i * i + 1, {"outputs": 128}),
 }
 

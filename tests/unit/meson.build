@@ -18,6 +18,7 @@ foreach name : unit_suites
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: unit_suite), timeout: 300)
 endforeach
 
+subdir('ptx')
 subdir('image')
 subdir('exec')
 subdir('sim')
