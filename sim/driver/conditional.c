@@ -17,11 +17,8 @@ CUresult condition_create(CUgraphConditionalHandle *out, CUgraph graph, CUcontex
 {
     TRY(context_find(&context));
     REQUIRE(out && handle_is(graph, HANDLE_GRAPH) && flags <= CU_GRAPH_COND_ASSIGN_DEFAULT, INVALID_VALUE);
-    struct condition *condition = HANDLE_NEW(HANDLE_CONDITION, struct condition);
-    if (!condition || !list_add(&context->conditions, condition)) {
-        handle_delete(condition);
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    }
+    struct condition *condition = context_new_part(context, HANDLE_CONDITION, sizeof *condition);
+    REQUIRE(condition, OUT_OF_MEMORY);
     condition->default_value = default_value;
     condition->has_default = flags;
     *out = (uintptr_t)condition;

@@ -41,6 +41,21 @@ CUresult context_find_working(CUcontext *context)
     return (*context)->error;
 }
 
+void *context_new_part(CUcontext context, enum handle_kind kind, size_t size)
+{
+    void *part = handle_new(kind, size);
+    if (part && list_add(&context->parts, part))
+        return part;
+    handle_delete(part);
+    return NULL;
+}
+
+void context_delete_part(CUcontext context, void *part)
+{
+    list_remove(&context->parts, part);
+    handle_delete(part);
+}
+
 static void show(struct text *text, FILE *stream)
 {
     if (text->length > 0)
@@ -127,9 +142,9 @@ static void close_context(CUcontext context)
         event_destroy(event);
     for (CUmodule module; (module = list_last(&context->modules));)
         module_discard(module);
-    LIST_EACH (struct handle, condition, context->conditions)
-        handle_delete(condition);
-    list_release(&context->conditions);
+    LIST_EACH (struct handle, part, context->parts)
+        handle_delete(part);
+    list_release(&context->parts);
     each_heap(context, close_heap);
     LIST_EACH (struct CUctx_st, other, contexts)
         list_remove(&other->peers, context);

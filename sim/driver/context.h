@@ -22,7 +22,8 @@ struct CUctx_st {
     atomic_bool cancel;
     struct text printed, assertions; /* by kernels, kept until the next synchronisation */
 
-    struct list streams, events, modules, peers, conditions;
+    struct list streams, events, modules, peers;
+    struct list parts; /* its other handles, which need only be freed when it ends */
     CUstream legacy_stream;
     CUstream joining_stream; /* for the markers of cuCtxRecordEvent */
     struct op *barrier;      /* from cuCtxWaitEvent; all later work waits for it */
@@ -36,6 +37,10 @@ CUcontext context_current(void);
 /* Checks `*context`, after replacing NULL by the current one. The second also gives the sticky error. */
 CUresult context_find(CUcontext *context);
 CUresult context_find_working(CUcontext *context);
+
+/* Like handle_new() and handle_delete(), for one of its `parts`. */
+void *context_new_part(CUcontext context, enum handle_kind kind, size_t size);
+void context_delete_part(CUcontext context, void *part);
 
 /* Waits for the work that has been submitted so far, shows its output, and gives the sticky error. */
 CUresult context_drain(CUcontext context);

@@ -1,4 +1,5 @@
 /* Every copy is a case of the three-dimensional one. */
+#include "sim/driver/array.h"
 #include "sim/driver/capture.h"
 #include "sim/driver/context.h"
 
@@ -10,6 +11,7 @@ struct place {
     CUmemorytype type;
     const void *host;
     CUdeviceptr device;
+    CUarray array;
     size_t x, y, z, pitch, height;
 };
 
@@ -29,9 +31,27 @@ static uint64_t extent(const CUDA_MEMCPY3D *params, const struct copy_side *side
     return overflows ? UINT64_MAX : total;
 }
 
+static CUresult place_in_array(const CUDA_MEMCPY3D *params, struct place *place)
+{
+    REQUIRE(handle_is(place->array, HANDLE_ARRAY), INVALID_VALUE);
+    const struct exec_image *image = &place->array->image;
+    uint64_t texel = image_texel_bytes(image);
+    REQUIRE(place->x % texel == 0 && params->WidthInBytes % texel == 0, INVALID_VALUE);
+    const uint64_t starts[] = {place->x / texel, place->y, place->z};
+    const uint64_t counts[] = {params->WidthInBytes / texel, params->Height, params->Depth};
+    for (int i = 0; i < 3; i++)
+        REQUIRE(starts[i] <= image->sides[i] && counts[i] <= image->sides[i] - starts[i], INVALID_VALUE);
+    place->type = CU_MEMORYTYPE_DEVICE;
+    place->device = image->address;
+    place->pitch = image->pitch;
+    place->height = image->sides[1];
+    return CUDA_SUCCESS;
+}
+
 static CUresult resolve(const CUDA_MEMCPY3D *params, struct place place, struct copy_side *side)
 {
-    REQUIRE(place.type != CU_MEMORYTYPE_ARRAY, NOT_SUPPORTED);
+    if (place.type == CU_MEMORYTYPE_ARRAY)
+        TRY(place_in_array(params, &place));
     REQUIRE(place.type >= CU_MEMORYTYPE_HOST && place.type <= CU_MEMORYTYPE_UNIFIED, INVALID_VALUE);
     uint64_t base = place.type == CU_MEMORYTYPE_HOST ? (uintptr_t)place.host : place.device;
     side->pitch = place.pitch ? place.pitch : params->WidthInBytes;
@@ -52,9 +72,9 @@ static CUresult plan(const CUDA_MEMCPY3D *p, struct copy_work *copy)
 {
     REQUIRE(p, INVALID_VALUE);
     copy->params = *p;
-    struct place from = {p->srcMemoryType, p->srcHost, p->srcDevice, p->srcXInBytes,
+    struct place from = {p->srcMemoryType, p->srcHost, p->srcDevice, p->srcArray, p->srcXInBytes,
                          p->srcY,          p->srcZ,    p->srcPitch,  p->srcHeight};
-    struct place to = {p->dstMemoryType, p->dstHost, p->dstDevice, p->dstXInBytes,
+    struct place to = {p->dstMemoryType, p->dstHost, p->dstDevice, p->dstArray, p->dstXInBytes,
                        p->dstY,          p->dstZ,    p->dstPitch,  p->dstHeight};
     TRY(resolve(p, from, &copy->from));
     return resolve(p, to, &copy->to);
@@ -202,6 +222,50 @@ CUresult copy_within_async(CUdeviceptr to, CUdeviceptr from, size_t size, CUstre
     return submit_linear(LINEAR(DEVICE, DEVICE), stream, true);
 }
 
+static CUDA_MEMCPY3D to_array(CUarray array, size_t offset, CUDA_MEMCPY3D params)
+{
+    params.dstArray = array;
+    params.dstXInBytes = offset;
+    return params;
+}
+
+static CUDA_MEMCPY3D from_array(CUarray array, size_t offset, CUDA_MEMCPY3D params)
+{
+    params.srcArray = array;
+    params.srcXInBytes = offset;
+    return params;
+}
+
+CUresult copy_into_array(CUarray to, size_t offset, const void *from, size_t size)
+{
+    return submit_linear(to_array(to, offset, LINEAR(ARRAY, HOST)), NULL, false);
+}
+
+CUresult copy_into_array_async(CUarray to, size_t offset, const void *from, size_t size, CUstream stream)
+{
+    return submit_linear(to_array(to, offset, LINEAR(ARRAY, HOST)), stream, true);
+}
+
+CUresult copy_out_of_array(void *to, CUarray from, size_t offset, size_t size)
+{
+    return submit_linear(from_array(from, offset, LINEAR(HOST, ARRAY)), NULL, false);
+}
+
+CUresult copy_out_of_array_async(void *to, CUarray from, size_t offset, size_t size, CUstream stream)
+{
+    return submit_linear(from_array(from, offset, LINEAR(HOST, ARRAY)), stream, true);
+}
+
+CUresult copy_device_to_array(CUarray to, size_t offset, CUdeviceptr from, size_t size)
+{
+    return submit_linear(to_array(to, offset, LINEAR(ARRAY, DEVICE)), NULL, false);
+}
+
+CUresult copy_array_to_device(CUdeviceptr to, CUarray from, size_t offset, size_t size)
+{
+    return submit_linear(from_array(from, offset, LINEAR(DEVICE, ARRAY)), NULL, false);
+}
+
 /* A synchronous copy between contexts comes after the work of both, and before their later work. */
 static CUresult submit_between(const CUDA_MEMCPY3D *params, CUcontext to, CUcontext from)
 {
@@ -236,12 +300,14 @@ static CUresult submit_2d(const CUDA_MEMCPY2D *p, CUstream stream, bool is_async
                             .srcMemoryType = p->srcMemoryType,
                             .srcHost = p->srcHost,
                             .srcDevice = p->srcDevice,
+                            .srcArray = p->srcArray,
                             .srcPitch = p->srcPitch,
                             .dstXInBytes = p->dstXInBytes,
                             .dstY = p->dstY,
                             .dstMemoryType = p->dstMemoryType,
                             .dstHost = p->dstHost,
                             .dstDevice = p->dstDevice,
+                            .dstArray = p->dstArray,
                             .dstPitch = p->dstPitch,
                             .WidthInBytes = p->WidthInBytes,
                             .Height = p->Height,

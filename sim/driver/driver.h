@@ -79,6 +79,8 @@ enum handle_kind {
     HANDLE_REPLAY,
     HANDLE_CONDITION,
     HANDLE_USER_OBJECT,
+    HANDLE_ARRAY,
+    HANDLE_VIEW, /* a texture or surface object */
 };
 
 /* The first member of each object that a program can name. A stale or wild handle is an error, not a crash.

@@ -1,4 +1,5 @@
 /* Runs a kernel: lends the executor a context's memory, and turns its verdict into a driver error. */
+#include "sim/driver/array.h"
 #include "sim/driver/conditional.h"
 #include "sim/driver/context.h"
 #include "sim/driver/module.h"
@@ -52,6 +53,14 @@ static bool device_free(void *owner, uint64_t address)
     return is_valid || address == 0;
 }
 
+static bool find_image(void *context, uint64_t handle, struct exec_image *image)
+{
+    pthread_mutex_lock(&driver_lock);
+    bool found = image_find(context, handle, image);
+    pthread_mutex_unlock(&driver_lock);
+    return found;
+}
+
 static bool set_condition(void *owner, uint64_t handle, uint32_t value)
 {
     (void)owner;
@@ -89,6 +98,7 @@ CUresult kernel_run(const struct kernel_work *kernel)
                                  .print = print,
                                  .heap_allocate = device_malloc,
                                  .heap_free = device_free,
+                                 .find_image = find_image,
                                  .set_condition = set_condition};
     struct exec_launch launch = {.kernel = kernel->function->code,
                                  .dynamic_shared_bytes = kernel->shape.shared_bytes,

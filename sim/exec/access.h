@@ -25,6 +25,12 @@ static inline bool is_in_window(uint64_t address, uint64_t window)
     return address - window <= UINT32_MAX;
 }
 
+/* The same place in the shared memory of another block of the cluster. */
+static inline uint64_t in_block(uint64_t shared_address, uint32_t rank)
+{
+    return low_bits(shared_address, SHARED_RANK_SHIFT) | (rank + 1) << SHARED_RANK_SHIFT;
+}
+
 /* Whether other host threads can reach what the lane's address names. */
 static inline bool is_global(const struct warp *warp, const struct address *at, unsigned lane)
 {

@@ -154,10 +154,15 @@ static void run_wide_atomic(struct warp *warp, const struct op *op, uint32_t mas
     note_outcome(warp, op, mask, changed, (uintptr_t)hosts[0]);
 }
 
+uint8_t take_atomic_mode(struct decoder *decoder)
+{
+    return require_choice(decoder, OPERATIONS);
+}
+
 void take_atomic_operation(struct decoder *decoder)
 {
     struct op *op = &decoder->op;
-    op->mode = require_choice(decoder, OPERATIONS);
+    op->mode = take_atomic_mode(decoder);
     op->submode = (uint8_t)(bits_of(decoder->mnemonic->types[0]) / 8);
     take(decoder, "noftz");
     require(decoder, op->bits >= 16 && (!is_float(op->type) || op->mode <= MAX));

@@ -3,6 +3,7 @@
 
 #include "sim/exec/decode.h"
 
+uint8_t take_atomic_mode(struct decoder *decoder);
 /* Takes the operation into op.mode, and sets the op's types from the instruction's. */
 void take_atomic_operation(struct decoder *decoder);
 /* The bytes of one value: a packed pair counts as one. */

@@ -58,11 +58,6 @@ static void copy_in_bulk(struct warp *warp, const struct op *op, unsigned lane, 
         mbarrier_complete_bytes(warp, op, lane, PTX_SHARED, mbarrier_address, size);
 }
 
-static uint64_t in_block(uint64_t shared_address, uint32_t rank)
-{
-    return low_bits(shared_address, SHARED_RANK_SHIFT) | (rank + 1) << SHARED_RANK_SHIFT;
-}
-
 /* in[0] is the size, and in[1], if present, has a bit for each block that gets a copy. */
 static void run_bulk_copy(struct warp *warp, const struct op *op, uint32_t mask)
 {
@@ -113,6 +108,11 @@ void decode_copy(struct decoder *decoder)
     }
     if (take(decoder, "mbarrier")) {
         decode_copy_arrival(decoder);
+        return;
+    }
+    if (take(decoder, "tensor")) {
+        require(decoder, take(decoder, "bulk"));
+        decode_tensor_copy(decoder);
         return;
     }
     struct copy *copy = ARENA_NEW(decoder->arena, struct copy);

@@ -72,7 +72,16 @@ void decode_destinations(struct decoder *decoder);
 /* The `count` elements of a vector operand; one operand if `count` is 1. */
 struct operand *sources_at(struct decoder *decoder, uint32_t index, uint32_t count, enum ptx_type type);
 struct operand *destinations_at(struct decoder *decoder, uint32_t index, uint32_t count);
+/* The same for any operand. PTX_TYPE_NONE asks for destinations. */
+struct operand *elements_of(struct decoder *decoder, const struct ptx_operand *operand, uint32_t count,
+                            enum ptx_type type);
+/* The first `count` elements of a vector that may have more. */
+struct operand *leading_sources(struct decoder *decoder, const struct ptx_operand *vector, uint32_t count,
+                                enum ptx_type type);
 struct address address_at(struct decoder *decoder, uint32_t index, enum ptx_space space);
+/* The generic address of [address, coordinates], and its first `count` coordinates. */
+struct address indexed_address_at(struct decoder *decoder, uint32_t index, uint32_t count, enum ptx_type type,
+                                  const struct operand **coordinates);
 struct operand constant(struct decoder *decoder, uint64_t value);
 /* A row that lasts until the next instruction. */
 struct operand temporary(struct decoder *decoder, enum width width);
@@ -117,6 +126,8 @@ void signal_mbarrier_after(struct decoder *decoder, uint32_t bytes);
 void decode_membership(struct decoder *decoder, uint32_t index);
 /* mma.c */
 family_decoder decode_wmma_product;
+/* tensor.c */
+family_decoder decode_tensor_copy;
 /* call.c */
 struct slots decode_signature(struct decoder *decoder, const ptx_symbols *symbols);
 op_flow flow_return;

@@ -71,6 +71,20 @@ bool exec_find_variable(const struct exec_module *module, const char *name, stru
 
 /* Launches */
 
+/* What lies beyond a texture's edge, numbered as the driver API numbers it. */
+enum exec_edge { EXEC_EDGE_WRAP, EXEC_EDGE_CLAMP, EXEC_EDGE_MIRROR, EXEC_EDGE_BORDER };
+
+/* A texture or surface. */
+struct exec_image {
+    uint64_t address, pitch;
+    uint32_t sides[3];  /* in texels, each at least 1; the last may count layers or faces */
+    enum ptx_type type; /* of a channel */
+    uint32_t channels;
+    enum exec_edge edges[3];
+    float border[4];
+    bool scales_coordinates, scales_integers, interpolates;
+};
+
 /* The callbacks are called from the launch's threads, several at once. */
 struct exec_device {
     unsigned arch;     /* 90 for sm_90 */
@@ -85,6 +99,8 @@ struct exec_device {
     /* Device malloc and free: aligned to 16 bytes, 0 when the heap is full; false for a bad address. */
     uint64_t (*heap_allocate)(void *context, uint64_t size);
     bool (*heap_free)(void *context, uint64_t address);
+    /* False for a bad handle. */
+    bool (*find_image)(void *context, uint64_t handle, struct exec_image *image);
     /* cudaGraphSetConditional; false for a bad handle. */
     bool (*set_condition)(void *context, uint64_t handle, uint32_t value);
 };

@@ -130,6 +130,8 @@ struct worker {
     struct exec_range ranges[RECENT_RANGES];
     uint8_t range_hints[RANGE_HINTS]; /* where in `ranges` an op last found its own */
     uint32_t oldest_range;
+    uint64_t image_handle; /* of the texture or surface that was used last */
+    struct exec_image image;
     /* What each lane brings to the collective that is completing, or a barrier's votes. */
     uint64_t offered[LANES];
 };

@@ -2,7 +2,7 @@
  *
  * The manual leaves the order and precision of the sum open. Here it is made in doubles, which is exact for
  * integers, and rounded once. */
-#include "sim/exec/fragment.h"
+#include "sim/exec/mma.h"
 #include "sim/exec/real.h"
 #include "sim/exec/rows.h"
 
@@ -14,25 +14,28 @@ struct product {
     bool counts_differences; /* .xor.popc; .and.popc is the ordinary product of bits */
 };
 
+double matrix_value(enum ptx_type type, uint64_t bits)
+{
+    return is_real_format(type) ? real_decode(type, bits)
+                                : (double)(int64_t)extend(bits, bits_of(type), is_signed(type));
+}
+
 /* `by_column` stores the matrix transposed. */
 static void read_values(const struct warp *warp, const struct fragment *fragment, bool by_column,
                         double *values)
 {
     uint64_t bits[MAX_MATRIX_ELEMENTS];
     const uint64_t *next = bits;
-    bool is_real = is_real_format(fragment->type), has_sign = is_signed(fragment->type);
     fragment_read(warp, fragment, bits);
     for (uint32_t row = 0; row < fragment->rows; row++)
         for (uint32_t column = 0; column < fragment->columns; column++, next++)
             values[by_column ? column * fragment->rows + row : row * fragment->columns + column] =
-                is_real ? real_decode(fragment->type, *next)
-                        : (double)(int64_t)extend(*next, fragment->bits, has_sign);
+                matrix_value(fragment->type, *next);
 }
 
-VECTORISED static void accumulate(const struct product *product, const double *a, const double *b,
-                                  double *restrict sums)
+VECTORISED void matrix_accumulate(struct matrix_shape shape, bool counts_differences, const double *a,
+                                  const double *b, double *restrict sums)
 {
-    struct matrix_shape shape = product->shape;
     for (uint32_t m = 0; m < shape.m; m++) {
         for (uint32_t n = 0; n < shape.n; n += TILE_COLUMNS) {
             double *row = &sums[m * shape.n + n];
@@ -40,14 +43,13 @@ VECTORISED static void accumulate(const struct product *product, const double *a
                 // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): the fragments have this shape
                 const double left = a[m * shape.k + k], *right = &b[k * shape.n + n];
                 for (int i = 0; i < TILE_COLUMNS; i++)
-                    row[i] = product->counts_differences ? row[i] + (left != right[i])
-                                                         : fma(left, right[i], row[i]);
+                    row[i] = counts_differences ? row[i] + (left != right[i]) : fma(left, right[i], row[i]);
             }
         }
     }
 }
 
-static uint64_t result_bits(const struct op *op, enum ptx_type type, double sum)
+uint64_t matrix_result(const struct op *op, enum ptx_type type, double sum)
 {
     if (is_real_format(type))
         return real_encode(type, sum, ROUND_NEAREST);
@@ -64,13 +66,13 @@ static void run_product(struct warp *warp, const struct op *op, uint32_t mask)
     read_values(warp, &product->c, false, sums);
 
     set_host_rounding(op->rounding);
-    accumulate(product, a, b, sums);
+    matrix_accumulate(product->shape, product->counts_differences, a, b, sums);
     reset_host_rounding(op->rounding);
 
     uint64_t results[MAX_ACCUMULATOR_ELEMENTS];
     for (uint32_t i = 0; i < product->shape.m * product->shape.n; i++)
         // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): as has the accumulator
-        results[i] = result_bits(op, product->d.type, sums[i]);
+        results[i] = matrix_result(op, product->d.type, sums[i]);
     fragment_write(warp, &product->d, results);
 }
 

@@ -173,11 +173,9 @@ void decode_destinations(struct decoder *decoder)
         decoder->op.out[1] = destination_of(decoder, &operand->items[1]);
 }
 
-/* PTX_TYPE_NONE asks for destinations. */
-static struct operand *elements_at(struct decoder *decoder, uint32_t index, uint32_t count,
-                                   enum ptx_type type)
+struct operand *elements_of(struct decoder *decoder, const struct ptx_operand *operand, uint32_t count,
+                            enum ptx_type type)
 {
-    const struct ptx_operand *operand = operand_at(decoder, index);
     bool is_braced = operand->kind == PTX_OPERAND_VECTOR;
     bool is_register = operand->kind == PTX_OPERAND_SYMBOL && operand->symbol->kind == PTX_SYM_REGISTER;
     struct operand *elements = ARENA_ARRAY(decoder->arena, struct operand, count);
@@ -201,19 +199,26 @@ static struct operand *elements_at(struct decoder *decoder, uint32_t index, uint
 
 struct operand *sources_at(struct decoder *decoder, uint32_t index, uint32_t count, enum ptx_type type)
 {
-    return elements_at(decoder, index, count, type == PTX_TYPE_NONE ? PTX_B32 : type);
+    return elements_of(decoder, operand_at(decoder, index), count, type == PTX_TYPE_NONE ? PTX_B32 : type);
 }
 
 struct operand *destinations_at(struct decoder *decoder, uint32_t index, uint32_t count)
 {
-    return elements_at(decoder, index, count, PTX_TYPE_NONE);
+    return elements_of(decoder, operand_at(decoder, index), count, PTX_TYPE_NONE);
 }
 
-struct address address_at(struct decoder *decoder, uint32_t index, enum ptx_space space)
+struct operand *leading_sources(struct decoder *decoder, const struct ptx_operand *vector, uint32_t count,
+                                enum ptx_type type)
 {
-    const struct ptx_operand *operand = operand_at(decoder, index);
+    bool has_more = vector->kind == PTX_OPERAND_VECTOR && vector->count > count;
+    return elements_of(decoder, vector, has_more ? vector->count : count, type);
+}
+
+static struct address address_of(struct decoder *decoder, const struct ptx_operand *operand, uint32_t items,
+                                 enum ptx_space space)
+{
     struct address address = {.space = space};
-    if (operand->kind != PTX_OPERAND_ADDRESS || operand->count) {
+    if (operand->kind != PTX_OPERAND_ADDRESS || operand->count != items) {
         reject(decoder);
         return address;
     }
@@ -225,4 +230,17 @@ struct address address_at(struct decoder *decoder, uint32_t index, enum ptx_spac
         address.base = special_register(decoder, operand);
     address.offset = (int64_t)((uint64_t)address.offset + operand->bits);
     return address;
+}
+
+struct address address_at(struct decoder *decoder, uint32_t index, enum ptx_space space)
+{
+    return address_of(decoder, operand_at(decoder, index), 0, space);
+}
+
+struct address indexed_address_at(struct decoder *decoder, uint32_t index, uint32_t count, enum ptx_type type,
+                                  const struct operand **coordinates)
+{
+    const struct ptx_operand *operand = operand_at(decoder, index);
+    *coordinates = leading_sources(decoder, operand->count == 1 ? operand->items : operand, count, type);
+    return address_of(decoder, operand, 1, PTX_GENERIC);
 }

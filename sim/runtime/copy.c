@@ -107,16 +107,35 @@ static const struct direction {
     [cudaMemcpyDefault] = {CU_MEMORYTYPE_UNIFIED, CU_MEMORYTYPE_UNIFIED},
 };
 
+cudaError_t copy_use_arrays(CUDA_MEMCPY3D *params, cudaArray_const_t to, cudaArray_const_t from)
+{
+    REQUIRE((!to || params->dstMemoryType != CU_MEMORYTYPE_HOST) &&
+                (!from || params->srcMemoryType != CU_MEMORYTYPE_HOST),
+            InvalidMemcpyDirection);
+    params->dstArray = (CUarray)to;
+    params->srcArray = (CUarray)from;
+    if (to)
+        params->dstMemoryType = CU_MEMORYTYPE_ARRAY;
+    if (from)
+        params->srcMemoryType = CU_MEMORYTYPE_ARRAY;
+    return cudaSuccess;
+}
+
 cudaError_t copy_translate(const struct cudaMemcpy3DParms *given, CUDA_MEMCPY3D *params)
 {
-    REQUIRE(given && !given->srcArray && !given->dstArray, InvalidValue);
+    REQUIRE(given && !(given->srcArray && given->srcPtr.ptr) && !(given->dstArray && given->dstPtr.ptr),
+            InvalidValue);
     REQUIRE((unsigned)given->kind < COUNT_OF(directions), InvalidMemcpyDirection);
     struct cudaPitchedPtr from = given->srcPtr, to = given->dstPtr;
+    size_t from_unit, to_unit;
+    TRY(array_element_bytes(given->srcArray, &from_unit));
+    TRY(array_element_bytes(given->dstArray, &to_unit));
     struct cudaExtent extent = given->extent;
-    REQUIRE((extent.height <= 1 && extent.depth <= 1) ||
-                (from.pitch >= extent.width && to.pitch >= extent.width),
+    extent.width *= given->srcArray ? from_unit : to_unit;
+    REQUIRE((extent.height <= 1 && extent.depth <= 1) || ((given->srcArray || from.pitch >= extent.width) &&
+                                                          (given->dstArray || to.pitch >= extent.width)),
             InvalidPitchValue);
-    *params = (CUDA_MEMCPY3D){.srcXInBytes = given->srcPos.x,
+    *params = (CUDA_MEMCPY3D){.srcXInBytes = given->srcPos.x * from_unit,
                               .srcY = given->srcPos.y,
                               .srcZ = given->srcPos.z,
                               .srcMemoryType = directions[given->kind].from,
@@ -124,7 +143,7 @@ cudaError_t copy_translate(const struct cudaMemcpy3DParms *given, CUDA_MEMCPY3D 
                               .srcDevice = (uintptr_t)from.ptr,
                               .srcPitch = from.pitch,
                               .srcHeight = from.ysize,
-                              .dstXInBytes = given->dstPos.x,
+                              .dstXInBytes = given->dstPos.x * to_unit,
                               .dstY = given->dstPos.y,
                               .dstZ = given->dstPos.z,
                               .dstMemoryType = directions[given->kind].to,
@@ -135,7 +154,7 @@ cudaError_t copy_translate(const struct cudaMemcpy3DParms *given, CUDA_MEMCPY3D 
                               .WidthInBytes = extent.width,
                               .Height = extent.height,
                               .Depth = extent.depth};
-    return cudaSuccess;
+    return copy_use_arrays(params, given->dstArray, given->srcArray);
 }
 
 static void *pointer_of(CUmemorytype type, const void *host, CUdeviceptr device)
@@ -149,14 +168,21 @@ struct cudaMemcpy3DParms copy_translate_back(const CUDA_MEMCPY3D *params)
     while (kind < cudaMemcpyDefault &&
            (directions[kind].from != params->srcMemoryType || directions[kind].to != params->dstMemoryType))
         kind++;
+    cudaArray_t from = params->srcMemoryType == CU_MEMORYTYPE_ARRAY ? (cudaArray_t)params->srcArray : NULL;
+    cudaArray_t to = params->dstMemoryType == CU_MEMORYTYPE_ARRAY ? (cudaArray_t)params->dstArray : NULL;
+    size_t from_unit = 1, to_unit = 1;
+    array_element_bytes(from, &from_unit);
+    array_element_bytes(to, &to_unit);
     return (struct cudaMemcpy3DParms){
-        .srcPos = {params->srcXInBytes, params->srcY, params->srcZ},
+        .srcArray = from,
+        .dstArray = to,
+        .srcPos = {params->srcXInBytes / from_unit, params->srcY, params->srcZ},
         .srcPtr = {pointer_of(params->srcMemoryType, params->srcHost, params->srcDevice), params->srcPitch,
                    params->WidthInBytes, params->srcHeight},
-        .dstPos = {params->dstXInBytes, params->dstY, params->dstZ},
+        .dstPos = {params->dstXInBytes / to_unit, params->dstY, params->dstZ},
         .dstPtr = {pointer_of(params->dstMemoryType, params->dstHost, params->dstDevice), params->dstPitch,
                    params->WidthInBytes, params->dstHeight},
-        .extent = {params->WidthInBytes, params->Height, params->Depth},
+        .extent = {params->WidthInBytes / (from ? from_unit : to_unit), params->Height, params->Depth},
         .kind = kind,
     };
 }

@@ -36,10 +36,3 @@ static cudaError_t refuse(const char *name, atomic_flag *has_explained)
         return refuse(#name, &has_explained);                \
     }
 #include "sim/runtime/calls.def"
-
-/* It cannot fail, and so cannot be refused like the other calls for textures. */
-EXPORT struct cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w,
-                                                          enum cudaChannelFormatKind f)
-{
-    return (struct cudaChannelFormatDesc){x, y, z, w, f};
-}

@@ -63,6 +63,10 @@ cudaError_t registry_find_variable(const void *host_address, CUdeviceptr *addres
 cudaError_t copy_locate_symbol(const void *symbol, size_t size, size_t offset, enum cudaMemcpyKind kind,
                                enum cudaMemcpyKind host_kind, void **pointer);
 cudaError_t copy_translate(const struct cudaMemcpy3DParms *given, CUDA_MEMCPY3D *params);
+/* Makes each side that has an array a copy of that array. */
+cudaError_t copy_use_arrays(CUDA_MEMCPY3D *params, cudaArray_const_t to, cudaArray_const_t from);
+/* 1 for NULL. */
+cudaError_t array_element_bytes(cudaArray_const_t array, size_t *size);
 struct cudaMemcpy3DParms copy_translate_back(const CUDA_MEMCPY3D *params);
 struct cudaMemcpy3DParms copy_of_rows(void *to, size_t to_pitch, const void *from, size_t from_pitch,
                                       size_t width, size_t height, enum cudaMemcpyKind kind);

@@ -51,6 +51,9 @@ class Tensor:
     def data_ptr(self):
         return self.address.value
 
+    def element_size(self):
+        return self.dtype.itemsize
+
     def numpy(self):
         call("cuMemcpyDtoH_v2", self.host.ctypes, self.address, self.size)
         return self.host

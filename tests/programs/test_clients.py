@@ -38,7 +38,8 @@ CLIENTS = [
     Client("numba_jit.py", ("numba-cuda",), "numba_jit.py"),
     Client("pycuda_module.py", ("pycuda",), "scale.cuh"),
     Client("triton_scale.py", ("triton",), "triton_scale.py", covered=False),
-    # The simulator lacks wgmma, which Triton would use for sm_90.
+    Client("triton_descriptors.py", ("triton",), "triton_descriptors.py", covered=False),
+    # At sm_80 it uses cp.async, ldmatrix and mma; the one above uses their successors.
     Client(
         "triton_matmul.py",
         ("triton",),

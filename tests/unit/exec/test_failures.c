@@ -30,7 +30,7 @@ static const struct {
      EXEC_ILLEGAL_INSTRUCTION, "more arrivals"},
     {"alloca.u64 %d0, 100000000;", EXEC_STACK_OVERFLOW, "alloca"},
     {"call mystery;", EXEC_UNSUPPORTED, "lacks the function mystery"},
-    {"wgmma.fence.sync.aligned;", EXEC_UNSUPPORTED, "cannot run wgmma.fence.sync.aligned"},
+    {"tcgen05.fence::before_thread_sync;", EXEC_UNSUPPORTED, "cannot run tcgen05.fence::before_thread_sync"},
     {"frobnicate.b32 %r2, %r3;", EXEC_UNSUPPORTED, "frobnicate.b32"},
     {"add.novel.u32 %r2, %r3, 1;", EXEC_UNSUPPORTED, "add.novel.u32"},
     {"mov.u32 %r2, %novel;", EXEC_UNSUPPORTED, "mov.u32"},
@@ -53,11 +53,11 @@ END_TEST
 
 START_TEST(what_is_not_reached_does_no_harm)
 {
-    struct rig *rig =
-        rig_run_ok(PTX_HEADER KERNEL("setp.gt.u32 %p0, %lane, 32; @%p0 wgmma.fence.sync.aligned; @%p0 trap;"
-                                     "setp.eq.u32 %p0, %lane, 0; mad.wide.u32 %d0, %lane, 1000001, %in;"
-                                     "@%p0 ld.global.u32 %r2, [%d0]; mov.u32 %result, 1;"),
-                   1, 32);
+    struct rig *rig = rig_run_ok(
+        PTX_HEADER KERNEL("setp.gt.u32 %p0, %lane, 32; @%p0 tcgen05.fence::before_thread_sync; @%p0 trap;"
+                          "setp.eq.u32 %p0, %lane, 0; mad.wide.u32 %d0, %lane, 1000001, %in;"
+                          "@%p0 ld.global.u32 %r2, [%d0]; mov.u32 %result, 1;"),
+        1, 32);
     ck_assert_uint_eq(rig->out[31], 1);
     ck_assert_str_eq(rig->result.message, "");
 }

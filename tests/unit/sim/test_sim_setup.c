@@ -96,9 +96,9 @@ START_TEST(a_static_runtime_is_told_how_to_relink)
 START_TEST(a_missing_call_is_refused_by_name)
 {
     divert(STDERR_FILENO);
-    FAILS(cuTexObjectDestroy(1), NOT_SUPPORTED);
-    FAILS(cuTexObjectDestroy(1), NOT_SUPPORTED);
-    ck_assert_str_eq(diverted(), "simulator: cuTexObjectDestroy is not simulated\n");
+    FAILS(cuGreenCtxDestroy(NULL), NOT_SUPPORTED);
+    FAILS(cuGreenCtxDestroy(NULL), NOT_SUPPORTED);
+    ck_assert_str_eq(diverted(), "simulator: cuGreenCtxDestroy is not simulated\n");
 }
 
 START_TEST(handles_end_with_their_context)
