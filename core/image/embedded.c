@@ -65,6 +65,28 @@ static void fill_gaps(struct image_part *part)
     spread_over_run(part, run_start, line);
 }
 
+/* Comments leave empty lines too, and Triton puts them round every access. So an access that ptxas merged
+ * into an earlier one can be a run of its own. It takes the position of the last access that has the same
+ * address. */
+static void fill_repeated_accesses(struct arena *arena, struct image_part *part)
+{
+    struct map by_address = {0};
+    const char *start = part->ptx;
+    for (uint32_t line = 1; line < part->line_count; line++) {
+        const char *end = rawmemchr(start, '\n'), *open = memchr(start, '[', (size_t)(end - start));
+        const char *close = open ? memchr(open, ']', (size_t)(end - open)) : NULL;
+        if (close && part->locations[line])
+            map_put(arena, &by_address, open, (size_t)(close - open), (void *)part->locations[line]);
+        else if (close)
+            part->locations[line] = map_get(&by_address, open, (size_t)(close - open));
+        /* Each function has its own registers. */
+        if (memmem(start, (size_t)(end - start), ".entry", 6) ||
+            memmem(start, (size_t)(end - start), ".func", 5))
+            by_address = (struct map){0};
+        start = end + 1;
+    }
+}
+
 static struct map by_symbol(struct arena *arena, line_sequences sequences)
 {
     struct map map = {0};
@@ -96,6 +118,7 @@ void embedded_add_parts(struct arena *arena, image_parts *parts, const struct cu
                 join_tables(&part, section->name, sequence, twin);
         }
         fill_gaps(&part);
+        fill_repeated_accesses(arena, &part);
         VEC_PUSH(arena, *parts, part);
     }
 }
