@@ -10,6 +10,7 @@ enum { EXIT_CLEAN = 0, EXIT_FOUND_ERRORS = 1, EXIT_TROUBLE = 2 };
 int command_run(char **arguments);
 int command_report(char **arguments);
 int command_ptx(char **arguments);
+int command_doctor(char **arguments);
 
 int print_help(void);
 

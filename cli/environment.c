@@ -5,8 +5,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-#define PRELOAD_FILE "libgpudbg.so"
-
 struct library {
     const char *file;
     const char *folders[2]; /* from this program's: in an installed tree, and in a build folder */
@@ -52,6 +50,16 @@ static char *find_folder(const struct library *library)
     complain("cannot find %s in %s/%s; when moving gpudbg, move the whole installed tree", library->file,
              own_folder, library->folders[0]);
     return NULL;
+}
+
+char *environment_preload_folder(void)
+{
+    return find_folder(&preload);
+}
+
+char *environment_simulator_folder(void)
+{
+    return find_folder(&simulator);
 }
 
 static bool search_first(const char *folder)
@@ -106,4 +114,11 @@ bool environment_add_framework_switches(void)
             return false;
     }
     return true;
+}
+
+void environment_list_framework_switches(struct text *out)
+{
+    for (size_t i = 0; i < COUNT_OF(framework_switches); i++)
+        text_format(out, "%s%s=%s", i ? ", " : "", framework_switches[i].variable,
+                    framework_switches[i].value);
 }

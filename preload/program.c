@@ -41,7 +41,7 @@ static bool read_code(struct program *program, const struct call *call, const st
 {
     AUTO_TEXT struct text file = {0};
     if (!process.options.checks)
-        return diag_fail(diag, "GPUDBG_CHECKS asks for no check");
+        return diag_fail(diag, NO_CHECK_REASON);
     if (is_in_closed_library(call->caller) || is_in_closed_library(load->image))
         return diag_fail(diag, CLOSED_LIBRARY_REASON);
     if (!load->path)

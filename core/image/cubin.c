@@ -97,9 +97,14 @@ static struct image_bytes section_names(struct image_bytes bytes, const Elf64_Eh
 
 struct cubin cubin_open(struct arena *arena, struct image_bytes bytes)
 {
-    struct diag diag;
     if (!cubin_is_magic(bytes.data, bytes.size))
         arena_fail(arena, 0, 0, "damaged cubin: it is not a CUDA ELF file");
+    return cubin_open_any_elf(arena, bytes);
+}
+
+struct cubin cubin_open_any_elf(struct arena *arena, struct image_bytes bytes)
+{
+    struct diag diag;
     if (!cubin_measure(&bytes, &diag))
         arena_fail(arena, 0, 0, "%s", diag.message);
     struct cubin cubin;

@@ -21,6 +21,8 @@ bool cubin_measure(struct image_bytes *cubin, struct diag *diag);
 
 /* Whatever takes an arena needs it running, and fails through it. */
 struct cubin cubin_open(struct arena *arena, struct image_bytes bytes);
+/* The sections of a program or a library for the host are read in the same way. */
+struct cubin cubin_open_any_elf(struct arena *arena, struct image_bytes bytes);
 /* Empty when there is no such section. */
 struct image_bytes cubin_section(const struct cubin *cubin, const char *name);
 

@@ -6,6 +6,7 @@
 #include "core/load/digest.h"
 #include "core/session/options.h"
 
+#define NO_CHECK_REASON "GPUDBG_CHECKS asks for no check"
 #define CLOSED_LIBRARY_REASON "it belongs to one of NVIDIA's closed libraries"
 
 /* All zeroes is empty. */

@@ -214,8 +214,7 @@ def heavy_kernel(live):
     """It keeps that many floats in registers across a barrier, and adds each to its mirror image."""
     loads = "".join(f"ld.global.f32 %f{i}, [%at+{4 * i}];\n" for i in range(live))
     stores = "".join(
-        f"add.f32 %sum, %f{i}, %f{live - 1 - i};\nst.global.f32 [%at+{4 * i}], %sum;\n"
-        for i in range(live)
+        f"add.f32 %sum, %f{i}, %f{live - 1 - i};\nst.global.f32 [%at+{4 * i}], %sum;\n" for i in range(live)
     )
     return f""".version 7.8\n.target sm_75\n.address_size 64
         .visible .entry heavy(.param .u64 data, .param .u32 unused) {{
