@@ -65,26 +65,27 @@ static void fill_gaps(struct image_part *part)
     spread_over_run(part, run_start, line);
 }
 
-/* Comments leave empty lines too, and Triton puts them round every access. So an access that ptxas merged
- * into an earlier one can be a run of its own. It takes the position of the last access that has the same
+/* Comments leave empty lines too, and Triton puts them round every access. So an access that ptxas merged or
+ * dropped can be a run of its own. It takes the position of another in its function that has the same
  * address. */
 static void fill_repeated_accesses(struct arena *arena, struct image_part *part)
 {
     struct map by_address = {0};
-    const char *start = part->ptx;
-    for (uint32_t line = 1; line < part->line_count; line++) {
-        const char *end = rawmemchr(start, '\n'), *open = memchr(start, '[', (size_t)(end - start));
-        const char *close = open ? memchr(open, ']', (size_t)(end - open)) : NULL;
-        if (close && part->locations[line])
-            map_put(arena, &by_address, open, (size_t)(close - open), (void *)part->locations[line]);
-        else if (close)
-            part->locations[line] = map_get(&by_address, open, (size_t)(close - open));
-        /* Each function has its own registers. */
-        if (memmem(start, (size_t)(end - start), ".entry", 6) ||
-            memmem(start, (size_t)(end - start), ".func", 5))
-            by_address = (struct map){0};
-        start = end + 1;
+    const char **keys = ARENA_ARRAY(arena, const char *, part->line_count), *start = part->ptx;
+    for (uint32_t line = 1, function = 0; line < part->line_count; line++) {
+        size_t length = strcspn(start, "\n");
+        const char *open = memchr(start, '[', length);
+        function += memmem(start, length, ".entry", strlen(".entry")) ||
+                    memmem(start, length, ".func", strlen(".func"));
+        if (open)
+            keys[line] = arena_format(arena, "%u%.*s", function, (int)strcspn(open, "]\n"), open);
+        if (open && part->locations[line])
+            map_put(arena, &by_address, keys[line], strlen(keys[line]), (void *)part->locations[line]);
+        start += length + 1;
     }
+    for (uint32_t line = 1; line < part->line_count; line++)
+        if (keys[line] && !part->locations[line])
+            part->locations[line] = map_get(&by_address, keys[line], strlen(keys[line]));
 }
 
 static struct map by_symbol(struct arena *arena, line_sequences sequences)
