@@ -1,5 +1,5 @@
 # Each folder adds its files and the libraries they need. Those libraries are linked statically, so that
-# libgpudbg.so needs only glibc.
+# libgpudbg.so needs only glibc, and hidden, so that they never stand in for the program's own copies.
 core_sources = []
 core_libraries = [math]
 foreach folder : ['base', 'ptx', 'image', 'device', 'instrument', 'load', 'memory', 'session', 'report']
@@ -9,4 +9,5 @@ endforeach
 core = declare_dependency(
   link_with: static_library('core', core_sources, include_directories: root, dependencies: core_libraries),
   include_directories: root,
+  link_args: '-Wl,--exclude-libs,ALL',
   dependencies: core_libraries)

@@ -2,8 +2,8 @@
  *
  * glibc tells who is asking from the return address, which matters for RTLD_NEXT and RTLD_DEFAULT. So the
  * entry point is assembly, and jumps to the real dlsym() for every question that is not ours. */
+#include "preload/compilers.h"
 #include "preload/driver.h"
-#include "preload/jit_link.h"
 #include "preload/routes.h"
 
 #include <dlfcn.h>
@@ -86,9 +86,9 @@ static struct answer answer_globally(const struct route *route, const void *call
 
 struct answer dlsym_answer(void *handle, const char *name, const void *caller)
 {
-    void *linker = jit_link_is_hooked(name) && handle != RTLD_NEXT ? real_dlsym(handle, name) : NULL;
-    if (linker)
-        return (struct answer){.symbol = jit_link_stand_in(linker)};
+    void *compiler = compilers_hook(name) && handle != RTLD_NEXT ? real_dlsym(handle, name) : NULL;
+    if (compiler)
+        return (struct answer){.symbol = compilers_stand_in(name, compiler)};
     const struct route *route = name && name[0] == 'c' && name[1] == 'u' ? route_named(name) : NULL;
     if (!route)
         return (struct answer){.ask = libc_dlsym()};

@@ -1,56 +1,149 @@
-#include "preload/jit_link.h"
+#include "preload/compilers.h"
 
-typedef int create_function(void *handle, uint32_t count, const char *const *options);
+#include <dlfcn.h>
+#include <link.h>
 
-/* The library exports the function under two names, and a process may hold two of its versions. */
-enum { SLOTS = 4 };
+#define COMPILE "nvrtcCompileProgram"
+#define LINK "nvJitLinkCreate"
 
-static void *reals[SLOTS];
+/* The shape of both. */
+typedef int compiler_call(void *subject, int count, const char *const *options);
+
+struct target {
+    compiler_call *call;
+    bool is_linker;
+};
 
 static bool keeps_ptx(const char *option)
 {
-    return option && (same_text(option, "-lineinfo") || same_text(option, "-g"));
+    static const char *const spellings[] = {"-lineinfo", "--generate-line-info", "-g", "-G",
+                                            "--device-debug"};
+    for (size_t i = 0; i < COUNT_OF(spellings); i++)
+        if (same_text(option, spellings[i]))
+            return true;
+    return false;
 }
 
-static int create(int slot, void *handle, uint32_t count, const char *const *options)
+static bool names_real_gpu(const char *option)
 {
-    create_function *real = __atomic_load_n(&reals[slot], __ATOMIC_ACQUIRE);
-    AUTO_FREE const char **more = options ? calloc((size_t)count + 1, sizeof *more) : NULL;
-    for (uint32_t i = 0; more && i < count; i++) {
-        if (keeps_ptx(options[i]))
-            return real(handle, count, options);
-        more[i] = options[i];
+    return starts_with(option, "sm_") || starts_with(option, "-arch=sm_") ||
+           starts_with(option, "--gpu-architecture=sm_");
+}
+
+/* For a virtual architecture NVRTC gives the PTX itself. */
+static bool would_lose_ptx(struct target target, int count, const char *const *options)
+{
+    bool makes_cubin = target.is_linker;
+    for (int i = 0; i < count; i++) {
+        if (!options || !options[i] || keeps_ptx(options[i]))
+            return false;
+        makes_cubin |= names_real_gpu(options[i]);
     }
+    return makes_cubin && count > 0;
+}
+
+static int call_with_lines(struct target target, void *subject, int count, const char *const *options)
+{
+    AUTO_FREE const char **more =
+        would_lose_ptx(target, count, options) ? calloc((size_t)count + 1, sizeof *more) : NULL;
     if (!more)
-        return real(handle, count, options);
+        return target.call(subject, count, options);
+    memcpy(more, options, count * sizeof *more);
     more[count] = "-lineinfo";
-    return real(handle, count + 1, more);
+    return target.call(subject, count + 1, more);
 }
 
-#define DEFINE_STAND_IN(slot)                                                          \
-    static int create_##slot(void *handle, uint32_t count, const char *const *options) \
-    {                                                                                  \
-        return create(slot, handle, count, options);                                   \
+/* ---- For programs that look the functions up ---- */
+
+/* A process may hold two versions of each library, and nvJitLink has two names for its function. */
+#define SLOTS(X) X(0) X(1) X(2) X(3) X(4) X(5)
+enum { FIRST_LINKER_SLOT = 2, SLOT_COUNT = 6 };
+
+static compiler_call *found[SLOT_COUNT];
+
+#define X(slot)                                                                      \
+    static int stand_in_##slot(void *subject, int count, const char *const *options) \
+    {                                                                                \
+        struct target target = {__atomic_load_n(&found[slot], __ATOMIC_ACQUIRE),     \
+                                (slot) >= FIRST_LINKER_SLOT};                        \
+        return call_with_lines(target, subject, count, options);                     \
     }
-DEFINE_STAND_IN(0)
-DEFINE_STAND_IN(1)
-DEFINE_STAND_IN(2)
-DEFINE_STAND_IN(3)
+SLOTS(X)
+#undef X
 
-bool jit_link_is_hooked(const char *name)
+bool compilers_hook(const char *name)
 {
-    return name && (same_text(name, "nvJitLinkCreate") || starts_with(name, "__nvJitLinkCreate_"));
+    return name && (same_text(name, COMPILE) || same_text(name, LINK) || starts_with(name, "__" LINK "_"));
 }
 
-void *jit_link_stand_in(void *real)
+void *compilers_stand_in(const char *name, void *real)
 {
-    static create_function *const stand_ins[SLOTS] = {create_0, create_1, create_2, create_3};
-    for (int slot = 0; slot < SLOTS; slot++) {
-        void *held = NULL;
-        if (__atomic_compare_exchange_n(&reals[slot], &held, real, false, __ATOMIC_ACQ_REL,
+#define X(slot) stand_in_##slot,
+    static compiler_call *const stand_ins[SLOT_COUNT] = {SLOTS(X)};
+#undef X
+    bool is_linker = !same_text(name, COMPILE);
+    int end = is_linker ? SLOT_COUNT : FIRST_LINKER_SLOT;
+    for (int slot = is_linker ? FIRST_LINKER_SLOT : 0; slot < end; slot++) {
+        compiler_call *held = NULL;
+        if (__atomic_compare_exchange_n(&found[slot], &held, real, false, __ATOMIC_ACQ_REL,
                                         __ATOMIC_ACQUIRE) ||
             held == real)
-            return (void *)stand_ins[slot];
+            return stand_ins[slot];
     }
     return real;
 }
+
+/* ---- For programs that are linked with the libraries ---- */
+
+struct search {
+    const char *stem;
+    unsigned to_skip;
+    char *path;
+};
+
+static int note_library(struct dl_phdr_info *library, size_t size, void *context)
+{
+    (void)size;
+    struct search *search = context;
+    if (!starts_with(basename(library->dlpi_name), search->stem) || search->to_skip-- > 0)
+        return 0;
+    search->path = strdup(library->dlpi_name);
+    return 1;
+}
+
+/* The library may have come with a plug-in, out of RTLD_NEXT's sight, and under a name that a packager gave.
+ */
+static compiler_call *find_loaded(const char *stem, const char *name, const char *version)
+{
+    void *call = dlvsym(RTLD_NEXT, name, version);
+    for (unsigned skipped = 0; !call; skipped++) {
+        struct search search = {stem, skipped, NULL};
+        dl_iterate_phdr(note_library, &search);
+        if (!search.path)
+            break;
+        void *library = dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD);
+        free(search.path);
+        if (library) {
+            call = dlvsym(library, name, version);
+            dlclose(library);
+        }
+    }
+    dlerror();
+    return call;
+}
+
+/* Each is exported under the library's own symbol version alone, which exports.map lists. So only code that
+ * was linked with that very library gets it, and dlsym() never does. */
+#define EXPORT(function, name, stem, major, is_linker)                                          \
+    __attribute__((visibility("default"))) compiler_call function;                              \
+    __asm__(".symver " #function ", " name "@" stem ".so." #major ", remove");                  \
+    int function(void *subject, int count, const char *const *options)                          \
+    {                                                                                           \
+        enum { INTERNAL_ERROR = (is_linker) ? 6 : 11 };                                         \
+        struct target target = {find_loaded(stem, name, stem ".so." #major), is_linker};        \
+        return target.call ? call_with_lines(target, subject, count, options) : INTERNAL_ERROR; \
+    }
+
+EXPORT(compile_12, COMPILE, "libnvrtc", 12, false)
+EXPORT(compile_13, COMPILE, "libnvrtc", 13, false)
+EXPORT(link_13, "__" LINK "_13_0", "libnvJitLink", 13, true)

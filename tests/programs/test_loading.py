@@ -107,6 +107,35 @@ def test_nvjitlink_is_made_to_keep_the_ptx(gpudbg):
     assert "st.f32" in overrun(gpudbg, "nvjitlink", *files, env=env)[0].stderr
 
 
+PLUG_IN_HOST = """#include <dlfcn.h>
+int main(int count, char **arguments)
+{
+    int (*run)(int, char **) = dlsym(dlopen(arguments[1], RTLD_NOW | RTLD_LOCAL), "main");
+    return run(count - 1, arguments + 1);
+}
+"""
+
+
+@pytest.mark.parametrize("way", ["linked", "by name", "plug-in"])
+def test_nvrtc_is_made_to_keep_the_ptx(gpudbg, way):
+    library = next(toolkit().glob("lib*/libnvrtc.so.*"), None) or pytest.skip("needs NVRTC")
+    flags = {"linked": [], "by name": ["-DBY_NAME"], "plug-in": ["-shared", "-fPIC"]}[way]
+    command = [
+        gpudbg.cc(FOLDER / "compile.c", *flags, str(library), f"-Wl,-rpath,{library.parent}", driver=False)
+    ]
+    if way == "plug-in":
+        command.insert(0, gpudbg.cc(gpudbg.source("host.c", PLUG_IN_HOST), driver=False))
+
+    def compiled(run, option):
+        done = run([*command, SCALE.read_text(), option], log="none")
+        assert done.returncode == 0, output_of(done)
+        return (gpudbg.folder / "compiled").read_bytes()
+
+    assert compiled(gpudbg.preloaded, "-arch=compute_75") == compiled(gpudbg.plain, "-arch=compute_75")
+    compiled(gpudbg.preloaded, f"-arch={gpudbg.arch}")
+    assert store_in(SCALE) in places(overrun(gpudbg, "data", "compiled")[1])
+
+
 # ---- Variables ----
 
 VARIABLES = FOLDER / "variables.cu"

@@ -47,7 +47,7 @@ def typedefs():
 
 
 def exports(gpudbg):
-    listing = subprocess.check_output(["nm", "-D", "--defined-only", gpudbg.preload], text=True)
+    listing = subprocess.check_output(["nm", "-Dg", "--defined-only", gpudbg.preload], text=True)
     return {line.split()[-1] for line in listing.splitlines()}
 
 
@@ -100,7 +100,8 @@ def test_each_version_gets_the_hook_that_has_its_abi(gpudbg):
 
 @pytest.mark.no_device
 def test_only_the_hooks_are_exported(gpudbg):
-    assert {name for name in exports(gpudbg) if not name.startswith("gpudbg")} == {*hooks(), "dlsym"}
+    others = re.compile(r"gpudbg|GPUDBG_|libnv|(nvrtcCompileProgram|__nvJitLinkCreate_13_0)@lib")
+    assert {name for name in exports(gpudbg) if not others.match(name)} == {*hooks(), "dlsym"}
 
 
 @pytest.mark.no_device
