@@ -79,11 +79,18 @@ static void judge_kernel(struct file *file, struct source *source, const char *n
     plan_release(&plan);
 }
 
+/* It brings dozens, which the program never launches. */
+static bool is_from_device_runtime(const struct image_kernel *kernel)
+{
+    return strstr(kernel->name, "cuda_device_runtime_cu");
+}
+
 static void judge_kernels(struct file *file, struct source *source, const char *refusal)
 {
     struct diag diag;
     VEC_EACH (kernel, source->code.kernels)
-        judge_kernel(file, source, kernel->name, refusal);
+        if (!is_from_device_runtime(kernel))
+            judge_kernel(file, source, kernel->name, refusal);
     if (source->code.kernels.count || (!source->code.parts.count && source->code.has_cubin))
         return;
     if (!source->code.parts.count || !source_parse(source, &diag)) {
@@ -96,13 +103,15 @@ static void judge_kernels(struct file *file, struct source *source, const char *
 }
 
 /* Only the running program says which fatbin is the linked one. It is empty, or has the parts' kernels. */
-static bool judge_if_linked(struct file *file, struct image_bytes image, const struct image_kernel *kernel)
+static bool judge_if_linked(struct file *file, struct image_bytes image, const struct image_code *code)
 {
     struct source source = {0};
-    bool is_linked = file->unlinked.images.count &&
-                     source_open(&source, image.data, image.size, file->unlinked.images.items,
-                                 file->examination->capability, NULL) &&
-                     (!kernel || source_find_kernel(&source, kernel->name, NULL));
+    bool is_open = file->unlinked.images.count &&
+                   source_open(&source, image.data, image.size, file->unlinked.images.items,
+                               file->examination->capability, NULL);
+    bool is_linked = is_open && !code;
+    for (uint32_t i = 0; is_open && !is_linked && i < code->kernels.count; i++)
+        is_linked = source_find_kernel(&source, code->kernels.items[i].name, NULL);
     if (is_linked)
         judge_kernels(file, &source, NULL);
     source_release(&source);
@@ -124,7 +133,7 @@ static void judge_image(struct file *file, struct image_bytes image)
         source_release(&source);
         source_open(&source, image.data, image.size, NULL, entries.items->arch.number, NULL);
     }
-    if (is_open || !source.code.kernels.count || !judge_if_linked(file, image, source.code.kernels.items))
+    if (is_open || !judge_if_linked(file, image, &source.code))
         judge_kernels(file, &source, is_open ? NULL : diag.message);
     source_release(&source);
 }

@@ -89,6 +89,8 @@ static void find_modules(void *context)
         add_image(input, file);
     } else if (format != IMAGE_FATBIN && is_text(file)) {
         add_text(input, file);
+    } else if (format == IMAGE_PTX) {
+        arena_fail(&input->arena, 0, 0, "the text has a NUL byte, at offset %zu", strlen(start));
     } else {
         struct diag diag;
         if (format == IMAGE_FATBIN && !image_measure(file.data, file.size, &fatbin, &diag))

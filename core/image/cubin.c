@@ -251,7 +251,15 @@ static struct map info_by_function(struct arena *arena, const struct cubin *cubi
     return info;
 }
 
-void cubin_list_kernels(struct arena *arena, const struct cubin *cubin, struct image_code *code)
+static bool is_external_variable(const struct cubin *cubin, const Elf64_Sym *symbol)
+{
+    if (ELF64_ST_BIND(symbol->st_info) != STB_GLOBAL || symbol->st_shndx >= cubin->section_count)
+        return false;
+    const char *section = cubin->sections[symbol->st_shndx].name;
+    return starts_with(section, ".nv.global") || same_text(section, ".nv.constant3");
+}
+
+void cubin_list_symbols(struct arena *arena, const struct cubin *cubin, struct image_code *code)
 {
     struct image_bytes symbols = cubin_section(cubin, ".symtab"), names = cubin_section(cubin, ".strtab");
     size_t count = symbols.size / sizeof(Elf64_Sym);
@@ -262,6 +270,8 @@ void cubin_list_kernels(struct arena *arena, const struct cubin *cubin, struct i
         read_at(symbols, i * sizeof symbol, &symbol, sizeof symbol);
         struct image_kernel kernel = {.name = string_at(names, symbol.st_name), .registers = registers[i]};
         const struct image_bytes *info = map_get(&infos, kernel.name, strlen(kernel.name));
+        if (is_external_variable(cubin, &symbol))
+            VEC_PUSH(arena, code->variables, kernel.name);
         if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || !(symbol.st_other & SYMBOL_IS_KERNEL) || !info)
             continue;
         read_parameters(arena, *info, &kernel);

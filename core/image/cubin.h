@@ -32,4 +32,4 @@ unsigned cubin_source_arch(const struct cubin *cubin);
 /* The arguments of the first ptxas run that went into it, or "". */
 const char *cubin_ptxas_arguments(const struct cubin *cubin);
 bool cubin_defines(const struct cubin *cubin, const char *function);
-void cubin_list_kernels(struct arena *arena, const struct cubin *cubin, struct image_code *code);
+void cubin_list_symbols(struct arena *arena, const struct cubin *cubin, struct image_code *code);

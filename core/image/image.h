@@ -107,6 +107,7 @@ struct image_code {
     bool has_cubin;                   /* the driver would run machine code, not compile the PTX */
     bool needs_device_runtime;        /* NVIDIA's device runtime is linked in, and is not among the parts */
     VEC(struct image_kernel) kernels; /* of that machine code; also filled for IMAGE_NO_PTX */
+    VEC(const char *) variables;      /* likewise: those with external linkage */
 };
 
 /* Unless the result is IMAGE_OK, `diag` gives the reason and its remedy. Release `code` either way. */

@@ -148,7 +148,7 @@ static void select_code(void *context)
     struct choice choice = choose(selection, selection->image, selection->size);
     code->has_cubin = choice.binary != NULL;
     if (code->has_cubin)
-        cubin_list_kernels(&code->arena, &choice.cubin, code);
+        cubin_list_symbols(&code->arena, &choice.cubin, code);
 
     if (selection->inputs) {
         selection->status = add_unlinked(selection, selection->inputs);

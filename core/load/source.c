@@ -130,6 +130,11 @@ bool source_is_complete(struct source *source, struct diag *diag)
         if (!source_find_kernel(source, kernel->name, &cause))
             return diag_fail(diag, "it shares a module and its variables with a kernel that has %s",
                              ptx_find_kernel(source->module, kernel->name) ? "damaged PTX" : cause.message);
+    VEC_EACH (name, source->code.variables)
+        if (!ptx_find_symbol(source->module, *name))
+            return diag_fail(
+                diag, "it is linked with a file, that of the variable %.100s, that has " IMAGE_NO_PTX_REASON,
+                *name);
     return true;
 }
 

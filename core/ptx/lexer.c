@@ -56,10 +56,12 @@ static enum ptx_token_kind fail(struct ptx_token *token, const char *cause)
 }
 
 /* As for ptxas, a carriage return alone does not end it. */
-static enum ptx_token_kind line_comment(struct ptx_lexer *lexer)
+static enum ptx_token_kind line_comment(struct ptx_lexer *lexer, struct ptx_token *token)
 {
     lexer->at += strcspn(lexer->at, "\n");
     lexer->at -= lexer->at[-1] == '\r';
+    if (lexer->line == 1 && lexer->at + 1 >= lexer->end && memchr(token->text, '\r', lexer->at - token->text))
+        return fail(token, "this comment takes the whole text, whose lines end in CR alone: use LF or CRLF");
     return PTX_TOKEN_COMMENT;
 }
 
@@ -224,7 +226,7 @@ static enum ptx_token_kind scan(struct ptx_lexer *lexer, struct ptx_token *token
     }
     /* Line markers of the C preprocessor and @@DWARF lines say nothing that we use. */
     if ((at[0] == '/' && at[1] == '/') || *at == '#' || (at[0] == '@' && at[1] == '@'))
-        return line_comment(lexer);
+        return line_comment(lexer, token);
     if (at[0] == '/' && at[1] == '*')
         return block_comment(lexer, token);
     return *at == '"' ? string(lexer, token) : punctuation(lexer, token);

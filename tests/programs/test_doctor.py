@@ -97,3 +97,17 @@ def test_files_with_nothing_to_check(gpudbg):
     assert "gpudbg cannot read its PTX: line 3, column 1" in shown
     done = gpudbg.cli("doctor", "--sim", "missing")
     assert (done.returncode, done.stderr) == (2, "gpudbg: missing: No such file or directory\n")
+
+
+LAUNCHER = """__global__ void child(int *out) { *out = 1; }
+__global__ void parent(int *out) { child<<<1, 1>>>(out); }
+int main() { parent<<<1, 1>>>(nullptr); }
+"""
+
+
+@pytest.mark.no_device
+def test_a_program_that_launches_from_the_device(gpudbg):
+    shown = doctor(gpudbg, gpudbg.nvcc(gpudbg.source("launcher.cu", LAUNCHER), "-rdc=true", lineinfo=False))
+    assert "  checked: child(int*)\n" in shown
+    assert "  unchecked: parent(int*): its module launches kernels from the device" in shown
+    assert "1 of 2 kernels can be checked" in shown

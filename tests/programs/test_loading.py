@@ -28,6 +28,7 @@ NO_JIT = {"CUDA_DISABLE_PTX_JIT": "1"}
         ("library-path", "ptx", ["-DVARIABLE"]),
         ("data", "fatbin", ["-G", "-DVARIABLE"]),
         ("data", "cubin", ["-G"]),
+        ("library", "cubin", ["-G", "-DVARIABLE"]),
         ("link-data", "ptx", []),
     ],
     ids=lambda value: "".join(value) or "plain",

@@ -139,6 +139,7 @@ class TestCommand:
             (["instrument", "-"], HEADER + ".entry k()\n{ add.u32 %r, 1 2; }", "<stdin>:5:17: expected ';'"),
             (["tokens", "-"], "mov\n 0x;", "<stdin>:2:2: this number has no digits"),
             (["extract", SCALE], "", "scale.cu:4:1: expected '.version', found '__device__'"),
+            (["strip", "-"], ".version\0 8.0", "a NUL byte, at offset 8"),
             (["extract", "/bin/sh"], "", "holds no CUDA code"),
             (["extract", "missing"], "", "missing: No such file"),
             (["extract", "."], "", ".: Is a directory"),

@@ -14,10 +14,15 @@ foreach name, arguments : {
   'debug.cubin': cubin + ['-arch=sm_75', '-G'],
   'caller.fatbin': ['-fatbin', '-rdc=true', '-arch=sm_90', parts[0]],
   'callee.fatbin': ['-fatbin', '-rdc=true', '-arch=sm_90', parts[1]],
+  'callee.o': ['-dc', '-arch=sm_90', parts[1]],
+  'variable.cubin': ['-cubin', '-rdc=true', '-arch=sm_90', files('variable.cu')],
   'linked.fatbin': ['-fatbin', '-dlink', '-rdc=true', '-arch=sm_90', '-lineinfo', parts],
 }
   images += custom_target(name, output: name, command: [nvcc, arguments, '-o', '@OUTPUT@'])
 endforeach
+images += custom_target('partial.cubin', output: 'partial.cubin', depends: images,
+  command: [nvcc, '-cubin', '-dlink', '-rdc=true', '-arch=sm_90', '-lineinfo', parts,
+    meson.current_build_dir() / 'variable.cubin', '-o', '@OUTPUT@'])
 
 test('image', executable('test_image', 'test_image.c', dependencies: unit_suite,
   c_args: '-DIMAGES="@0@"'.format(meson.current_build_dir())), depends: images, timeout: 300)

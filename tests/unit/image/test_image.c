@@ -1,5 +1,7 @@
 #include "core/base/text.h"
 #include "core/image/fatbin.h"
+#include "core/load/link_inputs.h"
+#include "core/load/source.h"
 #include "tests/unit/suite.h"
 
 #include <stdio.h>
@@ -262,6 +264,35 @@ START_TEST(explains_damage)
     ck_assert_int_gt(refused, 0);
 }
 
+START_TEST(takes_a_links_inputs_from_an_object_file)
+{
+    AUTO_TEXT struct text caller = load("caller.fatbin"), callee = load("callee.o"),
+                          cubin = load("variable.cubin");
+    struct link_inputs inputs = {0};
+    link_inputs_add(&inputs, caller.data, caller.length);
+    link_inputs_add(&inputs, callee.data, callee.length);
+    struct image_code code;
+    ck_assert_int_eq(image_select_linked(cubin.data, cubin.length, inputs.images.items, 90, &code, NULL),
+                     IMAGE_OK);
+    ck_assert_uint_eq(code.parts.count, 2);
+    image_code_release(&code);
+    link_inputs_release(&inputs);
+}
+END_TEST
+
+START_TEST(sees_that_a_linked_cubin_has_a_variable_that_its_ptx_lacks)
+{
+    struct source whole = {.code = select_from("linked.fatbin", 90)};
+    struct source partial = {.code = select_from("partial.cubin", 90)};
+    struct diag diag;
+    ck_assert(source_parse(&whole, &diag) && source_is_complete(&whole, &diag));
+    ck_assert(source_parse(&partial, &diag) && !source_is_complete(&partial, &diag));
+    ASSERT_CONTAINS(diag.message, "the variable setting, that has no PTX");
+    source_release(&whole);
+    source_release(&partial);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     ADD_TABLE_TEST(tests, gives_the_ptx_of_the_code_that_would_run, choices);
@@ -273,5 +304,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, maps_each_part_of_a_linked_cubin);
     tcase_add_test(tests, follows_wrappers);
     tcase_add_test(tests, finds_the_fatbins_in_a_file);
+    tcase_add_test(tests, takes_a_links_inputs_from_an_object_file);
+    tcase_add_test(tests, sees_that_a_linked_cubin_has_a_variable_that_its_ptx_lacks);
     ADD_TABLE_TEST(tests, explains_damage, to_damage);
 }

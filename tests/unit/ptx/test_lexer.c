@@ -111,6 +111,7 @@ static const struct {
     {"18446744073709551616", "64 bits"},
     {"\"abc", "string never ends"},
     {"/*/", "comment never ends"},
+    {"// a\r.version 8.0\r", "CR alone"},
     {"é", "not part of PTX"},
     {". x", "not part of PTX"},
 };

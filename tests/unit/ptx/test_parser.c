@@ -106,7 +106,7 @@ START_TEST(reads_initial_values)
         ".align 8 .const .s16 grid[][2] = {{1}, {-2, 3}}; .global .u64 at[2] = {0, generic(grid) + 4};");
     const struct ptx_variable *grid = ptx_find_symbol(module, "grid")->variable;
     ck_assert(grid->size == 8 && grid->align == 8 && grid->space == PTX_CONST);
-    ck_assert_mem_eq(grid->initial, ((int16_t[]){1, 0, -2, 3}), 8);
+    ck_assert_int_eq(memcmp(grid->initial, (int16_t[]){1, 0, -2, 3}, 8), 0);
     const struct ptx_relocation *address = ptx_find_symbol(module, "at")->variable->relocations.items;
     ck_assert(address->offset == 8 && address->addend == 4 && address->generic);
     ck_assert_ptr_eq(address->symbol->variable, grid);
