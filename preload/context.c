@@ -189,14 +189,14 @@ static void release(struct context *context, bool is_alive)
 
 static bool set_up(struct context *context, struct diag *diag)
 {
-    const uint64_t zero = 0;
+    const char zeroes[offsetof(struct device_counters, first_launch)] = {0};
     CUresult result = driver.cuCtxGetDevice(&context->device);
     if (result == CUDA_SUCCESS)
         result = driver.cuStreamCreate(&context->stream, CU_STREAM_NON_BLOCKING);
     if (result == CUDA_SUCCESS)
         result = driver.cuMemAlloc(&context->counters, sizeof(struct device_counters));
     if (result == CUDA_SUCCESS)
-        result = context_upload(context, context->counters, &zero, sizeof zero);
+        result = context_upload(context, context->counters, zeroes, sizeof zeroes);
     if (result != CUDA_SUCCESS)
         return diag_fail(diag, "gpudbg could not set itself up on the device: %s", driver_error_name(result));
     if (!make_room())

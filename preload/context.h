@@ -12,6 +12,7 @@ struct context {
     CUdevice device;
     CUstream stream; /* ours; it waits for no other */
     CUdeviceptr counters;
+    CUdeviceptr heap_blocks, shared_marks; /* 0 until a kernel needs them */
     struct pinned *pinned;
     struct mailbox *mailbox;
     CUdeviceptr mailbox_address;

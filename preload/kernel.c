@@ -1,6 +1,7 @@
 #include "preload/kernel.h"
 
 #include "core/session/selection.h"
+#include "preload/device_state.h"
 #include "preload/process.h"
 #include "preload/watch.h"
 
@@ -111,39 +112,6 @@ static CUresult find_clones(struct instance *instance, CUmodule module)
     return CUDA_SUCCESS;
 }
 
-static uint32_t wanted_outcomes(void)
-{
-    const struct options *options = &process.options;
-    uint32_t accesses = (1U << OUTCOME_NAN) - 1;
-    return accesses | (options->checks & CHECK_NAN ? 1U << OUTCOME_NAN : 0) |
-           (options->checks & CHECK_INF ? 1U << OUTCOME_INF : 0) |
-           (options->float_origin == FLOAT_ORIGIN_AUTO ? 1U << OUTCOME_PASSED_ON : 0);
-}
-
-static CUresult upload_state(struct instance *instance, const struct context *context, CUmodule module)
-{
-    const uint32_t errors = 1U << OUTCOME_OUTSIDE | 1U << OUTCOME_FREED | 1U << OUTCOME_CROSSED;
-    const struct kernel_plan *plan = instance->kernel->plan;
-    size_t size = sizeof(struct device_kernel) + plan->sites.count * sizeof(struct device_site);
-    AUTO_FREE struct device_kernel *state = calloc(1, size);
-    if (!state || !give_id(instance))
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    *state = (struct device_kernel){
-        .mailbox = context->mailbox_address,
-        .counters = context->counters,
-        .id = instance->id,
-        .wanted = wanted_outcomes(),
-        .traps = process.options.on_error == ON_ERROR_TRAP ? errors : 0,
-        .site_count = plan->sites.count,
-    };
-    struct device_site *sites = (struct device_site *)(state + 1);
-    VEC_EACH (site, plan->sites)
-        *sites++ = (struct device_site){.offset = site->offset, .size = site->size};
-    size_t found_size;
-    CUresult result = driver.cuModuleGetGlobal(&instance->state, &found_size, module, plan->state);
-    return result ? result : context_upload(context, instance->state, state, size);
-}
-
 /* A kernel may keep a variable's address in memory, and then only the table can vouch for it. */
 static void note_variables(const struct instance *instance, CUmodule module)
 {
@@ -156,8 +124,10 @@ static void note_variables(const struct instance *instance, CUmodule module)
         else
             contexts_allow_unknown_memory("the driver does not tell where a variable is");
     }
-    if (kernel->plan->reaches_unknown_memory)
+    if (kernel->plan->reaches_unknown_memory) {
         contexts_allow_unknown_memory("a kernel uses memory that no driver call allocated");
+        device_state_distrust_heap();
+    }
 }
 
 static bool load_instance(struct instance *instance, void *original, bool is_kernel, struct diag *diag)
@@ -171,7 +141,9 @@ static bool load_instance(struct instance *instance, void *original, bool is_ker
     struct context *context = has_plan(instance->kernel, instance->original, diag) ? context_get(diag) : NULL;
     if (!context || !find_module(instance, &module, diag))
         return false;
-    if ((result = find_clones(instance, module)) || (result = upload_state(instance, context, module)))
+    if (!give_id(instance))
+        return diag_fail(diag, "out of memory");
+    if ((result = find_clones(instance, module)) || (result = device_state_upload(instance, context, module)))
         return diag_fail(diag, "the driver could not load the checked code: %s", driver_error_name(result));
     note_variables(instance, module);
     instance->context = context;

@@ -1,6 +1,7 @@
 #include "preload/launch.h"
 
 #include "core/session/selection.h"
+#include "preload/device_state.h"
 #include "preload/memory/memory.h"
 #include "preload/process.h"
 #include "preload/stack_limit.h"
@@ -106,10 +107,14 @@ bool launch_refresh(struct checked_launch *launch)
 {
     struct device_bounds *bounds = (struct device_bounds *)(launch->ours + 1);
     bool has_changed = false;
+    struct device_bounds whole = {0};
+    uint64_t pointer = 0;
     VEC_EACH (argument, launch->kernel->plan->pointers) {
-        uint64_t pointer;
+        uint64_t previous = pointer;
         memcpy(&pointer, (char *)launch->arguments[argument->argument] + argument->offset, sizeof pointer);
-        struct device_bounds now = memory_bounds_of(pointer);
+        if (pointer != previous)
+            whole = memory_bounds_of(pointer);
+        struct device_bounds now = pointer_limits(argument, pointer, whole);
         has_changed |= now.base != bounds->base || now.end != bounds->end;
         *bounds++ = now;
     }
@@ -166,12 +171,14 @@ struct launch_record launch_count(const struct checked_launch *launch, uint64_t 
         record =
             (struct launch_record){number, launch->kernel->shown_name,
                                    launch->clone ? launch->kernel->plan->gap : launch->gap, launch->clone};
-    if (record.gap)
+    if (!launch->clone || launch->kernel->plan->has_unseen_accesses)
         memory_note_unchecked_writes();
-    else
+    if (!record.gap)
         record.gap = memory_gap();
-    if (!launch->clone)
+    if (!launch->clone) {
         contexts_allow_unknown_memory("a kernel runs unchecked");
+        device_state_distrust_heap();
+    }
     process_say(LEVEL_TRACE, "launch %llu: %s: %s", (unsigned long long)number, record.kernel,
                 record.gap ? record.gap : "checked");
     HOLD(state_lock);

@@ -26,7 +26,7 @@ static struct {
     const struct host_stack *stack;
 } launches[REMEMBERED_LAUNCHES];
 
-static uint64_t launch_with_skipped_read;
+static uint64_t launch_with_skip;
 static bool has_not_finite;
 static atomic_bool has_hits;
 
@@ -63,7 +63,7 @@ static struct finding describe(const struct sighting *sighting)
 static void report_hit(const struct instance *instance, struct hit *hit, bool has_faulted)
 {
     struct sighting sighting = {hit->event, instance->kernel->plan, has_faulted,
-                                hit->event.launch == launch_with_skipped_read, has_not_finite};
+                                hit->event.launch == launch_with_skip, has_not_finite};
     AUTO_TEXT struct text key = {0};
     sighting_add_key(&key, &sighting);
     hit->count = 1;
@@ -79,8 +79,8 @@ static void take_event(struct device_event event)
     if (!instance || !event_is_sound(&event, instance->kernel->plan))
         return;
     instance->kernel->needs_origins |= event.outcome >= OUTCOME_NAN;
-    if (event.outcome <= OUTCOME_FREED && instance->kernel->plan->sites.items[event.site].kind != SITE_WRITE)
-        launch_with_skipped_read = event.launch;
+    if (OUTCOMES_SKIPPED >> event.outcome & 1)
+        launch_with_skip = event.launch;
     struct hit *hit = event.outcome == OUTCOME_PASSED_ON ? NULL : calloc(1, sizeof *hit);
     if (!hit)
         return;

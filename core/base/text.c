@@ -87,3 +87,13 @@ void text_release(struct text *text)
     free(text->data);
     *text = (struct text){0};
 }
+
+char *text_new(const char *format, ...)
+{
+    struct text text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    text_vformat(&text, format, arguments);
+    va_end(arguments);
+    return text_take(&text);
+}

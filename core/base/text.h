@@ -18,6 +18,8 @@ void text_append(struct text *text, const char *bytes, size_t length);
 void text_add(struct text *text, const char *string);
 void text_format(struct text *text, const char *format, ...) PRINTF_LIKE(2, 3);
 void text_vformat(struct text *text, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
+/* A new string, which the caller frees; NULL when memory runs out. */
+char *text_new(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Adds a whole file ("-" is not special). On failure returns false with errno set. */
 bool text_add_file(struct text *text, const char *path);
 /* The string so far, never NULL. */

@@ -25,22 +25,34 @@ struct range_node {
 enum outcome {
     OUTCOME_OUTSIDE,       /* in no allocation; skipped */
     OUTCOME_FREED,         /* in a freed allocation; skipped */
+    OUTCOME_MISALIGNED,    /* skipped */
+    OUTCOME_READ_ONLY,     /* a write to memory that may only be read; skipped */
     OUTCOME_CROSSED,       /* in another allocation than the one that the pointer is the start of */
     OUTCOME_MAYBE_CROSSED, /* the same from a pointer into the middle, as a 1-based pointer may be */
     OUTCOME_UNKNOWN,       /* in no allocation that we know, but there may be others; not skipped */
+    OUTCOME_UNWRITTEN,     /* a read of bytes that nothing has written */
     OUTCOME_NAN,
     OUTCOME_INF,
     OUTCOME_PASSED_ON, /* a store of a NaN or an Inf that was not born in this launch */
     OUTCOME_COUNT,
 };
 
+enum { OUTCOMES_SKIPPED = (1 << OUTCOME_CROSSED) - 1 }; /* a bit for each */
+
+/* What bounds belong to: one of these, or a variable outside global memory, by its number in the plan. */
+enum { OWNER_ALLOCATION, OWNER_HEAP_BLOCK, OWNER_FIRST_VARIABLE, OWNER_LIMIT = UINT16_MAX };
+
 enum event_state { EVENT_EMPTY, EVENT_READY, EVENT_TAKEN };
+
+enum { MAX_CALLERS = 7 };
 
 /* The first time that a site has an outcome. Later times are only counted. */
 struct device_event {
     uint32_t state;
     uint32_t kernel, site, outcome;
     uint32_t block[3], thread[3];
+    uint32_t size, owner;
+    uint32_t caller_count, callers[MAX_CALLERS]; /* the sites of the calls that led here, innermost first */
     uint64_t launch;
     uint64_t value;     /* the address; for a birth, the site where it got out; for a store, the float */
     uint64_t base, end; /* of the pointer's own allocation, or both 0 */
@@ -53,6 +65,8 @@ struct mailbox {
     uint64_t table;              /* the address of node 0, or 0 */
     uint32_t has_unknown_memory; /* some valid memory may be missing from the table */
     uint32_t overflowed;         /* an event found no room */
+    uint32_t heap_is_unknown;    /* a block of the heap found none, or may have come or gone unseen */
+    uint32_t unused;
     /* Launches up to `reused_launch` may still use blocks in this range that the table has replaced. */
     uint64_t reused_base, reused_end, reused_launch;
     struct device_event events[MAILBOX_EVENTS];
@@ -64,14 +78,43 @@ enum { GRAPH_SLOTS = 4096 };
 
 /* One per context. */
 struct device_counters {
-    uint32_t events_claimed, unused;
+    uint32_t events_claimed;
+    uint32_t heap_levels;               /* a bit for each level that a heap block has had */
+    uint64_t heap_blocks;               /* the address of HEAP_SLOTS heap_block, or 0 */
+    uint64_t shared_marks;              /* the address of SHARED_MARKS words; see init.cuh */
     uint64_t first_launch[GRAPH_SLOTS]; /* of a graph's current replay; written in stream order before it */
+};
+
+enum { HEAP_SLOTS = 1 << 18, SHARED_MARKS = 1 << 23 };
+
+/* A block from a kernel's malloc(). The lowest bit of `base` says that it is freed. */
+struct heap_block {
+    uint64_t base, size;
+};
+
+enum access_flag {
+    ACCESS_READS = 1,
+    ACCESS_WRITES = 2,
+    ACCESS_IN_VARIABLE = 4, /* the span has its variable's bounds, as addresses within that state space */
+    ACCESS_IN_SHARED = 8,   /* and the space is shared memory */
+    ACCESS_MUST_RUN = 16,   /* skipping it could make the kernel hang */
+};
+
+struct device_access {
+    int32_t offset; /* from its span's address */
+    uint32_t size;  /* 0 if the span's `length` gives it */
+    uint32_t owner; /* with ACCESS_IN_VARIABLE */
+    uint8_t flags, alignment;
+    uint8_t element; /* bytes in each of a vector's */
+    uint8_t used;    /* a bit for each element that a read computes with, and does not just copy */
+    /* A read that only copies may be of padding, unless the whole aligned stretch of this size is unwritten.
+     */
+    uint32_t stretch, unused;
 };
 
 struct device_site {
     uint64_t counts[OUTCOME_COUNT];
-    int32_t offset; /* of an access, from the address that its check is given */
-    uint32_t size;
+    struct device_access access;
 };
 
 struct device_bounds {
@@ -87,6 +130,7 @@ enum { CACHE_BITS = 10, CACHE_SLOTS = 1 << CACHE_BITS, CACHE_FINE_SHIFT = 9, CAC
 /* One per checked kernel and context. An array of device_site follows it. */
 struct device_kernel {
     struct device_bounds cache[CACHE_SLOTS];
+    struct device_bounds written_cache[CACHE_SLOTS]; /* an allocation's base, and its range_node.written */
     uint64_t mailbox;
     uint64_t counters; /* the address of the context's device_counters */
     uint32_t id;
@@ -120,10 +164,29 @@ struct device_span {
     uint64_t root;  /* the pointer that `address` was derived from, or 0 if that is unsure */
     uint32_t sites; /* the first, with their number in the bits above SITE_BITS */
     uint32_t slot;  /* of the cache, where the bounds are looked for first; or CACHE_SLOTS */
-    uint64_t padding;
+    uint32_t length, padding;
 };
 
 #define SPAN_IS_OFF 0x80000000U /* in `sites`: their guard is false */
+
+struct device_variable {
+    uint64_t base; /* generic */
+    uint32_t size, owner;
+};
+
+/* The variables outside global memory that a running function has taken the generic address of. An array of
+ * device_variable follows it. */
+struct device_scope {
+    uint64_t outer; /* the generic address of the caller's, or 0 */
+    uint32_t count;
+    uint32_t has_all_shared; /* no function declares shared memory that the kernel cannot name */
+};
+
+/* A function that makes calls has one. */
+struct device_call {
+    uint64_t outer; /* the generic address of its caller's, or 0 */
+    uint32_t site;  /* of its latest call */
+};
 
 /* An array of device_span follows it. Registers that a helper uses are lost to every checked kernel, so
  * check_region() keeps its variables here. */
@@ -135,8 +198,12 @@ struct device_frame {
     uint32_t bit, span, site, size, outcome;
     uint64_t start; /* of the access */
     struct device_bounds found;
-    uint32_t found_guard;
-    uint16_t found_is_live, found_adjoins;
+    uint64_t found_written;
+    uint64_t scope; /* the generic address of the innermost device_scope, or 0 */
+    uint64_t call;  /* likewise, of the device_call of the function that called this one */
+    uint64_t unused;
+    uint16_t found_guard, found_owner;
+    uint8_t found_is_live, found_adjoins, found_is_read_only, padding;
 };
 
 /* An origin is 0 for a finite value. Otherwise it has these flags and the site of birth, plus one; the site

@@ -1,93 +1,134 @@
 #include "core/instrument/accesses.h"
 
-static const char *gap_in(enum ptx_space space)
-{
-    static const char *const gaps[] = {
-        [PTX_SHARED] = "shared memory accesses",
-        [PTX_LOCAL] = "local memory accesses",
-        [PTX_CONST] = "constant memory accesses",
-        [PTX_PARAM] = "indexed kernel parameters",
-        [PTX_TEX] = "textures",
-    };
-    return gaps[space] ? gaps[space] : "unusual addresses";
-}
+#include "core/instrument/alignment.h"
 
-static bool is_plain_access(const struct ptx_stmt *instr)
-{
-    const struct ptx_operand *address = ptx_address_of(instr);
-    return address && !address->count && ptx_access_size(instr) && ptx_opcode(instr) != PTX_OP_CP &&
-           !ptx_has(instr, "async");
-}
-
-static bool touches_memory(const struct ptx_stmt *instr)
-{
-    enum ptx_opcode opcode = ptx_opcode(instr);
-    if (opcode == PTX_OP_UNKNOWN)
-        return instr->text.start && memchr(instr->text.start, '[', instr->text.length);
-    return instr->mnemonic->traits & PTX_MEMORY &&
-           (ptx_address_of(instr) || ptx_access_size(instr) || ptx_has(instr, "mma_async"));
-}
-
-static bool is_provably_inside(const struct pass *pass, const struct ptx_stmt *instr)
-{
-    struct fixed_address address = pass_fixed_address(pass, ptx_address_of(instr));
-    return address.variable && address.offset >= 0 &&
-           (uint64_t)address.offset + ptx_access_size(instr) <= address.variable->variable->size;
-}
+struct sorting {
+    struct pass *pass;
+    struct roots *roots;
+    struct alignments *alignments;
+    access_list found;
+};
 
 static const char *family_of(struct pass *pass, const struct ptx_stmt *instr)
 {
+    static const char *const families[PTX_OP_COUNT + 1] = {
+        [PTX_OP_TEX] = "textures",  [PTX_OP_TLD4] = "textures",  [PTX_OP_SULD] = "surfaces",
+        [PTX_OP_SUST] = "surfaces", [PTX_OP_SURED] = "surfaces", [PTX_OP_TENSORMAP] = "tensor maps",
+    };
     const char *text = instr->mnemonic->text;
+    if (families[ptx_opcode(instr)] || ptx_has(instr, "tensor"))
+        return families[ptx_has(instr, "tensor") ? PTX_OP_TENSORMAP : ptx_opcode(instr)];
     return arena_format(pass->arena, "%.*s%s", (int)strcspn(text, "."), text,
                         ptx_has(instr, "async") ? ".async" : "");
 }
 
-static bool has_wide_base(const struct ptx_operand *address)
+static bool is_provably_inside(const struct pass *pass, const struct access *access)
 {
-    const struct ptx_symbol *base = address->symbol;
-    if (!base || base->kind == PTX_SYM_VARIABLE)
-        return true;
-    return base->kind == PTX_SYM_REGISTER && base->vector == 1 && ptx_type_info(base->type)->bits == 64;
+    struct fixed_address address = pass_fixed_address(pass, &access->address);
+    return address.variable && !variable_is_dynamic(address.variable) && address.offset >= 0 &&
+           access->most && (uint64_t)address.offset + access->most <= address.variable->variable->size &&
+           !(address.variable->variable->space == PTX_CONST && access->shape.flags & ACCESS_WRITES);
 }
 
-/* Gives the gap that the access leaves, or else sets its root, if it needs one. */
-static const char *sort_access(struct pass *pass, struct roots *roots, const struct ptx_stmt *instr,
-                               struct root **root)
+static bool has_usual_address(const struct access *access)
 {
-    if (!is_plain_access(instr))
-        return family_of(pass, instr);
-    if (is_provably_inside(pass, instr))
+    const struct ptx_symbol *base = access->address.symbol;
+    if (access->address.kind != PTX_OPERAND_ADDRESS ||
+        access->address.offset != (int32_t)access->address.offset)
+        return false;
+    if (!base || base->kind == PTX_SYM_VARIABLE)
+        return true;
+    unsigned bits = base->kind == PTX_SYM_REGISTER && base->vector == 1 ? ptx_type_info(base->type)->bits : 0;
+    return bits == 64 || (bits == 32 && access->space != PTX_GLOBAL && access->space != PTX_GENERIC);
+}
+
+/* A root in another state space than the access's is a wrong guess. */
+static bool suits(const struct root *root, const struct access *access)
+{
+    if (root->kind != ROOT_ARGUMENT && root->kind != ROOT_VARIABLE)
+        return true;
+    if (root->space == PTX_CONST && access->shape.flags & ACCESS_WRITES)
+        return false;
+    return root->space == access->space || (access->space == PTX_GENERIC && root->space != PTX_PARAM);
+}
+
+bool access_has_marks(const struct pass *pass, const struct access *access)
+{
+    enum ptx_space space = root_is_outside_global(access->root) ? access->root->space : access->space;
+    return pass_checks(pass) & CHECK_INIT &&
+           (space == PTX_GLOBAL || space == PTX_GENERIC || space == PTX_SHARED) &&
+           !(access->root->kind == ROOT_VARIABLE && space == PTX_GLOBAL);
+}
+
+static void note_reach(struct kernel_rewrite *kernel, const struct access *access)
+{
+    if (access->root->kind == ROOT_ARGUMENT || access->root->kind == ROOT_VARIABLE)
+        return;
+    kernel->has_generic_access |= access->space == PTX_GENERIC;
+    kernel->reaches_anywhere |= access->space != PTX_GENERIC && access->space != PTX_GLOBAL;
+}
+
+/* Gives the gap that the access leaves, or NULL. */
+static const char *sort_access(struct sorting *sorting, struct access *access, bool is_in_call)
+{
+    struct pass *pass = sorting->pass;
+    if (!has_usual_address(access))
+        return "unusual addresses";
+    access->root = roots_of(sorting->roots, &access->address);
+    access->is_aligned = alignment_is_known(sorting->alignments, &access->address, access->shape.alignment);
+    if (access->is_aligned && is_provably_inside(pass, access) && !access_has_marks(pass, access))
         return NULL;
-    enum ptx_space space = instr->mnemonic->spaces[0];
-    const struct ptx_operand *address = ptx_address_of(instr);
-    if ((space != PTX_GLOBAL && space != PTX_GENERIC) || !has_wide_base(address) ||
-        address->offset != (int32_t)address->offset)
-        return gap_in(space);
-    struct root *found = roots_of(roots, address);
-    if (found->kind == ROOT_ELSEWHERE)
-        return gap_in(found->space);
-    *root = found;
-    pass->kernel->has_generic_access |= space == PTX_GENERIC && found->kind != ROOT_ARGUMENT;
+    if (!suits(access->root, access)) {
+        access->root = roots_unknown(sorting->roots);
+        access->is_aligned = false;
+    }
+    if (access->root->kind != ROOT_VARIABLE && access->may_be_remote)
+        return "other blocks' shared memory";
+    if (access->root->kind != ROOT_VARIABLE && access->space == PTX_PARAM)
+        return "parameters reached through pointers";
+    if (is_in_call)
+        return "accesses among a call's arguments";
+    note_reach(pass->kernel, access);
+    VEC_PUSH(pass->arena, sorting->found, *access);
     return NULL;
 }
 
-checked_accesses accesses_find(struct pass *pass, struct roots *roots)
+static void note_unseen(struct kernel_rewrite *kernel, const char *gap)
 {
-    checked_accesses found = {0};
+    kernel_note_gap(kernel, gap);
+    kernel->plan->has_unseen_accesses = true;
+}
+
+static void sort_instr(struct sorting *sorting, struct ptx_stmt *instr, bool is_in_call)
+{
+    struct access accesses[MAX_INSTR_ACCESSES];
+    uint32_t count = access_describe(sorting->pass, instr, accesses);
+    if (!count)
+        note_unseen(sorting->pass->kernel, family_of(sorting->pass, instr));
+    for (uint32_t i = 0; i < count; i++) {
+        const char *gap = sort_access(sorting, &accesses[i], is_in_call);
+        if (gap)
+            note_unseen(sorting->pass->kernel, gap);
+    }
+}
+
+access_list accesses_find(struct pass *pass, struct roots *roots)
+{
+    struct sorting sorting = {pass, roots, alignments_find(roots), {0}};
     bool is_in_call = false;
     PTX_EACH_INSTR (instr, pass->builder.function->body) {
+        if (!instr->line)
+            continue;
         is_in_call = pass_is_in_call(pass, instr, is_in_call);
-        enum ptx_space space = instr->mnemonic->spaces[0];
-        if (ptx_opcode(instr) == PTX_OP_CVTA && space != PTX_GLOBAL && !ptx_has(instr, "to"))
-            pass->kernel->generic_gap = gap_in(space);
-        struct root *root = NULL;
-        const char *gap = touches_memory(instr) ? sort_access(pass, roots, instr, &root) : NULL;
-        if (root && is_in_call)
-            gap = "accesses among a call's arguments";
-        if (gap)
-            kernel_note_gap(pass->kernel, gap);
-        else if (root)
-            VEC_PUSH(pass->arena, found, (struct checked_access){instr, root});
+        enum ptx_opcode opcode = ptx_opcode(instr);
+        pass->kernel->has_generic_variable |=
+            opcode == PTX_OP_CVTA && instr->mnemonic->spaces[0] != PTX_GLOBAL && !ptx_has(instr, "to");
+        if (opcode == PTX_OP_MAPA)
+            note_unseen(pass->kernel, "other blocks' shared memory");
+        else if (opcode == PTX_OP_ALLOCA)
+            kernel_note_gap(pass->kernel, "memory from alloca");
+        else if (access_is_in(instr))
+            sort_instr(&sorting, instr, is_in_call);
     }
-    return found;
+    return sorting.found;
 }

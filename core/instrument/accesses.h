@@ -1,14 +1,12 @@
-/* Sorts memory instructions into those to check, those that are provably right, and gaps in coverage. */
+/* Sorts accesses into those to check, those that are provably right, and gaps in coverage. */
 #pragma once
 
+#include "core/instrument/access.h"
 #include "core/instrument/roots.h"
 
-struct checked_access {
-    struct ptx_stmt *instr;
-    struct root *root;
-};
-
-typedef VEC(struct checked_access) checked_accesses;
+typedef VEC(struct access) access_list;
 
 /* Gives those to check, in the order of the text. */
-checked_accesses accesses_find(struct pass *pass, struct roots *roots);
+access_list accesses_find(struct pass *pass, struct roots *roots);
+/* Whether the `init` check has to see it. */
+bool access_has_marks(const struct pass *pass, const struct access *access);

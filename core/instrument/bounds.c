@@ -1,129 +1,197 @@
+/* The quick test before each region. */
 #include "core/instrument/bounds.h"
+
+struct limits {
+    struct ptx_operand lowest, highest; /* that the span's address may be */
+    bool vouch_for_alignment;           /* of the argument that it comes from */
+};
+
+/* What a span's limits depend on, beside its root. */
+struct demand {
+    const struct root *root;
+    int64_t before, after; /* the offsets of its first byte, and past its last */
+    uint32_t alignment;
+    uint16_t is_generic, type;
+    uint64_t writes;
+};
 
 struct testing {
     struct pass *pass;
-    struct map limits; /* the registers that hold a fixed bound plus a constant */
+    struct map fixed;         /* from a struct demand to its limits */
+    struct ptx_operand fails; /* the current region's predicate; no symbol before its first comparison */
 };
 
-/* bound + offset. For a bound that never changes it is computed once, at the function's entry. */
-static struct ptx_operand limit(struct testing *testing, const struct root *root, struct ptx_symbol *bound,
-                                int64_t offset)
+struct form span_form(const struct span *span)
 {
-    struct ptx_builder *builder = &testing->pass->builder;
-    if (!offset)
-        return ptx_sym(bound);
-    if (!root->is_fixed)
-        return PTX_VALUE(builder, PTX_B64, "add.s64", ptx_sym(bound), ptx_int(offset));
-    int64_t key[] = {bound->index, offset};
-    struct ptx_symbol *known = map_get(&testing->limits, key, sizeof key);
-    if (!known) {
-        struct ptx_stmt *cursor = builder->before;
-        ptx_build_before(builder, testing->pass->entry);
-        known = PTX_VALUE(builder, PTX_B64, "add.s64", ptx_sym(bound), ptx_int(offset)).symbol;
-        ptx_build_before(builder, cursor);
-        map_put(builder->arena, &testing->limits, arena_copy(builder->arena, key, sizeof key), sizeof key,
-                known);
+    const struct access *first = span->accesses.items;
+    if (!root_is_outside_global(first->root) || first->space == PTX_GENERIC)
+        return GENERIC_FORM;
+    const struct ptx_symbol *base = ptx_register_of(&span->address);
+    bool is_narrow = first->space == PTX_SHARED || (base && ptx_type_info(base->type)->bits == 32);
+    return (struct form){false, is_narrow ? PTX_S32 : PTX_S64};
+}
+
+/* An address within a state space may be negative until its offset is added. */
+static void make_generic(struct pass *pass, struct span *span)
+{
+    struct ptx_builder *builder = &pass->builder;
+    enum ptx_space space = span->accesses.items->space;
+    int32_t offset = span->accesses.items->shape.offset;
+    struct ptx_operand address = pass_emit_sum(pass, span->address, offset);
+    if (ptx_type_info(address.symbol->type)->bits == 32)
+        address = PTX_VALUE(builder, PTX_B64, "cvt.u64.u32", address);
+    span->address =
+        PTX_VALUE(builder, PTX_B64, arena_format(pass->arena, "cvta.%s.u64", ptx_space_name(space)), address);
+    VEC_EACH (access, span->accesses)
+        access->shape.offset -= offset;
+}
+
+/* Puts the address into a register, in the form that its root's bounds have. */
+static void settle_address(struct pass *pass, struct span *span)
+{
+    struct ptx_builder *builder = &pass->builder;
+    const struct access *first = span->accesses.items;
+    struct form form = span_form(span);
+    if (!span->address.symbol)
+        span->address = PTX_VALUE(builder, PTX_B64, "mov.b64", span->address);
+    else if (!ptx_register_of(&span->address))
+        span->address = object_emit_start(pass, object_whole(span->address.symbol), form, 0);
+    /* The hardware takes only the low half of an address in shared memory. */
+    if (first->space == PTX_SHARED && ptx_type_info(span->address.symbol->type)->bits == 64)
+        span->address = PTX_VALUE(builder, PTX_B32, "cvt.u32.u64", span->address);
+    if (form.is_generic && first->space != PTX_GENERIC && first->space != PTX_GLOBAL)
+        make_generic(pass, span);
+}
+
+static struct demand demand_of(const struct span *span)
+{
+    struct form form = span_form(span);
+    struct demand demand = {
+        span->accesses.items->root, INT64_MAX, INT64_MIN, 1, form.is_generic, form.type, false};
+    VEC_EACH (access, span->accesses) {
+        int64_t start = access->shape.offset, end = start + access->most;
+        demand.before = start < demand.before ? start : demand.before;
+        demand.after = end > demand.after ? end : demand.after;
+        if (demand.root->kind != ROOT_ARGUMENT)
+            continue;
+        demand.writes |= access->shape.flags & ACCESS_WRITES;
+        if (access->is_aligned && access->shape.alignment > demand.alignment)
+            demand.alignment = access->shape.alignment;
     }
-    return ptx_sym(known);
+    return demand;
+}
+
+static struct limits emit_limits(struct pass *pass, const struct demand *demand)
+{
+    const struct root *root = demand->root;
+    if (root->kind == ROOT_VARIABLE) {
+        struct form form = {demand->is_generic, demand->type};
+        struct ptx_operand lowest = object_emit_start(pass, root->object, form, -demand->before);
+        return (struct limits){lowest, object_emit_end(pass, root->object, form, -demand->after), true};
+    }
+    struct pointer_argument wanted = {root->argument.argument, root->argument.offset, demand->before,
+                                      demand->after,           demand->alignment,     demand->writes};
+    int32_t place = root->kind == ROOT_ARGUMENT && root->is_fixed ? pass_pointer_place(pass, wanted) : -1;
+    const struct ptx_operand *bounds =
+        (place < 0 ? root_emit_bounds(pass, root) : pass_load_limits(pass, place)).items;
+    if (place >= 0)
+        return (struct limits){bounds[0], bounds[1], true};
+    struct ptx_operand lowest = pass_emit_sum(pass, bounds[0], -demand->before);
+    return (struct limits){lowest, pass_emit_sum(pass, bounds[1], -demand->after),
+                           root->kind != ROOT_ARGUMENT};
+}
+
+/* Those that never change are computed once, at the function's entry. */
+static struct limits limits_of(struct testing *testing, const struct span *span)
+{
+    struct pass *pass = testing->pass;
+    struct demand demand = demand_of(span);
+    if (!demand.root->is_fixed)
+        return emit_limits(pass, &demand);
+    struct limits *known = map_get(&testing->fixed, &demand, sizeof demand);
+    if (known)
+        return *known;
+    struct ptx_stmt *cursor = pass->builder.before;
+    ptx_build_before(&pass->builder, pass->entry);
+    struct limits limits = emit_limits(pass, &demand);
+    ptx_build_before(&pass->builder, cursor);
+    map_put(pass->arena, &testing->fixed, arena_copy(pass->arena, &demand, sizeof demand), sizeof demand,
+            arena_copy(pass->arena, &limits, sizeof limits));
+    return limits;
 }
 
 /* The comparisons are signed, so that empty bounds, whose limits may be negative, let nothing through. */
-static void emit_comparison(struct ptx_builder *builder, const struct span *span, const char *relation,
-                            struct ptx_operand limit, struct ptx_operand *fails)
-{
-    if (!fails->symbol && !span->guard.symbol) {
-        *fails = PTX_VALUE(builder, PTX_PRED, arena_format(builder->arena, "setp.%s.s64", relation),
-                           span->address, limit);
-        return;
-    }
-    if (!fails->symbol) {
-        *fails = PTX_VALUE(builder, PTX_PRED, arena_format(builder->arena, "setp.%s.and.s64", relation),
-                           span->address, limit, span->guard);
-        return;
-    }
-    ptx_guard(PTX_EMIT(builder, arena_format(builder->arena, "setp.%s.or.s64", relation), *fails,
-                       span->address, limit, *fails),
-              span->guard.symbol, span->guard.negated);
-}
-
-static void emit_span_test(struct testing *testing, struct span *span, struct ptx_operand *fails)
+static void fail_if(struct testing *testing, struct ptx_operand guard, struct ptx_operand a,
+                    const char *relation, struct ptx_operand b)
 {
     struct ptx_builder *builder = &testing->pass->builder;
-    int64_t lowest = INT64_MAX, highest = INT64_MIN;
+    struct ptx_operand *fails = &testing->fails;
+    const char *joiner = fails->symbol ? ".or" : guard.symbol ? ".and" : "";
+    const char *mnemonic =
+        arena_format(builder->arena, "setp.%s%s.s%d", relation, joiner, ptx_type_info(a.symbol->type)->bits);
+    if (fails->symbol)
+        ptx_guard(PTX_EMIT(builder, mnemonic, *fails, a, b, *fails), guard.symbol, guard.negated);
+    else if (guard.symbol)
+        *fails = PTX_VALUE(builder, PTX_PRED, mnemonic, a, b, guard);
+    else
+        *fails = PTX_VALUE(builder, PTX_PRED, mnemonic, a, b);
+}
+
+static void test_alignment(struct testing *testing, const struct span *span, bool trusts_proofs)
+{
+    struct ptx_builder *builder = &testing->pass->builder;
+    enum ptx_type bits = ptx_type_info(span->address.symbol->type)->bits == 64 ? PTX_B64 : PTX_B32;
+    struct device_access tested = {.alignment = 1};
     VEC_EACH (access, span->accesses) {
-        int64_t end = (int64_t)access->offset + ptx_access_size(access->instr);
-        lowest = access->offset < lowest ? access->offset : lowest;
-        highest = end > highest ? end : highest;
+        struct device_access shape = access->shape;
+        int32_t mask = shape.alignment - 1;
+        bool is_implied = shape.alignment <= tested.alignment && !((shape.offset ^ tested.offset) & mask);
+        if (is_implied || (access->is_aligned && trusts_proofs))
+            continue;
+        fail_if(testing, access->guard,
+                PTX_VALUE(builder, bits, ptx_typed(builder, "and", bits), span->address, ptx_int(mask)), "ne",
+                ptx_int(-(int64_t)shape.offset & mask));
+        tested = shape;
     }
-    if (!ptx_register_of(&span->address))
-        span->address =
-            PTX_VALUE(builder, PTX_B64, span->address.symbol ? "cvta.global.u64" : "mov.b64", span->address);
-    emit_comparison(builder, span, "lt", limit(testing, span->root, span->root->base, -lowest), fails);
-    emit_comparison(builder, span, "gt", limit(testing, span->root, span->root->end, -highest), fails);
 }
 
-static enum site_kind kind_of(const struct ptx_stmt *instr)
+static void test_span(struct testing *testing, const struct span *span)
 {
-    if (ptx_opcode(instr) == PTX_OP_ATOM || ptx_opcode(instr) == PTX_OP_RED)
-        return SITE_ATOMIC;
-    return ptx_opcode(instr) == PTX_OP_ST ? SITE_WRITE : SITE_READ;
+    const struct access *first = span->accesses.items;
+    struct limits limits = limits_of(testing, span);
+    struct ptx_operand top =
+        first->most ? span->address
+                    : pass_emit_reach(&testing->pass->builder, span->address, ptx_sym(first->length));
+    fail_if(testing, first->guard, span->address, "lt", limits.lowest);
+    fail_if(testing, first->guard, top, "gt", limits.highest);
+    test_alignment(testing, span, limits.vouch_for_alignment);
 }
 
-/* In the form that struct device_span has. */
-static uint32_t add_sites(struct pass *pass, const struct span *span)
+static bool has_marks(const struct pass *pass, const struct region *region)
 {
-    uint32_t first = pass->kernel->plan->sites.count;
-    VEC_EACH (access, span->accesses)
-        pass_add_site(
-            pass, access->instr,
-            (struct site){
-                .kind = kind_of(access->instr),
-                .offset = access->offset,
-                .size = ptx_access_size(access->instr),
-                .argument = span->root->kind == ROOT_ARGUMENT ? (int32_t)span->root->argument.argument : -1,
-            });
-    return first | span->accesses.count << SITE_BITS;
+    VEC_EACH (span, region->spans)
+        if (access_has_marks(pass, span->accesses.items))
+            return true;
+    return false;
 }
 
-static struct ptx_operand span_member(const struct pass *pass, uint32_t index, size_t offset)
+/* Gives the condition for a close look; it has no symbol if there always is one. */
+static struct ptx_operand emit_test(struct testing *testing, const struct region *region)
 {
-    return ptx_mem(pass->frame, sizeof(struct device_frame) + index * sizeof(struct device_span) + offset);
-}
-
-#define SPAN_MEMBER(pass, index, member) span_member(pass, index, offsetof(struct device_span, member))
-
-static void describe_span(struct pass *pass, const struct span *span, uint32_t index)
-{
-    struct ptx_builder *builder = &pass->builder;
-    const struct root *root = span->root;
-    struct ptx_operand sites = ptx_int(add_sites(pass, span));
-    if (span->guard.symbol) {
-        struct ptx_operand choices[] = {sites, ptx_int(sites.bits | SPAN_IS_OFF)};
-        sites = PTX_VALUE(builder, PTX_B32, "selp.b32", choices[span->guard.negated],
-                          choices[!span->guard.negated], ptx_sym(span->guard.symbol));
-    }
-    PTX_EMIT(builder, "st.local.v2.b64", SPAN_MEMBER(pass, index, bounds), root_bounds(pass, root));
-    PTX_EMIT(builder, "st.local.b64", SPAN_MEMBER(pass, index, address), span->address);
-    PTX_EMIT(builder, "st.local.b64", SPAN_MEMBER(pass, index, root), root_emit_pointer(pass, root));
-    PTX_EMIT(builder, "st.local.b32", SPAN_MEMBER(pass, index, sites), sites);
-    PTX_EMIT(builder, "st.local.b32", SPAN_MEMBER(pass, index, slot), ptx_int(root->slot));
-}
-
-/* Gives the bits of the accesses to skip. */
-static struct ptx_operand emit_close_look(struct pass *pass, const struct region *region)
-{
-    struct ptx_builder *builder = &pass->builder;
-    uint32_t count = region->spans.count;
-    pass->kernel->most_spans = count > pass->kernel->most_spans ? count : pass->kernel->most_spans;
-    for (uint32_t i = 0; i < count; i++)
-        describe_span(pass, &region->spans.items[i], i);
-    PTX_EMIT(builder, "st.local.b32", PASS_FRAME(pass, span_count), ptx_int(count));
-    pass_call_helper(pass, HELPER_CHECK_REGION, PTX_OPERANDS(pass_prepare_frame(pass)));
-    for (uint32_t i = 0; i < count; i++)
-        if (!region->spans.items[i].root->is_fixed)
-            PTX_EMIT(builder, "ld.local.v2.b64", root_bounds(pass, region->spans.items[i].root),
-                     SPAN_MEMBER(pass, i, bounds));
-    return PTX_VALUE(builder, PTX_B32, "ld.local.b32", PASS_FRAME(pass, skip));
+    const struct ptx_stmt *collective = region->collective;
+    struct ptx_operand guard = {0};
+    if (collective)
+        guard = (struct ptx_operand){.symbol = collective->guard, .negated = collective->guard_negated};
+    VEC_EACH (span, region->spans)
+        settle_address(testing->pass, span);
+    if (has_marks(testing->pass, region))
+        return guard;
+    testing->fails = (struct ptx_operand){0};
+    VEC_EACH (span, region->spans)
+        test_span(testing, span);
+    if (collective)
+        ptx_guard(pass_emit_any_lane(testing->pass, testing->fails), guard.symbol, guard.negated);
+    return testing->fails;
 }
 
 static void add_test(struct testing *testing, struct region *region)
@@ -132,16 +200,14 @@ static void add_test(struct testing *testing, struct region *region)
     struct ptx_builder *builder = &pass->builder;
     ptx_build_after(builder, region->last);
     ptx_emit_label(builder, region->end = ptx_new_label(builder));
-
     ptx_build_before(builder, region->first);
-    struct ptx_operand fails = {0};
-    VEC_EACH (span, region->spans)
-        emit_span_test(testing, span, &fails);
-    region->start = pass_begin_detour(pass, fails).back;
+    region->start = pass_begin_detour(pass, emit_test(testing, region)).back;
 
-    struct ptx_operand skipped = emit_close_look(pass, region);
-    struct ptx_operand all_good = PTX_VALUE(builder, PTX_PRED, "setp.eq.b32", skipped, ptx_int(0));
-    ptx_guard(PTX_EMIT(builder, "bra", ptx_sym(region->start)), all_good.symbol, false);
+    struct ptx_operand skipped = region_emit_close_look(pass, region);
+    struct ptx_operand skips_any = PTX_VALUE(builder, PTX_PRED, "setp.ne.b32", skipped, ptx_int(0));
+    if (region->collective)
+        pass_emit_any_lane(pass, skips_any);
+    ptx_guard(PTX_EMIT(builder, "bra", ptx_sym(region->start)), skips_any.symbol, true);
     region->way_out = PTX_EMIT(builder, "bra", ptx_sym(region->end));
     region->skipped = skipped.symbol;
 }
@@ -150,58 +216,14 @@ regions bounds_add_tests(struct pass *pass)
 {
     pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
     struct roots *roots = roots_find(pass);
-    checked_accesses accesses = accesses_find(pass, roots);
+    access_list accesses = accesses_find(pass, roots);
     VEC_EACH (access, accesses)
         roots_keep_bounds(roots, access->root);
+    if (pass->kernel->survey->frees_blocks)
+        roots_forget_bounds_after_calls(roots);
     regions all = regions_find(pass, accesses);
     struct testing testing = {.pass = pass};
     VEC_EACH (region, all)
         add_test(&testing, region);
     return all;
-}
-
-/* The access's bit in `skipped`, or 0 for any other instruction. */
-static uint32_t bit_of(const struct region *region, const struct ptx_stmt *instr)
-{
-    uint32_t bit = 1;
-    VEC_EACH (span, region->spans) {
-        VEC_EACH (access, span->accesses) {
-            if (access->instr == instr)
-                return bit;
-            bit <<= 1;
-        }
-    }
-    return 0;
-}
-
-/* A load that is skipped gives zero. */
-static void emit_skippable(struct ptx_builder *builder, const struct ptx_stmt *access,
-                           struct ptx_symbol *skipped, uint32_t bit)
-{
-    struct ptx_operand flag = PTX_VALUE(builder, PTX_B32, "and.b32", ptx_sym(skipped), ptx_int(bit));
-    struct ptx_operand is_skipped = PTX_VALUE(builder, PTX_PRED, "setp.ne.b32", flag, ptx_int(0));
-    struct ptx_operand runs = {.symbol = is_skipped.symbol, .negated = true};
-    if (access->guard)
-        runs = PTX_VALUE(builder, PTX_PRED, "setp.eq.and.b32", flag, ptx_int(0),
-                         ((struct ptx_operand){.symbol = access->guard, .negated = access->guard_negated}));
-    ptx_guard(ptx_emit_copy(builder, access), runs.symbol, runs.negated);
-    if (ptx_result_of(access))
-        ptx_emit_zero(builder, ptx_result_of(access), is_skipped.symbol);
-}
-
-void bounds_add_copies(struct pass *pass, const regions *all)
-{
-    struct ptx_builder *builder = &pass->builder;
-    VEC_EACH (region, *all) {
-        builder->list = &pass->cold;
-        builder->before = region->way_out;
-        for (struct ptx_stmt *stmt = region->start->label->next; stmt != region->end->label;
-             stmt = stmt->next) {
-            uint32_t bit = bit_of(region, stmt);
-            if (bit)
-                emit_skippable(builder, stmt, region->skipped, bit);
-            else
-                ptx_emit_copy(builder, stmt);
-        }
-    }
 }

@@ -139,8 +139,8 @@ struct spread {
 
 static void mark(struct spread *spread, const struct ptx_operand *operand)
 {
-    for (uint32_t i = 0; operand && i < element_count(operand); i++) {
-        const struct ptx_operand *element = element_at(operand, i);
+    for (uint32_t i = 0; operand && i < ptx_element_count(operand); i++) {
+        const struct ptx_operand *element = ptx_element_at(operand, i);
         if (!float_is(spread->flow, element, 0) || float_is(spread->flow, element, spread->mark))
             continue;
         spread->flow->marks[element->symbol->index] |= spread->mark;
@@ -158,8 +158,8 @@ static bool has_marked_source(const struct spread *spread, const struct ptx_stmt
 {
     for (const struct ptx_operand *source = instr->operands + flow.first;
          source < instr->operands + flow.first + flow.count; source++)
-        for (uint32_t i = 0; i < element_count(source); i++)
-            if (float_is(spread->flow, element_at(source, i), spread->mark))
+        for (uint32_t i = 0; i < ptx_element_count(source); i++)
+            if (float_is(spread->flow, ptx_element_at(source, i), spread->mark))
                 return true;
     return false;
 }
@@ -221,9 +221,9 @@ static void seed_feeds(struct spread *spread, const struct ptx_stmt *instr, stru
 
 static void mark_typed(struct spread *spread, const struct ptx_operand *operand, unsigned also)
 {
-    for (uint32_t i = 0; operand && i < element_count(operand); i++)
-        if (float_is(spread->flow, element_at(operand, i), also))
-            mark(spread, element_at(operand, i));
+    for (uint32_t i = 0; operand && i < ptx_element_count(operand); i++)
+        if (float_is(spread->flow, ptx_element_at(operand, i), also))
+            mark(spread, ptx_element_at(operand, i));
 }
 
 static void seed_computed(struct spread *spread, const struct ptx_stmt *instr, struct flow flow)

@@ -45,17 +45,6 @@ struct ptx_operand float_escaping(const struct float_flow *flow, const struct pt
 /* The operand that `instr` puts into the thread's own memory, or passes to or from a call; or NULL. */
 const struct ptx_operand *float_kept_privately(const struct pass *pass, const struct ptx_stmt *instr);
 
-/* An operand is its own only element, unless it is a vector or a pair. */
-static inline uint32_t element_count(const struct ptx_operand *operand)
-{
-    return operand->count ? operand->count : 1;
-}
-
-static inline const struct ptx_operand *element_at(const struct ptx_operand *operand, uint32_t index)
-{
-    return operand->count ? &operand->items[index] : operand;
-}
-
 /* PTX_F32 or PTX_F64, by the register's width. */
 enum ptx_type float_type_of(const struct ptx_symbol *symbol);
 /* The register in a form that float instructions accept, with code at the cursor if need be. */

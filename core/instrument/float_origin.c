@@ -77,8 +77,8 @@ static struct ptx_operand inherited(struct carrying *carrying, struct flow flow,
         return PTX_VALUE(carrying->builder, PTX_B32, "ld.local.b32", PASS_FRAME(carrying->pass, origin));
     for (uint32_t i = 0; i < flow.count; i++) {
         const struct ptx_operand *source = &carrying->instr->operands[flow.first + i];
-        for (uint32_t j = 0; j < element_count(source); j++) {
-            const struct ptx_operand *element = element_at(source, j);
+        for (uint32_t j = 0; j < ptx_element_count(source); j++) {
+            const struct ptx_operand *element = ptx_element_at(source, j);
             if ((flow.kind != FLOW_BITS || !is_literal(element)) && !is_overflow(carrying, flow, element))
                 origin = larger(carrying->builder, max, origin, origin_of(carrying, element, result));
         }
@@ -215,8 +215,8 @@ static void follow_results(struct carrying *carrying)
     if (!results || ptx_opcode(carrying->instr) == PTX_OP_WGMMA ||
         ptx_opcode(carrying->instr) == PTX_OP_TCGEN05)
         return;
-    for (uint32_t i = 0; i < element_count(results); i++) {
-        const struct ptx_operand *result = element_at(results, i);
+    for (uint32_t i = 0; i < ptx_element_count(results); i++) {
+        const struct ptx_operand *result = ptx_element_at(results, i);
         if (!float_is(carrying->flow, result, FLOAT_TRACKED))
             continue;
         uint32_t known = carrying->builder->function->registers.count;
@@ -229,10 +229,10 @@ static void follow_private_store(struct carrying *carrying)
 {
     const struct ptx_operand *kept = float_kept_privately(carrying->pass, carrying->instr);
     struct ptx_operand origin = ptx_int(0);
-    for (uint32_t i = 0; kept && i < element_count(kept); i++)
-        if (float_is(carrying->flow, element_at(kept, i), FLOAT_TRACKED))
-            origin =
-                larger(carrying->builder, "max.u32", origin, origin_of(carrying, element_at(kept, i), kept));
+    for (uint32_t i = 0; kept && i < ptx_element_count(kept); i++)
+        if (float_is(carrying->flow, ptx_element_at(kept, i), FLOAT_TRACKED))
+            origin = larger(carrying->builder, "max.u32", origin,
+                            origin_of(carrying, ptx_element_at(kept, i), kept));
     if (!origin.symbol)
         return;
     struct ptx_operand matters = PTX_VALUE(carrying->builder, PTX_PRED, "setp.ne.b32", origin, ptx_int(0));

@@ -122,8 +122,9 @@ static void emit_report(struct watch *watch, struct ptx_operand frame, struct es
         struct ptx_operand single = PTX_VALUE(builder, PTX_B32, "cvt.rn.f32.f64", escape.evidence);
         escape.evidence = PTX_VALUE(builder, PTX_B32, "selp.b32", ptx_int(0), single, is_finite);
     }
-    pass_call_helper(watch->pass, watch->origins ? HELPER_REPORT_ORIGIN : HELPER_REPORT_VALUE,
-                     PTX_OPERANDS(frame, ptx_int(escape.site), escape.evidence));
+    ptx_emit_call(builder,
+                  pass_helper(watch->pass, watch->origins ? HELPER_REPORT_ORIGIN : HELPER_REPORT_VALUE),
+                  PTX_OPERANDS(frame, ptx_int(escape.site), escape.evidence));
 }
 
 static void test_waiting(struct watch *watch, struct ptx_stmt *before)

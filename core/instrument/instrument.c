@@ -1,7 +1,6 @@
 /* Puts a module together: what the clones need, the helpers, and the clones. */
 #include "core/instrument/kernel.h"
 #include "core/instrument/strip.h"
-#include "core/ptx/clone.h"
 #include "core/ptx/print.h"
 
 /* Made from core/device/helpers.cu by the build. */
@@ -13,13 +12,6 @@ struct assembly {
     struct text clones, out;
 };
 
-void plan_release(struct plan *plan)
-{
-    arena_release(&plan->arena);
-    free(plan->ptx);
-    *plan = (struct plan){0};
-}
-
 static const char *unused_prefix(struct arena *arena, struct ptx_span source)
 {
     const char *prefix = INSTRUMENT_PREFIX "_";
@@ -28,26 +20,13 @@ static const char *unused_prefix(struct arena *arena, struct ptx_span source)
     return prefix;
 }
 
-static void load_helpers(struct rewrite *rewrite)
+static void parse_helpers(struct rewrite *rewrite)
 {
-    static const char *const names[HELPER_COUNT] = {
-        [HELPER_CHECK_REGION] = "check_region",
-        [HELPER_REPORT_ORIGIN] = "report_origin",
-        [HELPER_REPORT_VALUE] = "report_value",
-    };
     struct diag diag;
     const char *text = (const char *)device_helpers_ptx;
     rewrite->helper_module = ptx_parse(text, strlen(text), &diag);
     if (!rewrite->helper_module)
         arena_fail(rewrite->arena, 0, 0, "gpudbg's own helpers: %s", diag.message);
-    for (int i = 0; i < HELPER_COUNT; i++) {
-        const struct ptx_function *original = ptx_find_symbol(rewrite->helper_module, names[i])->function;
-        struct ptx_builder builder = {.arena = rewrite->arena, .prefix = rewrite->prefix};
-        ptx_clone_function(&builder, original,
-                           arena_format(rewrite->arena, "%s%s", rewrite->prefix, names[i]));
-        ptx_declare_registers(&builder);
-        rewrite->helpers[i] = builder.function;
-    }
 }
 
 static bool is_needed(const struct assembly *assembly, const struct ptx_symbol *symbol)
@@ -64,7 +43,7 @@ static void add_kernel(struct assembly *assembly, const struct kernel_request *r
 {
     struct rewrite *rewrite = &assembly->rewrite;
     struct arena *arena = &rewrite->plan->arena;
-    struct survey survey = survey_kernel(rewrite->scratch, request->kernel);
+    struct survey survey = survey_kernel(rewrite->scratch, rewrite->request->module, request->kernel);
     const char *name = request->kernel->symbol->name;
     struct kernel_plan plan = {.name = arena_string(arena, name, strlen(name))};
     kernel_add_clones(rewrite, request, &survey, &plan, &assembly->clones);
@@ -112,7 +91,7 @@ static void assemble(void *context)
     if (request->module->address_size != 64)
         arena_fail(rewrite->arena, 0, 0, "the PTX has 32-bit addresses");
     rewrite->prefix = unused_prefix(rewrite->arena, request->module->source);
-    load_helpers(rewrite);
+    parse_helpers(rewrite);
     for (size_t i = 0; i < request->kernel_count; i++)
         add_kernel(assembly, &request->kernels[i]);
 
@@ -123,7 +102,8 @@ static void assemble(void *context)
         print_needed_items(assembly);
     }
     for (int i = 0; i < HELPER_COUNT; i++)
-        ptx_print_function(&assembly->out, rewrite->helpers[i]);
+        if (rewrite->helpers[i])
+            ptx_print_function(&assembly->out, rewrite->helpers[i]);
     text_append(&assembly->out, text_string(&assembly->clones), assembly->clones.length);
     if (assembly->clones.failed || !(rewrite->plan->ptx = text_take(&assembly->out)))
         arena_fail(rewrite->arena, 0, 0, "out of memory");

@@ -1,6 +1,7 @@
 #include "core/instrument/kernel.h"
 
 #include "core/instrument/bounds.h"
+#include "core/instrument/calls.h"
 #include "core/instrument/floats.h"
 #include "core/instrument/fusion.h"
 #include "core/ptx/clone.h"
@@ -11,24 +12,10 @@ enum { PARAMETER_BYTES = 4096, LARGE_PARAMETER_BYTES = 32764, GAPS_NAMED = 4 };
 struct cloning {
     struct kernel_rewrite kernel;
     const struct kernel_request *request;
-    const struct survey *survey;
-    enum variant variant;
-    const char *stem; /* of this variant's names */
+    struct clones clones[VARIANT_COUNT];
     struct arena *arena;
     struct text *out;
 };
-
-static const char *clone_name(const struct cloning *cloning, const struct ptx_function *original)
-{
-    return arena_format(cloning->arena, "%s%s", cloning->stem, original->symbol->name);
-}
-
-static void prepend(struct arena *arena, ptx_symbols *list, struct ptx_symbol *symbol)
-{
-    VEC_PUSH(arena, *list, symbol);
-    memmove(list->items + 1, list->items, (list->count - 1) * sizeof(struct ptx_symbol *));
-    list->items[0] = symbol;
-}
 
 /* It goes last, so that the others keep their places. Its size, and the frame's, are set later. */
 static void add_kernel_parameter(struct pass *pass)
@@ -42,12 +29,10 @@ static void add_kernel_parameter(struct pass *pass)
         pass_store_launch(pass);
 }
 
-/* It goes first, since a function's last parameter may have no fixed size. */
 static void add_function_parameter(struct pass *pass)
 {
     struct ptx_builder *builder = &pass->builder;
-    pass->launch = ptx_new_variable(builder, PTX_PARAM, PTX_B64);
-    prepend(pass->arena, &builder->function->parameters, pass->launch);
+    calls_add_frame_parameter(builder, &pass->launch);
     pass->frame = PTX_VALUE(builder, PTX_B64, "ld.param.b64", ptx_mem(pass->launch, 0)).symbol;
 }
 
@@ -71,7 +56,8 @@ static void add_own_parameter(struct pass *pass)
         PTX_EMIT(&pass->builder, "st.local.b32", PASS_FRAME(pass, origin), ptx_int(0));
 }
 
-/* The passes need a place before all code that no branch leads to, and code that does not run off the end. */
+/* The passes need a place before all code that no branch leads to, where they can name the variables; and
+ * code that does not run off the end. */
 static void frame_body(struct pass *pass)
 {
     struct ptx_builder *builder = &pass->builder;
@@ -81,37 +67,13 @@ static void frame_body(struct pass *pass)
         ptx_emit(builder, ptx_find_attribute(builder->function, "noreturn") ? "trap" : "ret", NULL, 0);
     ptx_build_before(builder, body->first);
     pass->entry = ptx_emit_label(builder, ptx_new_label(builder));
-}
-
-static void redirect_call(const struct cloning *cloning, struct pass *pass, struct ptx_stmt *call)
-{
-    struct ptx_builder *builder = &pass->builder;
-    ptx_build_before(builder, call);
-    struct ptx_operand argument =
-        ptx_emit_argument(builder, PTX_B64, PTX_VALUE(builder, PTX_B64, "mov.u64", ptx_sym(pass->frame)));
-    uint32_t at = ptx_callee_of(call) - call->operands;
-    struct ptx_operand *operands = ARENA_ARRAY(pass->arena, struct ptx_operand, at + 2);
-    struct ptx_symbol callee = {.name = clone_name(cloning, survey_callee(call)), .kind = PTX_SYM_UNDECLARED};
-    struct ptx_operand old = at + 1 < call->count ? call->operands[at + 1] : (struct ptx_operand){0};
-    operands[0] = call->operands[0];
-    operands[at] = ptx_sym(arena_copy(pass->arena, &callee, sizeof callee));
-    operands[at + 1] = (struct ptx_operand){.kind = PTX_OPERAND_LIST, .count = old.count + 1};
-    operands[at + 1].items = ARENA_ARRAY(pass->arena, struct ptx_operand, old.count + 1);
-    operands[at + 1].items[0] = argument;
-    for (uint32_t i = 0; i < old.count; i++)
-        operands[at + 1].items[i + 1] = old.items[i];
-    call->operands = operands;
-    call->count = at + 2;
-}
-
-static void redirect_calls(const struct cloning *cloning, struct pass *pass)
-{
-    PTX_EACH_INSTR (instr, pass->builder.function->body) {
-        const struct ptx_function *callee = survey_callee(instr);
-        if (callee && callee->is_defined)
-            redirect_call(cloning, pass, instr);
-        else if (callee)
-            ptx_callee_of(instr)->symbol = callee->symbol;
+    for (struct ptx_stmt *stmt = pass->entry, *next; stmt; stmt = next) {
+        next = stmt->next;
+        if (stmt->kind != PTX_STMT_VARIABLES || !stmt->count ||
+            stmt->operands->symbol->variable->space == PTX_PARAM)
+            continue;
+        ptx_list_remove(body, stmt);
+        ptx_list_insert(body, pass->entry, stmt);
     }
 }
 
@@ -124,43 +86,40 @@ static void append_cold_code(struct pass *pass)
     }
 }
 
-static void run_passes(const struct cloning *cloning, struct pass *pass)
+static void run_passes(struct pass *pass)
 {
-    unsigned checks = cloning->kernel.rewrite->request->checks;
-    const struct image_part *part = cloning->kernel.rewrite->request->part;
+    const struct image_part *part = pass->kernel->rewrite->request->part;
     if (part && part->options.no_fma)
         fusion_forbid(pass);
     pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
     struct fusion fusion = fusion_find(pass);
     regions tested = {0};
-    if (checks & (CHECK_NAN | CHECK_INF))
+    if (pass_checks(pass) & (CHECK_NAN | CHECK_INF))
         floats_add_checks(pass);
-    if (checks & CHECK_BOUNDS)
+    if (pass_checks(pass) & (CHECK_BOUNDS | CHECK_INIT))
         tested = bounds_add_tests(pass);
     fusion_restore(pass, &fusion);
     bounds_add_copies(pass, &tested);
-    redirect_calls(cloning, pass);
+    calls_redirect(pass);
     append_cold_code(pass);
-    ptx_declare_registers(&pass->builder);
 }
 
-static struct pass *clone_function(struct cloning *cloning, const struct ptx_function *original)
+static void clone_function(struct cloning *cloning, enum variant variant, const struct ptx_function *original)
 {
     struct pass *pass = ARENA_NEW(cloning->arena, struct pass);
     *pass = (struct pass){
         .kernel = &cloning->kernel,
         .original = original,
-        .variant = cloning->variant,
+        .variant = variant,
+        .clones = &cloning->clones[variant],
         .arena = cloning->arena,
         .builder = {.arena = cloning->arena, .prefix = cloning->kernel.rewrite->prefix},
     };
-    ptx_clone_function(&pass->builder, original, clone_name(cloning, original));
+    ptx_clone_function(&pass->builder, original, pass_clone_name(pass, original));
     frame_body(pass);
     add_own_parameter(pass);
-    run_passes(cloning, pass);
-    if (cloning->survey->calls_indirectly)
-        kernel_note_gap(pass->kernel, "functions called through pointers");
-    return pass;
+    run_passes(pass);
+    VEC_PUSH(cloning->arena, pass->clones->passes, pass);
 }
 
 /* The clone must take blocks as large as the original does. If blocks may wait for each other, as many of
@@ -181,10 +140,10 @@ static uint32_t register_limit(const struct kernel_request *request, const struc
 static void limit_registers(struct pass *pass, const struct cloning *cloning)
 {
     struct ptx_function *clone = pass->builder.function;
-    uint32_t limit = register_limit(cloning->request, cloning->survey);
+    uint32_t limit = register_limit(cloning->request, cloning->kernel.survey);
     bool states_size = ptx_find_attribute(clone, "maxntid") || ptx_find_attribute(clone, "reqntid");
     if (!limit || ptx_find_attribute(clone, "maxnreg") ||
-        (states_size && !cloning->survey->may_wait_for_blocks))
+        (states_size && !cloning->kernel.survey->may_wait_for_blocks))
         return;
     VEC_PUSH(pass->arena, clone->attributes,
              (struct ptx_attribute){.name = "maxnreg", .values = {limit}, .count = 1});
@@ -195,19 +154,39 @@ static uint32_t launch_size(const struct kernel_plan *plan)
     return sizeof(struct device_launch) + plan->pointers.count * sizeof(struct device_bounds);
 }
 
-static void print_variant(const struct cloning *cloning, struct pass *const *passes)
+/* Gives whether the helper needs to be told of variables. */
+static bool choose_region_helper(struct pass *pass)
 {
-    uint32_t count = cloning->survey->functions.count;
-    passes[0]->launch->variable->size = launch_size(cloning->kernel.plan);
-    passes[0]->frame->variable->size =
+    struct kernel_rewrite *kernel = pass->kernel;
+    if (!kernel->most_spans)
+        return false;
+    kernel->reaches_anywhere |= kernel->has_generic_access && kernel->has_generic_variable;
+    enum helper helper = pass_checks(pass) & CHECK_INIT                        ? HELPER_CHECK_INIT
+                         : kernel->reaches_anywhere || kernel->plan->uses_heap ? HELPER_CHECK_ANYWHERE
+                                                                               : HELPER_CHECK_REGION;
+    kernel->region_helper.symbol->name = pass_helper(pass, helper)->symbol->name;
+    return helper != HELPER_CHECK_REGION;
+}
+
+static void finish_variant(const struct cloning *cloning, const struct clones *clones)
+{
+    struct pass *kernel = clones->passes.items[0];
+    kernel->launch->variable->size = launch_size(cloning->kernel.plan);
+    kernel->frame->variable->size =
         sizeof(struct device_frame) + cloning->kernel.most_spans * sizeof(struct device_span);
-    limit_registers(passes[0], cloning);
-    for (uint32_t i = 1; i < count; i++)
-        if (passes[i])
-            ptx_print_declaration(cloning->out, passes[i]->builder.function);
-    for (uint32_t i = count; i-- > 0;)
-        if (passes[i])
-            ptx_print_function(cloning->out, passes[i]->builder.function);
+    limit_registers(kernel, cloning);
+    bool needs_scopes = choose_region_helper(kernel);
+    VEC_EACH (pass, clones->passes) {
+        if (needs_scopes)
+            variables_add_scope(*pass);
+        ptx_declare_registers(&(*pass)->builder);
+        if (*pass != kernel)
+            ptx_print_declaration(cloning->out, (*pass)->builder.function);
+    }
+    VEC_EACH (dispatcher, clones->dispatchers)
+        ptx_print_function(cloning->out, *dispatcher);
+    for (uint32_t i = clones->passes.count; i-- > 0;)
+        ptx_print_function(cloning->out, clones->passes.items[i]->builder.function);
 }
 
 static bool has_floats_to_watch(const struct kernel_plan *plan)
@@ -231,26 +210,45 @@ static bool is_wanted(const struct cloning *cloning, enum variant variant)
 static void add_variants(struct cloning *cloning)
 {
     static const char *const names[] = {[VARIANT_CHEAP] = "cheap", [VARIANT_EXACT] = "exact"};
-    struct kernel_plan *plan = cloning->kernel.plan;
-    const struct survey *survey = cloning->survey;
-    struct pass **passes[VARIANT_COUNT] = {0};
+    struct rewrite *rewrite = cloning->kernel.rewrite;
+    const struct ptx_function *kernel = cloning->request->kernel;
     for (int variant = VARIANT_COUNT; variant-- > 0;) {
+        struct clones *clones = &cloning->clones[variant];
         if (!is_wanted(cloning, variant))
             continue;
-        cloning->variant = variant;
-        cloning->stem = arena_format(cloning->arena, "%s%s%u_", cloning->kernel.rewrite->prefix,
-                                     names[variant], cloning->request->kernel->symbol->index);
-        plan->clones[variant] = arena_format(&cloning->kernel.rewrite->plan->arena, "%s",
-                                             clone_name(cloning, cloning->request->kernel));
-        passes[variant] = ARENA_ARRAY(cloning->arena, struct pass *, survey->functions.count);
-        for (uint32_t i = 0; i < survey->functions.count; i++)
-            if (survey->functions.items[i]->is_defined)
-                passes[variant][i] = clone_function(cloning, survey->functions.items[i]);
+        clones->stem =
+            arena_format(cloning->arena, "%s%s%u_", rewrite->prefix, names[variant], kernel->symbol->index);
+        cloning->kernel.plan->clones[variant] =
+            arena_format(&rewrite->plan->arena, "%s%s", clones->stem, kernel->symbol->name);
+        VEC_EACH (function, cloning->kernel.survey->functions)
+            if ((*function)->is_defined)
+                clone_function(cloning, variant, *function);
     }
     /* Only now is the size of the launch parameter, which the variants share, known. */
     for (int variant = 0; variant < VARIANT_COUNT; variant++)
-        if (passes[variant])
-            print_variant(cloning, passes[variant]);
+        if (cloning->clones[variant].stem)
+            finish_variant(cloning, &cloning->clones[variant]);
+}
+
+/* Its kernels may be handed blocks that others of the module have taken. */
+static bool has_heap_call(const struct ptx_module *module)
+{
+    const struct ptx_symbol *found = ptx_find_symbol(module, "malloc");
+    return found && found->kind == PTX_SYM_FUNCTION && survey_is_heap_call(found->function);
+}
+
+/* Every version of the helper takes just the frame. */
+static void start_kernel(struct kernel_rewrite *kernel, struct arena *arena)
+{
+    kernel->region_helper.symbol = ARENA_NEW(arena, struct ptx_symbol);
+    struct ptx_symbol frame = {.type = PTX_B64};
+    VEC_PUSH(arena, kernel->region_helper.parameters, arena_copy(arena, &frame, sizeof frame));
+    kernel->reaches_anywhere = kernel->survey->has_generic_parameter;
+    kernel->calls_functions = kernel->survey->calls_heap;
+    for (uint32_t i = 1; i < kernel->survey->functions.count; i++)
+        kernel->calls_functions |= kernel->survey->functions.items[i]->is_defined;
+    kernel->plan->uses_heap = kernel->survey->calls_heap || has_heap_call(kernel->rewrite->request->module);
+    kernel->plan->reaches_unknown_memory = kernel->survey->reaches_unknown_memory;
 }
 
 static const char *describe_gaps(struct kernel_rewrite *kernel, struct arena *arena)
@@ -288,7 +286,7 @@ void kernel_add_clones(struct rewrite *rewrite, const struct kernel_request *req
     uint64_t room = used > PARAMETER_BYTES || rewrite->request->module->version >= 81 ? LARGE_PARAMETER_BYTES
                                                                                       : PARAMETER_BYTES;
     if (needed > room)
-        plan->refusal = "its parameters leave no room for ours";
+        plan->refusal = "its parameters leave no room for ours: pass the large ones by pointer";
     if (survey->has_own_globals)
         plan->refusal = "it declares a global or constant variable inside a function: move that outside";
     if (plan->refusal)
@@ -297,20 +295,16 @@ void kernel_add_clones(struct rewrite *rewrite, const struct kernel_request *req
     struct cloning cloning = {
         .kernel = {.rewrite = rewrite,
                    .plan = plan,
+                   .survey = survey,
                    .pointer_room = (room - needed) / sizeof(struct device_bounds)},
         .request = request,
-        .survey = survey,
         .arena = rewrite->scratch,
         .out = out,
     };
-    VEC_EACH (function, survey->functions)
-        cloning.kernel.calls_functions |= *function != kernel && (*function)->is_defined;
+    start_kernel(&cloning.kernel, cloning.arena);
     add_variants(&cloning);
     add_state(rewrite, kernel, plan, out);
-    if (cloning.kernel.has_generic_access && cloning.kernel.generic_gap)
-        kernel_note_gap(&cloning.kernel, cloning.kernel.generic_gap);
     plan->gap = describe_gaps(&cloning.kernel, arena);
-    plan->reaches_unknown_memory = survey->reaches_unknown_memory;
     plan->stack = survey->stack;
     for (uint32_t i = 0; i < kernel->parameters.count; i++)
         VEC_PUSH(arena, plan->parameters,

@@ -1,2 +1,3 @@
-core_sources += files('accesses.c', 'bounds.c', 'float_flow.c', 'float_origin.c', 'floats.c', 'fusion.c',
+core_sources += files('access.c', 'accesses.c', 'alignment.c', 'bounds.c', 'calls.c', 'close_look.c',
+  'plan.c', 'skips.c', 'variables.c', 'float_flow.c', 'float_origin.c', 'floats.c', 'fusion.c',
   'instrument.c', 'kernel.c', 'pass.c', 'regions.c', 'root_bounds.c', 'roots.c', 'strip.c', 'survey.c')

@@ -1,6 +1,6 @@
 #include "core/instrument/pass.h"
 
-#include "core/ptx/print.h"
+#include "core/ptx/clone.h"
 
 enum { MAX_INLINE_DEPTH = 64, MAX_COPY_CHAIN = 16, LONGEST_INSTRUCTION = 200 };
 
@@ -14,6 +14,16 @@ static const char *keep(struct rewrite *rewrite, const char *text)
         map_put(rewrite->arena, &rewrite->strings, kept, length, kept);
     }
     return kept;
+}
+
+const char *pass_keep_text(struct pass *pass, const char *text)
+{
+    return keep(pass->kernel->rewrite, text);
+}
+
+const char *pass_clone_name(const struct pass *pass, const struct ptx_function *original)
+{
+    return arena_format(pass->arena, "%s%s", pass->clones->stem, original->symbol->name);
 }
 
 static const struct image_location *new_location(struct rewrite *rewrite, const char *file, uint32_t line,
@@ -89,11 +99,16 @@ void kernel_note_gap(struct kernel_rewrite *kernel, const char *what)
     VEC_PUSH(kernel->rewrite->scratch, kernel->gaps, what);
 }
 
+static struct ptx_operand new_pair(struct ptx_builder *builder)
+{
+    struct ptx_operand first = ptx_sym(ptx_new_register(builder, PTX_B64));
+    return ptx_vector(builder, PTX_OPERANDS(first, ptx_sym(ptx_new_register(builder, PTX_B64))));
+}
+
 struct ptx_operand pass_load_launch(struct pass *pass)
 {
     struct ptx_builder *builder = &pass->builder;
-    struct ptx_operand words = ptx_vector(builder, PTX_OPERANDS(ptx_sym(ptx_new_register(builder, PTX_B64)),
-                                                                ptx_sym(ptx_new_register(builder, PTX_B64))));
+    struct ptx_operand words = new_pair(builder);
     if (pass->original->is_kernel)
         PTX_EMIT(builder, "ld.param.v2.b64", words, ptx_mem(pass->launch, 0));
     else
@@ -104,6 +119,7 @@ struct ptx_operand pass_load_launch(struct pass *pass)
 void pass_store_launch(struct pass *pass)
 {
     PTX_EMIT(&pass->builder, "st.local.v2.b64", PASS_FRAME(pass, launch), pass_load_launch(pass));
+    PTX_EMIT(&pass->builder, "st.local.b64", PASS_FRAME(pass, call), ptx_int(0));
 }
 
 struct ptx_operand pass_prepare_frame(struct pass *pass)
@@ -113,10 +129,77 @@ struct ptx_operand pass_prepare_frame(struct pass *pass)
     return PTX_VALUE(&pass->builder, PTX_B64, "cvta.local.u64", ptx_sym(pass->frame));
 }
 
-void pass_call_helper(struct pass *pass, enum helper helper, const struct ptx_operand *arguments,
-                      uint32_t count)
+const struct ptx_function *pass_helper(struct pass *pass, enum helper helper)
 {
-    ptx_emit_call(&pass->builder, pass->kernel->rewrite->helpers[helper], arguments, count);
+    static const char *const names[HELPER_COUNT] = {
+        [HELPER_CHECK_REGION] = "check_region",
+        [HELPER_CHECK_ANYWHERE] = "check_region_anywhere",
+        [HELPER_CHECK_INIT] = "check_region_and_init",
+        [HELPER_MALLOC] = "checked_malloc",
+        [HELPER_FREE] = "checked_free",
+        [HELPER_REPORT_ORIGIN] = "report_origin",
+        [HELPER_REPORT_VALUE] = "report_value",
+    };
+    struct rewrite *rewrite = pass->kernel->rewrite;
+    if (!rewrite->helpers[helper]) {
+        struct ptx_builder builder = {.arena = rewrite->arena, .prefix = rewrite->prefix};
+        ptx_clone_function(&builder, ptx_find_symbol(rewrite->helper_module, names[helper])->function,
+                           arena_format(rewrite->arena, "%s%s", rewrite->prefix, names[helper]));
+        ptx_declare_registers(&builder);
+        rewrite->helpers[helper] = builder.function;
+    }
+    return rewrite->helpers[helper];
+}
+
+int32_t pass_pointer_place(struct pass *pass, struct pointer_argument pointer)
+{
+    /* Limits cost time at each launch. Past this many, only plain bounds get a place. */
+    enum { MAX_LIMITS = 64 };
+    struct kernel_plan *plan = pass->kernel->plan;
+    VEC_EACH (known, plan->pointers)
+        if (memcmp(known, &pointer, sizeof pointer) == 0)
+            return known - plan->pointers.items;
+    if (plan->pointers.count == pass->kernel->pointer_room ||
+        (plan->pointers.count >= MAX_LIMITS && (pointer.before || pointer.after)))
+        return -1;
+    VEC_PUSH(&pass->kernel->rewrite->plan->arena, plan->pointers, pointer);
+    return plan->pointers.count - 1;
+}
+
+struct ptx_operand pass_load_limits(struct pass *pass, int32_t place)
+{
+    struct ptx_operand limits = new_pair(&pass->builder);
+    PTX_EMIT(&pass->builder, "ld.param.v2.b64", limits,
+             ptx_mem(pass->launch, sizeof(struct device_launch) + place * sizeof(struct device_bounds)));
+    return limits;
+}
+
+struct ptx_operand pass_read_special(struct pass *pass, const char *name)
+{
+    struct ptx_symbol special = {.name = name, .kind = PTX_SYM_SPECIAL, .type = PTX_U32, .vector = 1};
+    return PTX_VALUE(&pass->builder, PTX_B32, "mov.u32",
+                     ptx_sym(arena_copy(pass->arena, &special, sizeof special)));
+}
+
+struct ptx_operand pass_emit_sum(struct pass *pass, struct ptx_operand address, int64_t offset)
+{
+    enum ptx_type type = ptx_type_info(address.symbol->type)->bits == 64 ? PTX_S64 : PTX_S32;
+    return offset ? PTX_VALUE(&pass->builder, type, ptx_typed(&pass->builder, "add", type), address,
+                              ptx_int(offset))
+                  : address;
+}
+
+struct ptx_operand pass_emit_reach(struct ptx_builder *builder, struct ptx_operand address,
+                                   struct ptx_operand length)
+{
+    if (ptx_type_info(address.symbol->type)->bits == 64)
+        return PTX_VALUE(builder, PTX_S64, "mad.wide.u32", length, ptx_int(1), address);
+    return PTX_VALUE(builder, PTX_S32, "add.s32", address, length);
+}
+
+struct ptx_stmt *pass_emit_any_lane(struct pass *pass, struct ptx_operand predicate)
+{
+    return PTX_EMIT(&pass->builder, "vote.sync.any.pred", predicate, predicate, ptx_int(UINT32_MAX));
 }
 
 bool pass_is_in_call(const struct pass *pass, const struct ptx_stmt *stmt, bool was_in_call)

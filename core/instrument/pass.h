@@ -3,11 +3,21 @@
 
 #include "core/device/layout.h"
 #include "core/instrument/instrument.h"
+#include "core/instrument/survey.h"
 #include "core/ptx/builder.h"
 #include "core/ptx/uses.h"
 
 /* The functions of core/device/helpers.cu. */
-enum helper { HELPER_CHECK_REGION, HELPER_REPORT_ORIGIN, HELPER_REPORT_VALUE, HELPER_COUNT };
+enum helper {
+    HELPER_CHECK_REGION,
+    HELPER_CHECK_ANYWHERE,
+    HELPER_CHECK_INIT,
+    HELPER_MALLOC,
+    HELPER_FREE,
+    HELPER_REPORT_ORIGIN,
+    HELPER_REPORT_VALUE,
+    HELPER_COUNT
+};
 
 /* One module's rewrite. */
 struct rewrite {
@@ -17,28 +27,41 @@ struct rewrite {
     struct arena *scratch; /* is emptied after each kernel */
     const char *prefix;
     struct ptx_module *helper_module;
-    const struct ptx_function *helpers[HELPER_COUNT];
-    struct map strings; /* those kept in the plan */
+    const struct ptx_function *helpers[HELPER_COUNT]; /* those in use */
+    struct map strings;                               /* those kept in the plan */
 };
 
 /* One kernel's, over all its variants and callees. */
 struct kernel_rewrite {
     struct rewrite *rewrite;
     struct kernel_plan *plan;
+    const struct survey *survey;
     uint32_t pointer_room; /* how many bounds fit among its parameters */
     VEC(const char *) gaps;
     bool calls_functions;
     uint32_t most_spans;  /* in one region; the frame has room for them */
     uint32_t cache_slots; /* given to roots */
-    bool has_generic_access;
-    const char *generic_gap; /* applies if it has one */
+    /* Together, the first two make the third: a helper may meet a pointer to a variable or into the heap. */
+    bool has_generic_access, has_generic_variable, reaches_anywhere;
+    struct ptx_function region_helper; /* it gets its name once the reach is known */
 };
+
+/* The clones of a kernel and its callees in one variant. */
+struct clones {
+    const char *stem; /* of their names */
+    VEC(struct pass *) passes;
+    VEC(struct ptx_function *) dispatchers;
+};
+
+typedef VEC(struct object) object_list;
 
 /* One clone's. */
 struct pass {
     struct kernel_rewrite *kernel;
     const struct ptx_function *original;
     enum variant variant;
+    struct clones *clones;
+    object_list arrays; /* in its local variable; see variables.h */
     struct arena *arena;
     struct ptx_builder builder;
     struct ptx_uses uses;
@@ -49,6 +72,14 @@ struct pass {
     struct ptx_list cold;     /* goes after the body, when the passes are done */
 };
 
+static inline unsigned pass_checks(const struct pass *pass)
+{
+    return pass->kernel->rewrite->request->checks;
+}
+
+const char *pass_clone_name(const struct pass *pass, const struct ptx_function *original);
+/* A copy that lasts as long as the plan; the same one for the same text. */
+const char *pass_keep_text(struct pass *pass, const char *text);
 /* Numbers a site. `site` needs only what the instruction does not tell. */
 uint32_t pass_add_site(struct pass *pass, const struct ptx_stmt *instr, struct site site);
 /* Records that `what`, such as "shared memory accesses", goes unchecked. */
@@ -57,12 +88,23 @@ void kernel_note_gap(struct kernel_rewrite *kernel, const char *what);
 #define PASS_FRAME(pass, member) ptx_mem((pass)->frame, offsetof(struct device_frame, member))
 /* Loads the struct device_launch into two registers, and gives them as a vector. */
 struct ptx_operand pass_load_launch(struct pass *pass);
-/* Puts it into the frame. A kernel that calls no function does so only before it calls a helper. */
+/* Starts the frame with it. A kernel that calls no function does so only before it calls a helper. */
 void pass_store_launch(struct pass *pass);
 /* Gives the frame's generic address, ready for a helper. */
 struct ptx_operand pass_prepare_frame(struct pass *pass);
-void pass_call_helper(struct pass *pass, enum helper helper, const struct ptx_operand *arguments,
-                      uint32_t count);
+const struct ptx_function *pass_helper(struct pass *pass, enum helper helper);
+/* The pointer's place among those whose limits the launch passes, or -1 if there is no room for it. */
+int32_t pass_pointer_place(struct pass *pass, struct pointer_argument pointer);
+/* Loads them into two registers, and gives those as a vector. */
+struct ptx_operand pass_load_limits(struct pass *pass, int32_t place);
+/* Copies a 32-bit special register. */
+struct ptx_operand pass_read_special(struct pass *pass, const char *name);
+/* These give an address register plus a constant, or plus a 32-bit register. */
+struct ptx_operand pass_emit_sum(struct pass *pass, struct ptx_operand address, int64_t offset);
+struct ptx_operand pass_emit_reach(struct ptx_builder *builder, struct ptx_operand address,
+                                   struct ptx_operand length);
+/* Makes the predicate true in the whole warp if it is in any lane. */
+struct ptx_stmt *pass_emit_any_lane(struct pass *pass, struct ptx_operand predicate);
 /* Whether a call is being prepared after `stmt`. PTX allows no branch from its first argument on. */
 bool pass_is_in_call(const struct pass *pass, const struct ptx_stmt *stmt, bool was_in_call);
 

@@ -1,7 +1,9 @@
 /* What a rewrite produces: PTX, and all that the host needs to launch it and to read its events. */
 #pragma once
 
+#include "core/device/layout.h"
 #include "core/image/image.h"
+#include "core/ptx/mnemonic.h"
 
 /* A kernel is cloned once for each way in which it may be checked. */
 enum variant {
@@ -14,6 +16,8 @@ enum site_kind {
     SITE_READ,
     SITE_WRITE,
     SITE_ATOMIC,
+    SITE_CALL,
+    SITE_FREE,       /* of a block of the heap */
     SITE_BIRTH,      /* an instruction that may make a NaN or an Inf */
     SITE_STORE,      /* where a float gets out, to memory */
     SITE_CONVERSION, /* likewise, to an integer or a narrow float */
@@ -22,8 +26,7 @@ enum site_kind {
 /* An instruction that a check may name. */
 struct site {
     enum site_kind kind;
-    int32_t offset; /* see struct device_site */
-    uint32_t size;
+    struct device_access access;
     int32_t argument; /* that an access's address comes from, or -1 */
     uint32_t ptx_line;
     const char *instruction;
@@ -31,9 +34,20 @@ struct site {
     const struct image_location *location; /* or NULL */
 };
 
-/* A pointer among a kernel's arguments, whose bounds the launch passes. */
+/* A pointer among a kernel's arguments, for which the launch passes the lowest and the highest address that
+ * some accesses may be based on. */
 struct pointer_argument {
     uint32_t argument, offset;
+    int64_t before, after; /* the accesses take these bytes, counted from their base */
+    uint32_t alignment;    /* that they need of the pointer */
+    uint32_t is_written;
+};
+
+/* A variable outside global memory. */
+struct owner {
+    const char *name; /* NULL for a local array or a parameter */
+    enum ptx_space space;
+    bool is_dynamic;
 };
 
 struct kernel_parameter {
@@ -54,11 +68,14 @@ struct kernel_plan {
     const char *refusal;         /* why there are no clones; else NULL */
     const char *gap;             /* what the clones do not check; NULL for nothing */
     bool caches_bounds;          /* of pointers other than its arguments */
-    bool reaches_unknown_memory; /* such as the device's heap */
+    bool reaches_unknown_memory; /* such as the driver's own */
+    bool has_unseen_accesses;    /* they are among its gaps */
+    bool uses_heap;
     enum stack_need stack;
     VEC(struct kernel_parameter) parameters; /* the original's, then the struct device_launch */
     VEC(struct pointer_argument) pointers;
     VEC(struct site) sites;
+    VEC(struct owner) owners;
     VEC(const char *) variables; /* in global or constant memory, that it names */
 };
 
@@ -69,3 +86,7 @@ struct plan {
 };
 
 void plan_release(struct plan *plan);
+/* What the launch passes for a pointer with these bounds. No address lies within them if the pointer is not
+ * aligned as the accesses need, so that each is looked at closely. */
+struct device_bounds pointer_limits(const struct pointer_argument *argument, uint64_t pointer,
+                                    struct device_bounds bounds);

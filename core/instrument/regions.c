@@ -15,14 +15,32 @@ struct grouping {
     struct ptx_stmt *stmt; /* being noted */
 };
 
-static bool ends_region(const struct ptx_stmt *stmt)
+/* In a region that a warp takes as one, these may be copied like any other instruction. */
+static bool is_matrix_work(const struct ptx_stmt *instr)
 {
-    if (stmt->kind != PTX_STMT_INSTR || stmt->mnemonic->traits & (PTX_ENDS_BLOCK | PTX_COLLECTIVE))
+    enum ptx_opcode opcode = ptx_opcode(instr);
+    return !instr->guard && (opcode == PTX_OP_LDMATRIX || opcode == PTX_OP_STMATRIX ||
+                             opcode == PTX_OP_WMMA || opcode == PTX_OP_MMA || opcode == PTX_OP_MOVMATRIX);
+}
+
+/* What a thread reads after a fence may have been marked as written only since the region began. */
+static bool orders_memory(const struct ptx_stmt *instr)
+{
+    return ptx_opcode(instr) == PTX_OP_FENCE || ptx_opcode(instr) == PTX_OP_MEMBAR ||
+           ptx_has(instr, "acquire") || ptx_has(instr, "acq_rel");
+}
+
+static bool ends_region(const struct grouping *grouping, const struct ptx_stmt *stmt)
+{
+    if (stmt->kind != PTX_STMT_INSTR)
         return true;
+    if (stmt->mnemonic->traits & (PTX_ENDS_BLOCK | PTX_COLLECTIVE))
+        return !grouping->region->collective || !is_matrix_work(stmt);
     enum ptx_opcode opcode = ptx_opcode(stmt);
     return opcode == PTX_OP_CALL || opcode == PTX_OP_UNKNOWN || opcode == PTX_OP_MBARRIER ||
-           opcode == PTX_OP_CP || opcode == PTX_OP_GRIDDEPCONTROL ||
-           (opcode == PTX_OP_ST && stmt->mnemonic->spaces[0] == PTX_PARAM);
+           opcode == PTX_OP_GRIDDEPCONTROL ||
+           (opcode == PTX_OP_ST && stmt->mnemonic->spaces[0] == PTX_PARAM) ||
+           (pass_checks(grouping->pass) & CHECK_INIT && orders_memory(stmt));
 }
 
 static void note_use(struct ptx_symbol **symbol, unsigned use, void *context)
@@ -123,41 +141,61 @@ static const struct ptx_stmt *fold_offsets(const struct grouping *grouping, cons
     return reader;
 }
 
-static struct span *span_for(struct grouping *grouping, struct span wanted)
+static bool can_share_span(const struct access *a, const struct access *b)
+{
+    return a->root == b->root && a->space == b->space && a->guard.symbol == b->guard.symbol &&
+           a->guard.negated == b->guard.negated && a->may_be_remote == b->may_be_remote && !a->length &&
+           !b->length;
+}
+
+/* The helper goes span by span, and with `init` it must meet the accesses in their order. */
+static struct span *span_for(struct grouping *grouping, const struct access *access)
 {
     struct region *region = grouping->region;
-    VEC_EACH (span, region->spans)
-        if (span->address.symbol == wanted.address.symbol && span->root == wanted.root &&
-            span->guard.symbol == wanted.guard.symbol && span->guard.negated == wanted.guard.negated)
+    bool keeps_order = pass_checks(grouping->pass) & CHECK_INIT && region->spans.count;
+    for (uint32_t i = keeps_order ? region->spans.count - 1 : 0; i < region->spans.count; i++) {
+        struct span *span = &region->spans.items[i];
+        if (span->address.symbol == access->address.symbol && can_share_span(span->accesses.items, access))
             return span;
-    if (region->spans.count == MAX_SPANS)
-        return NULL;
-    VEC_PUSH(grouping->pass->arena, region->spans, wanted);
+    }
+    VEC_PUSH(grouping->pass->arena, region->spans,
+             (struct span){.address = access->address.symbol ? ptx_sym(access->address.symbol) : ptx_int(0)});
     return &region->spans.items[region->spans.count - 1];
 }
 
-static bool add_access(struct grouping *grouping, struct checked_access access)
+/* Arranges that its test can go before the region, if it can. */
+static bool prepare_access(struct grouping *grouping, struct access *access)
 {
-    struct ptx_stmt *instr = access.instr;
-    struct ptx_operand address = *ptx_address_of(instr);
-    const struct ptx_stmt *reader = fold_offsets(grouping, instr, &address);
-    const struct ptx_symbol *pointer = access.root->kind == ROOT_VALUE ? access.root->symbol : NULL;
-    if (grouping->region->access_count == MAX_REGION_ACCESSES ||
-        write_before(grouping, access.root->end, instr) ||
-        !make_available(grouping, address.symbol, reader, 0) ||
-        !make_available(grouping, instr->guard, instr, 0) || !make_available(grouping, pointer, instr, 0))
+    const struct ptx_stmt *instr = access->instr, *reader = fold_offsets(grouping, instr, &access->address);
+    const struct ptx_symbol *pointer = access->root->kind == ROOT_VALUE ? access->root->symbol : NULL;
+    access->shape.offset = (int32_t)access->address.offset;
+    return !write_before(grouping, access->root->end, instr) &&
+           make_available(grouping, access->address.symbol, reader, 0) &&
+           make_available(grouping, access->guard.symbol, instr, 0) &&
+           make_available(grouping, access->length, instr, 0) && make_available(grouping, pointer, instr, 0);
+}
+
+/* An instruction's accesses go into one region, so that either can have it skipped. */
+static bool add_accesses(struct grouping *grouping, const struct access *first, uint32_t count)
+{
+    struct region *region = grouping->region;
+    struct access prepared[MAX_INSTR_ACCESSES];
+    if (region->access_count + count > MAX_REGION_ACCESSES || region->spans.count + count > MAX_SPANS ||
+        (region->access_count && first->is_collective && first->instr->guard))
         return false;
-    struct span *span =
-        span_for(grouping, (struct span){
-                               .address = address.symbol ? ptx_sym(address.symbol) : ptx_int(0),
-                               .guard = {.symbol = instr->guard, .negated = instr->guard_negated},
-                               .root = access.root,
-                           });
-    if (!span)
-        return false;
-    VEC_PUSH(grouping->pass->arena, span->accesses, (struct access){instr, address.offset});
-    grouping->region->last = instr;
-    grouping->region->access_count++;
+    for (uint32_t i = 0; i < count; i++) {
+        prepared[i] = first[i];
+        if (!prepare_access(grouping, &prepared[i]))
+            return false;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        struct span *span = span_for(grouping, &prepared[i]);
+        VEC_PUSH(grouping->pass->arena, span->accesses, prepared[i]);
+    }
+    if (first->is_collective && !region->collective)
+        region->collective = first->instr;
+    region->last = first->instr;
+    region->access_count += count;
     return true;
 }
 
@@ -168,26 +206,28 @@ static bool extend_to(struct grouping *grouping, const struct ptx_stmt *next)
         return false;
     for (grouping->stmt = grouping->region->last; grouping->stmt != next;
          grouping->stmt = grouping->stmt->next) {
-        if (ends_region(grouping->stmt))
+        if (ends_region(grouping, grouping->stmt))
             return false;
         ptx_visit_symbols(grouping->stmt, note_use, grouping);
     }
     return true;
 }
 
-regions regions_find(struct pass *pass, checked_accesses accesses)
+regions regions_find(struct pass *pass, access_list accesses)
 {
     pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
     struct grouping grouping = {.pass = pass};
     grouping.registers = arena_alloc(pass->arena, pass->uses.count, sizeof *grouping.registers);
     regions found = {0};
-    VEC_EACH (access, accesses) {
-        if (grouping.region && extend_to(&grouping, access->instr) && add_access(&grouping, *access))
+    for (uint32_t i = 0, count; i < accesses.count; i += count) {
+        const struct access *access = &accesses.items[i];
+        count = 1 + (i + 1 < accesses.count && access[1].instr == access->instr);
+        if (grouping.region && extend_to(&grouping, access->instr) && add_accesses(&grouping, access, count))
             continue;
         VEC_PUSH(pass->arena, found, (struct region){.first = access->instr});
         grouping.region = &found.items[found.count - 1];
         grouping.number++;
-        if (!add_access(&grouping, *access))
+        if (!add_accesses(&grouping, access, count))
             arena_fail(pass->arena, access->instr->line, access->instr->column,
                        "this access has a guard that is no predicate");
     }

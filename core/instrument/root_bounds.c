@@ -3,19 +3,6 @@
 
 typedef VEC(struct root *) root_list;
 
-/* The argument's place among those whose bounds the launch passes, or -1 if there is no room for it. */
-static int32_t pointer_place(struct pass *pass, struct pointer_argument argument)
-{
-    struct kernel_plan *plan = pass->kernel->plan;
-    VEC_EACH (known, plan->pointers)
-        if (known->argument == argument.argument && known->offset == argument.offset)
-            return known - plan->pointers.items;
-    if (plan->pointers.count == pass->kernel->pointer_room)
-        return -1;
-    VEC_PUSH(&pass->kernel->rewrite->plan->arena, plan->pointers, argument);
-    return plan->pointers.count - 1;
-}
-
 struct ptx_operand root_emit_pointer(struct pass *pass, const struct root *root)
 {
     switch (root->kind) {
@@ -23,17 +10,23 @@ struct ptx_operand root_emit_pointer(struct pass *pass, const struct root *root)
         return PTX_VALUE(&pass->builder, PTX_B64, "ld.param.b64",
                          ptx_mem(root->symbol, root->argument.offset));
     case ROOT_VARIABLE:
-        return ptx_sym(root->base);
+        return object_emit_start(pass, root->object, GENERIC_FORM, 0);
     case ROOT_VALUE:
         return ptx_sym(root->symbol);
     default:
-        return ptx_int(0);
+        return root->is_some_variable ? ptx_sym(root->base) : ptx_int(0);
     }
 }
 
-struct ptx_operand root_bounds(struct pass *pass, const struct root *root)
+struct ptx_operand root_emit_bounds(struct pass *pass, const struct root *root)
 {
-    return ptx_vector(&pass->builder, PTX_OPERANDS(ptx_sym(root->base), ptx_sym(root->end)));
+    if (!root->is_fixed)
+        return ptx_vector(&pass->builder, PTX_OPERANDS(ptx_sym(root->base), ptx_sym(root->end)));
+    if (root->kind == ROOT_ARGUMENT)
+        return pass_load_limits(pass, pass_pointer_place(pass, root->argument));
+    struct ptx_operand base = root_emit_pointer(pass, root);
+    return ptx_vector(&pass->builder,
+                      PTX_OPERANDS(base, object_emit_end(pass, root->object, GENERIC_FORM, 0)));
 }
 
 /* `slot` is a constant or a register. `guard` may be NULL. */
@@ -46,7 +39,7 @@ static void read_cache(struct pass *pass, const struct root *root, struct ptx_op
         PTX_VALUE(builder, PTX_B64, "and.b64", launch[1], ptx_int((int64_t)LAUNCH_SALT));
     struct ptx_operand entry =
         PTX_VALUE(builder, PTX_B64, "mad.wide.u32", slot, ptx_int(sizeof(struct device_bounds)), launch[0]);
-    ptx_guard(PTX_EMIT(builder, "ld.global.v2.b64", root_bounds(pass, root),
+    ptx_guard(PTX_EMIT(builder, "ld.global.v2.b64", root_emit_bounds(pass, root),
                        ptx_mem(entry.symbol, offsetof(struct device_kernel, cache))),
               guard, false);
     ptx_guard(PTX_EMIT(builder, "xor.b64", ptx_sym(root->base), ptx_sym(root->base), salt), guard, false);
@@ -61,38 +54,71 @@ static bool is_loaded_from_memory(const struct pass *pass, const struct root *ro
     return write && write->mnemonic->traits & PTX_MEMORY && write->mnemonic->spaces[0] != PTX_PARAM;
 }
 
+/* The roots that a write takes its pointer from: one, two for selp, or none. Either may be NULL. */
+static uint32_t roots_before(struct roots *roots, const struct ptx_stmt *write, const struct root *own,
+                             struct root *found[2])
+{
+    const struct ptx_operand *sources[2];
+    if ((found[0] = roots_started_by(roots, write, own->symbol)))
+        return 1;
+    uint32_t count = roots_sources(roots, write, sources);
+    for (uint32_t i = 0; i < count; i++)
+        found[i] = roots_may_have_root(roots, sources[i]) ? roots_of_operand(roots, sources[i])
+                                                          : roots_unknown(roots);
+    return count;
+}
+
+static bool comes_from_variables(struct roots *roots, struct root *root, const struct root *visitor,
+                                 int depth)
+{
+    enum { MAX_DEPTH = 32 };
+    if (!root || root->visitor == visitor)
+        return root;
+    if (root->kind != ROOT_MIXED || !root->symbol || depth == MAX_DEPTH)
+        return root->kind == ROOT_VARIABLE && root->space != PTX_PARAM;
+    root->visitor = visitor;
+    const struct ptx_register_uses *uses = ptx_uses_of(&roots->pass->uses, root->symbol);
+    VEC_EACH (write, uses->writes) {
+        struct root *before[2];
+        uint32_t count = roots_before(roots, *write, root, before);
+        if (!count || !comes_from_variables(roots, before[0], visitor, depth + 1) ||
+            !comes_from_variables(roots, before[count - 1], visitor, depth + 1))
+            return false;
+    }
+    return !uses->is_parameter;
+}
+
 static void emit_first_bounds(struct pass *pass, struct root *root)
 {
     struct ptx_builder *builder = &pass->builder;
     root->base = ptx_new_register(builder, PTX_B64);
     root->end = ptx_new_register(builder, PTX_B64);
-    root->slot = CACHE_SLOTS;
-    int32_t place = root->kind == ROOT_ARGUMENT ? pointer_place(pass, root->argument) : -1;
-    root->is_fixed = place >= 0 || root->kind == ROOT_VARIABLE;
-    pass->kernel->plan->caches_bounds |= !root->is_fixed;
+    pass->kernel->plan->caches_bounds |= !root->is_some_variable;
     ptx_build_before(builder, pass->entry);
-    if (place >= 0) {
-        size_t offset = sizeof(struct device_launch) + place * sizeof(struct device_bounds);
-        PTX_EMIT(builder, "ld.param.v2.b64", root_bounds(pass, root), ptx_mem(pass->launch, offset));
-    } else if (root->kind == ROOT_VARIABLE) {
-        PTX_EMIT(builder, "cvta.global.u64", ptx_sym(root->base), ptx_sym(root->symbol));
-        PTX_EMIT(builder, "add.s64", ptx_sym(root->end), ptx_sym(root->base),
-                 ptx_int(root->symbol->variable->size));
-    } else if (!is_loaded_from_memory(pass, root)) {
+    if (!root->is_some_variable && !is_loaded_from_memory(pass, root)) {
         root->slot = pass->kernel->cache_slots++ % CACHE_SLOTS;
         read_cache(pass, root, ptx_int(root->slot), NULL);
-    } else if (ptx_only_write(&pass->uses, root->symbol)->is_in_loop) {
+    } else if (root->is_some_variable || ptx_only_write(&pass->uses, root->symbol)->is_in_loop) {
         ptx_emit_move(builder, root->base, ptx_int(0));
         ptx_emit_move(builder, root->end, ptx_int(0));
     }
 }
 
-static void start(struct pass *pass, root_list *started, struct root *root)
+static void start(struct roots *roots, root_list *started, struct root *root)
 {
-    if (root->base)
+    struct pass *pass = roots->pass;
+    if (root->is_started)
         return;
+    root->is_started = true;
+    root->slot = CACHE_SLOTS;
+    root->is_fixed = root->kind == ROOT_VARIABLE ||
+                     (root->kind == ROOT_ARGUMENT && pass_pointer_place(pass, root->argument) >= 0);
+    if (root->is_fixed)
+        return;
+    root->is_some_variable = comes_from_variables(roots, root, root, 0);
     emit_first_bounds(pass, root);
     VEC_PUSH(pass->arena, *started, root);
+    VEC_PUSH(pass->arena, roots->changing, root);
 }
 
 static struct ptx_operand emit_slot(struct ptx_builder *builder, struct ptx_operand pointer)
@@ -130,14 +156,16 @@ struct bounds {
     bool is_fixed;
 };
 
-/* Empty for a source that has nothing to hand on. */
-static struct bounds bounds_from(struct pass *pass, root_list *started, const struct root *own,
-                                 struct root *source)
+/* With code before `write`. Empty for a source that has nothing to hand on. */
+static struct bounds bounds_from(struct roots *roots, root_list *started, struct root *source,
+                                 struct ptx_stmt *write)
 {
-    if (!source || source == own || source->kind == ROOT_VALUE || source->kind == ROOT_ELSEWHERE)
+    if (!source || source->kind == ROOT_VALUE || source->space == PTX_PARAM || !source->symbol)
         return (struct bounds){ptx_int(0), ptx_int(0), false};
-    start(pass, started, source);
-    return (struct bounds){ptx_sym(source->base), ptx_sym(source->end), source->is_fixed};
+    start(roots, started, source);
+    ptx_build_before(&roots->pass->builder, write);
+    const struct ptx_operand *bounds = root_emit_bounds(roots->pass, source).items;
+    return (struct bounds){bounds[0], bounds[1], source->is_fixed || source->is_some_variable};
 }
 
 static struct bounds select_bounds(struct ptx_builder *builder, struct bounds a, struct bounds b,
@@ -153,14 +181,12 @@ static void follow_write(struct roots *roots, root_list *started, struct root *r
 {
     struct pass *pass = roots->pass;
     struct ptx_builder *builder = &pass->builder;
-    const struct ptx_operand *sources[2];
-    uint32_t count = roots_sources(roots, write, sources);
-    struct root *first = roots_started_by(roots, write, root->symbol);
-    if (!first && count)
-        first = roots_of_operand(roots, sources[0]);
-    struct bounds taken = bounds_from(pass, started, root, first);
-    struct bounds other =
-        bounds_from(pass, started, root, count == 2 ? roots_of_operand(roots, sources[1]) : NULL);
+    struct root *before[2] = {0};
+    uint32_t count = roots_before(roots, write, root, before);
+    if (count == 1 && before[0] == root)
+        return;
+    struct bounds taken = bounds_from(roots, started, before[0], write);
+    struct bounds other = bounds_from(roots, started, before[1], write);
     if (!taken.end.symbol && !other.end.symbol)
         return;
 
@@ -181,7 +207,7 @@ void roots_keep_bounds(struct roots *roots, struct root *root)
 {
     struct pass *pass = roots->pass;
     root_list started = {0};
-    start(pass, &started, root);
+    start(roots, &started, root);
     while (started.count) {
         root = started.items[--started.count];
         if (root->kind == ROOT_VALUE)
@@ -189,5 +215,18 @@ void roots_keep_bounds(struct roots *roots, struct root *root)
         else if (root->kind == ROOT_MIXED)
             VEC_EACH (write, ptx_uses_of(&pass->uses, root->symbol)->writes)
                 follow_write(roots, &started, root, *write);
+    }
+}
+
+void roots_forget_bounds_after_calls(struct roots *roots)
+{
+    struct ptx_builder *builder = &roots->pass->builder;
+    PTX_EACH_INSTR (call, builder->function->body) {
+        if (!call->line || ptx_opcode(call) != PTX_OP_CALL)
+            continue;
+        ptx_build_after(builder, call);
+        VEC_EACH (root, roots->changing)
+            if (!(*root)->is_some_variable)
+                ptx_emit_move(builder, (*root)->end, ptx_int(0));
     }
 }

@@ -6,12 +6,13 @@ enum { MAX_ALIAS_CHAIN = 8, MAX_CALL_DEPTH = 256 };
 
 struct surveyor {
     struct arena *arena;
+    const struct ptx_module *module;
     struct survey survey;
-    struct map seen;
+    struct map seen, seen_targets;
     const struct ptx_operand *callee; /* of the current instruction */
 };
 
-static const struct ptx_function *unaliased(const struct ptx_function *function)
+const struct ptx_function *survey_unaliased(const struct ptx_function *function)
 {
     for (int hops = 0; function->alias_of && hops < MAX_ALIAS_CHAIN; hops++)
         function = function->alias_of;
@@ -21,7 +22,42 @@ static const struct ptx_function *unaliased(const struct ptx_function *function)
 const struct ptx_function *survey_callee(const struct ptx_stmt *call)
 {
     const struct ptx_operand *callee = ptx_callee_of(call);
-    return callee && callee->symbol->kind == PTX_SYM_FUNCTION ? unaliased(callee->symbol->function) : NULL;
+    return callee && callee->symbol->kind == PTX_SYM_FUNCTION ? survey_unaliased(callee->symbol->function)
+                                                              : NULL;
+}
+
+struct ptx_operand survey_arguments(const struct ptx_stmt *call)
+{
+    const struct ptx_operand *next = ptx_callee_of(call) + 1;
+    return next < call->operands + call->count && next->kind == PTX_OPERAND_LIST ? *next
+                                                                                 : (struct ptx_operand){0};
+}
+
+static bool fits(struct ptx_operand passed, ptx_symbols taken)
+{
+    for (uint32_t i = 0; i < taken.count && passed.count == taken.count; i++) {
+        const struct ptx_symbol *a = passed.items[i].symbol, *b = taken.items[i];
+        uint64_t size = b->kind == PTX_SYM_VARIABLE ? b->variable->size : ptx_type_info(b->type)->bits / 8U;
+        if (a &&
+            size != (a->kind == PTX_SYM_VARIABLE ? a->variable->size : ptx_type_info(a->type)->bits / 8U))
+            return false;
+    }
+    return passed.count == taken.count;
+}
+
+bool survey_call_fits(const struct ptx_stmt *call, const struct ptx_function *function)
+{
+    const struct ptx_operand *results = ptx_result_of(call);
+    function = survey_unaliased(function);
+    return function->is_defined && !function->is_kernel &&
+           fits(survey_arguments(call), function->parameters) &&
+           fits(results ? *results : (struct ptx_operand){0}, function->results);
+}
+
+bool survey_is_heap_call(const struct ptx_function *function)
+{
+    return !function->is_defined && function->parameters.count == 1 &&
+           same_text(function->symbol->name, function->results.count ? "malloc" : "free");
 }
 
 bool survey_is_global(const struct ptx_symbol *symbol)
@@ -57,19 +93,22 @@ static void reach_function(struct surveyor *surveyor, const struct ptx_function 
         return;
     VEC_PUSH(surveyor->arena, surveyor->survey.functions, function);
     const char *name = function->symbol->name;
-    if (!function->is_defined && !same_text(name, "vprintf") && !same_text(name, "__assertfail"))
+    if (survey_is_heap_call(function)) {
+        surveyor->survey.calls_heap = true;
+        surveyor->survey.frees_blocks |= !function->results.count;
+    } else if (!function->is_defined && !same_text(name, "vprintf") && !same_text(name, "__assertfail")) {
         surveyor->survey.reaches_unknown_memory = true;
+    }
 }
 
 static void reach_symbol(struct ptx_symbol **found, unsigned use, void *context)
 {
-    (void)use;
     struct surveyor *surveyor = context;
     struct survey *survey = &surveyor->survey;
     struct ptx_symbol *symbol = *found;
     if (symbol->kind == PTX_SYM_FUNCTION) {
         if (surveyor->callee && found == &surveyor->callee->symbol)
-            reach_function(surveyor, unaliased(symbol->function));
+            reach_function(surveyor, survey_unaliased(symbol->function));
         else
             survey->uses_module_state = true;
     } else if (symbol->kind == PTX_SYM_SPECIAL) {
@@ -77,9 +116,13 @@ static void reach_symbol(struct ptx_symbol **found, unsigned use, void *context)
         survey->reaches_unknown_memory |= starts_with(symbol->name, "%envreg");
     } else if (symbol->kind == PTX_SYM_VARIABLE && symbol->variable->owner) {
         survey->has_own_globals |= survey_is_global(symbol);
+        survey->has_shared_in_functions |=
+            symbol->variable->space == PTX_SHARED && !symbol->variable->owner->is_kernel;
     } else if (symbol->kind == PTX_SYM_VARIABLE && is_new(surveyor, symbol)) {
         VEC_PUSH(surveyor->arena, survey->variables, symbol);
-        survey->reaches_unknown_memory |= symbol->variable->relocations.count > 0;
+        VEC_EACH (relocation, symbol->variable->relocations)
+            if (relocation->symbol->kind == PTX_SYM_VARIABLE)
+                reach_symbol(&relocation->symbol, use, context);
         survey->uses_module_state |= symbol->variable->space != PTX_SHARED && !is_literal(symbol);
     }
 }
@@ -95,17 +138,51 @@ static bool polls(const struct ptx_stmt *instr)
            (ptx_has(instr, "volatile") || ptx_has(instr, "acquire") || ptx_has(instr, "relaxed"));
 }
 
+static void note_target(struct ptx_symbol **found, unsigned use, void *context)
+{
+    (void)use;
+    struct surveyor *surveyor = context;
+    const struct ptx_symbol *symbol = *found;
+    size_t length = strlen(symbol->name);
+    if (symbol->kind != PTX_SYM_FUNCTION || map_get(&surveyor->seen_targets, symbol->name, length))
+        return;
+    map_put(surveyor->arena, &surveyor->seen_targets, symbol->name, length, surveyor);
+    VEC_PUSH(surveyor->arena, surveyor->survey.targets, symbol->function);
+}
+
+/* A pointer may come from any kernel or variable of the module. */
+static void find_targets(struct surveyor *surveyor)
+{
+    VEC_EACH (variable, surveyor->module->variables)
+        VEC_EACH (relocation, (*variable)->variable->relocations)
+            note_target(&relocation->symbol, PTX_READ, surveyor);
+    VEC_EACH (function, surveyor->module->functions)
+        PTX_EACH_INSTR (instr, (*function)->body)
+            if (ptx_opcode(instr) != PTX_OP_CALL)
+                ptx_visit_symbols(instr, note_target, surveyor);
+}
+
+static void follow_pointer(struct surveyor *surveyor, const struct ptx_stmt *call)
+{
+    struct survey *survey = &surveyor->survey;
+    if (!survey->calls_indirectly && surveyor->module)
+        find_targets(surveyor);
+    survey->calls_indirectly = survey->uses_module_state = true;
+    VEC_EACH (target, survey->targets)
+        if (survey_call_fits(call, *target))
+            reach_function(surveyor, survey_unaliased(*target));
+}
+
 static void survey_instr(struct surveyor *surveyor, struct ptx_stmt *instr)
 {
     struct survey *survey = &surveyor->survey;
     surveyor->callee = ptx_callee_of(instr);
     ptx_visit_symbols(instr, reach_symbol, surveyor);
     survey->may_wait_for_blocks |= polls(instr);
-    /* A kernel's parameters lie inside the window of global memory. */
-    if (ptx_opcode(instr) == PTX_OP_CVTA && instr->mnemonic->spaces[0] == PTX_PARAM)
-        survey->reaches_unknown_memory = true;
-    if (ptx_opcode(instr) == PTX_OP_CALL && !survey_callee(instr))
-        survey->calls_indirectly = survey->uses_module_state = survey->reaches_unknown_memory = true;
+    survey->has_generic_parameter |=
+        ptx_opcode(instr) == PTX_OP_CVTA && instr->mnemonic->spaces[0] == PTX_PARAM;
+    if (surveyor->callee && !survey_callee(instr))
+        follow_pointer(surveyor, instr);
     if (survey->calls_indirectly || ptx_opcode(instr) == PTX_OP_ALLOCA)
         survey->stack = STACK_OPEN;
 }
@@ -125,9 +202,10 @@ static bool recurses(struct arena *arena, struct map *visits, const struct ptx_f
     return false;
 }
 
-struct survey survey_kernel(struct arena *arena, const struct ptx_function *kernel)
+struct survey survey_kernel(struct arena *arena, const struct ptx_module *module,
+                            const struct ptx_function *kernel)
 {
-    struct surveyor surveyor = {.arena = arena};
+    struct surveyor surveyor = {.arena = arena, .module = module};
     reach_function(&surveyor, kernel);
     for (uint32_t i = 0; i < surveyor.survey.functions.count; i++)
         PTX_EACH_INSTR (instr, surveyor.survey.functions.items[i]->body)
@@ -146,7 +224,7 @@ struct question {
 static void answer(void *context)
 {
     struct question *question = context;
-    question->uses_state = survey_kernel(&question->arena, question->kernel).uses_module_state;
+    question->uses_state = survey_kernel(&question->arena, NULL, question->kernel).uses_module_state;
 }
 
 bool survey_uses_module_state(const struct ptx_function *kernel, bool *uses_state, struct diag *diag)

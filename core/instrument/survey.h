@@ -9,17 +9,30 @@ struct survey {
     ptx_symbols variables;                      /* at module scope */
     bool uses_module_state; /* variables or function addresses, which must exist only once */
     bool has_own_globals;   /* variables in global or constant memory, declared in a function */
+    VEC(const struct ptx_function *)
+    targets; /* whose address the module takes, if it calls through pointers */
     bool calls_indirectly;
+    bool has_shared_in_functions;
+    bool has_generic_parameter; /* it takes the generic address of one of the kernel's */
+    bool frees_blocks, calls_heap;
     bool reaches_unknown_memory; /* memory that no driver call of the program's allocated */
     bool may_wait_for_blocks;    /* so all of its blocks may have to be resident at once */
     enum stack_need stack;
 };
 
-/* Needs `arena` running. */
-struct survey survey_kernel(struct arena *arena, const struct ptx_function *kernel);
+/* Needs `arena` running. Without the module, calls through pointers are not followed. */
+struct survey survey_kernel(struct arena *arena, const struct ptx_module *module,
+                            const struct ptx_function *kernel);
 
 /* The function that a call names, looking through aliases. NULL for a call through a pointer. */
 const struct ptx_function *survey_callee(const struct ptx_stmt *call);
+const struct ptx_function *survey_unaliased(const struct ptx_function *function);
+/* The call's list of arguments, which may be empty. */
+struct ptx_operand survey_arguments(const struct ptx_stmt *call);
+/* Whether the function is defined, and takes and gives what the call does. */
+bool survey_call_fits(const struct ptx_stmt *call, const struct ptx_function *function);
+/* Whether it is the system's malloc or free. */
+bool survey_is_heap_call(const struct ptx_function *function);
 /* Whether it is in global or constant memory. */
 bool survey_is_global(const struct ptx_symbol *symbol);
 /* Just `uses_module_state`, with no arena. False when memory runs out. */

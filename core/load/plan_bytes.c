@@ -99,6 +99,9 @@ static void walk_kernel(struct walk *walk, struct kernel_plan *kernel)
     WALK_VEC(walk, kernel->sites);
     VEC_EACH (site, kernel->sites)
         walk_site(walk, site);
+    WALK_VEC(walk, kernel->owners);
+    VEC_EACH (owner, kernel->owners)
+        walk_string(walk, &owner->name);
     WALK_VEC(walk, kernel->variables);
     VEC_EACH (name, kernel->variables)
         walk_string(walk, name);

@@ -13,6 +13,17 @@ static inline bool ptx_has(const struct ptx_stmt *instr, const char *modifier)
     return ptx_mnemonic_has(instr->mnemonic, modifier);
 }
 
+/* An operand is its own only element, unless it is a vector or a pair. */
+static inline uint32_t ptx_element_count(const struct ptx_operand *operand)
+{
+    return operand->count ? operand->count : 1;
+}
+
+static inline const struct ptx_operand *ptx_element_at(const struct ptx_operand *operand, uint32_t index)
+{
+    return operand->count ? &operand->items[index] : operand;
+}
+
 /* The register that the operand is, or that an address is based on; else NULL. */
 struct ptx_symbol *ptx_register_of(const struct ptx_operand *operand);
 /* The first address operand, or NULL. */

@@ -98,7 +98,8 @@ static void add_device_stack(struct text *out, const char *lead, const struct st
         text_add(out, "\n");
     }
     for (uint32_t i = own + 1; i < stack->count; i++)
-        add_code_line(out, "    inlined at ", &stack->frames[i]);
+        add_code_line(out, stack->frames[i - 1].function ? "    called from " : "    inlined at ",
+                      &stack->frames[i]);
 }
 
 static void add_stack(struct text *out, const struct finding *finding)

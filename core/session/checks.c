@@ -6,8 +6,8 @@ static const struct check_name {
     const char *name;
     unsigned bits; /* 0 when the name is only reserved */
 } check_names[] = {
-    {"bounds", CHECK_BOUNDS}, {"nan", CHECK_NAN}, {"inf", CHECK_INF}, {"race", 0}, {"init", 0}, {"sync", 0},
-    {"leak", CHECK_LEAK},
+    {"bounds", CHECK_BOUNDS}, {"nan", CHECK_NAN}, {"inf", CHECK_INF},   {"race", 0},
+    {"init", CHECK_INIT},     {"sync", 0},        {"leak", CHECK_LEAK},
 };
 
 static const struct check_name *find_check(struct word word)

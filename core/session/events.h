@@ -22,3 +22,19 @@ void sighting_add_key(struct text *key, const struct sighting *sighting);
  * there was no memory for is left NULL. */
 struct finding sighting_describe(const struct sighting *sighting, const struct allocations *allocations,
                                  const struct allocation **buffer);
+
+/* For events.c and the files that word each kind. */
+
+static inline const struct site *sighting_site(const struct sighting *sighting)
+{
+    return &sighting->plan->sites.items[sighting->event.site];
+}
+
+static inline bool sighting_is_unverified(const struct sighting *sighting)
+{
+    return sighting->event.outcome == OUTCOME_UNKNOWN && !sighting->has_faulted;
+}
+
+const struct allocation *sighting_describe_access(struct finding *finding, const struct sighting *sighting,
+                                                  const struct allocations *allocations);
+void sighting_describe_float(struct finding *finding, const struct sighting *sighting);

@@ -9,6 +9,8 @@ enum severity { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR, SEVERITY_COUNT 
 #define FINDING_KINDS(X)                \
     X(OOB, "oob")                       \
     X(USE_AFTER_FREE, "use-after-free") \
+    X(MISALIGNED, "misaligned")         \
+    X(UNINIT, "uninit")                 \
     X(DOUBLE_FREE, "double-free")       \
     X(API, "api")                       \
     X(NAN, "nan")                       \

@@ -9,8 +9,9 @@
 
 const struct option_row option_table[] = {
     {"CHECKS", OPTION_CHECKS, FIELD(checks), "LIST", DEFAULT_CHECKS,
-     .help = "The checks to run: `bounds`, `nan`, `inf`, `leak`, `all` or `none`. `all,-inf` takes one away.",
-     .allowed = "a list of bounds, nan, inf, leak, all and none, such as all,-inf"},
+     .help = "The checks to run: `bounds`, `nan`, `inf`, `init`, `leak`, `all` or `none`. `all,-inf` takes "
+             "one away.",
+     .allowed = "a list of bounds, nan, inf, init, leak, all and none, such as all,-inf"},
     {"FLOAT_ORIGIN", OPTION_CHOICE, FIELD(float_origin), "auto|exact|store", "auto",
      .help = "`exact` always finds where a NaN or Inf was born; `store` only says where it got out; `auto` "
              "is exact for a kernel's first 4 launches and after it has tripped."},

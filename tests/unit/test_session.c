@@ -172,7 +172,7 @@ static const struct {
     bool is_same;
 } sightings[] = {
     {"k", {.kind = SITE_READ, .ptx_line = 10, .location = &place}, OUTCOME_OUTSIDE, true},
-    {"k", {.kind = SITE_READ, .ptx_line = 20, .offset = 4, .location = &place}, OUTCOME_OUTSIDE, true},
+    {"k", {.kind = SITE_READ, .ptx_line = 20, .access.offset = 4, .location = &place}, OUTCOME_OUTSIDE, true},
     {"k", {.kind = SITE_READ, .ptx_line = 10, .location = &place}, OUTCOME_CROSSED, true},
     {"k", {.kind = SITE_READ, .ptx_line = 10, .location = &place}, OUTCOME_FREED, false},
     {"k", {.kind = SITE_WRITE, .ptx_line = 10, .location = &place}, OUTCOME_OUTSIDE, false},

@@ -1,0 +1,131 @@
+/* What all the helpers use: the thread's frame, and the events that they send to the host. */
+#pragma once
+
+#include "layout.h"
+
+#define HELPER extern "C" __device__ __noinline__
+#define PART static __device__ __forceinline__
+
+static_assert(sizeof(device_frame) % 16 == 0 && sizeof(device_span) % 16 == 0 &&
+                  sizeof(device_kernel) % 8 == 0,
+              "the checks move their members in pairs");
+
+typedef volatile device_frame frame;
+typedef volatile device_bounds bounds;
+
+PART volatile device_kernel *kernel_of(frame *f)
+{
+    return (volatile device_kernel *)f->launch.kernel;
+}
+
+PART volatile device_site *site_of(frame *f)
+{
+    return (volatile device_site *)(kernel_of(f) + 1) + f->site;
+}
+
+PART volatile device_access *access_of(frame *f)
+{
+    return &site_of(f)->access;
+}
+
+PART volatile device_span *span_of(frame *f)
+{
+    return (volatile device_span *)(f + 1) + f->span;
+}
+
+PART volatile mailbox *mailbox_of(frame *f)
+{
+    return (volatile mailbox *)kernel_of(f)->mailbox;
+}
+
+PART volatile device_counters *counters_of(frame *f)
+{
+    return (volatile device_counters *)kernel_of(f)->counters;
+}
+
+PART uint64_t launch_number(frame *f)
+{
+    uint64_t tag = f->launch.tag & ~LAUNCH_SALT;
+    return tag & LAUNCH_IN_GRAPH ? counters_of(f)->first_launch[(tag >> 32) % GRAPH_SLOTS] + (uint32_t)tag
+                                 : tag;
+}
+
+PART void set(bounds &to, uint64_t base, uint64_t end)
+{
+    to.base = base;
+    to.end = end;
+}
+
+PART void find_nothing(frame *f)
+{
+    set(f->found, 0, 0);
+    f->found_written = f->found_guard = f->found_owner = 0;
+    f->found_is_live = f->found_adjoins = f->found_is_read_only = false;
+}
+
+PART bool holds(const bounds &range, uint64_t address, uint32_t size)
+{
+    uint64_t end = range.end;
+    return address < end && size <= end - address && address >= range.base;
+}
+
+/* An entry is read and written in one piece, so another thread never sees half of it. */
+PART device_bounds read_pair(const volatile void *from)
+{
+    device_bounds pair;
+    asm volatile("ld.volatile.v2.u64 {%0, %1}, [%2];" : "=l"(pair.base), "=l"(pair.end) : "l"(from));
+    return pair;
+}
+
+PART void write_pair(volatile void *to, uint64_t first, uint64_t second)
+{
+    asm volatile("st.volatile.v2.u64 [%0], {%1, %2};" ::"l"(to), "l"(first), "l"(second));
+}
+
+/* ---- Events ---- */
+
+PART void publish(frame *f)
+{
+    uint32_t slot = atomicAdd((uint32_t *)&counters_of(f)->events_claimed, 1);
+    if (slot >= MAILBOX_EVENTS) {
+        mailbox_of(f)->overflowed = 1;
+        return;
+    }
+    volatile device_event *event = &mailbox_of(f)->events[slot];
+    event->kernel = kernel_of(f)->id;
+    event->site = f->site;
+    event->outcome = f->outcome;
+    event->block[0] = blockIdx.x;
+    event->block[1] = blockIdx.y;
+    event->block[2] = blockIdx.z;
+    event->thread[0] = threadIdx.x;
+    event->thread[1] = threadIdx.y;
+    event->thread[2] = threadIdx.z;
+    event->size = f->size;
+    event->owner = f->found_owner;
+    event->caller_count = 0;
+#pragma unroll 1
+    for (auto *call = (const volatile device_call *)f->call; call && event->caller_count < MAX_CALLERS;
+         call = (const volatile device_call *)call->outer) {
+        event->callers[event->caller_count] = call->site;
+        event->caller_count = event->caller_count + 1;
+    }
+    event->launch = launch_number(f);
+    event->value = f->start;
+    event->base = f->found.base;
+    event->end = f->found.end;
+    __threadfence_system();
+    event->state = EVENT_READY;
+}
+
+/* Counts `outcome` at `site`. The first time, publishes them with `start` and `found`. */
+PART void record(frame *f)
+{
+    if (!(kernel_of(f)->wanted >> f->outcome & 1) ||
+        atomicAdd((unsigned long long *)&site_of(f)->counts[f->outcome], 1))
+        return;
+    publish(f);
+    __threadfence_system();
+    if (kernel_of(f)->traps >> f->outcome & 1)
+        __trap();
+}

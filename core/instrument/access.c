@@ -1,0 +1,228 @@
+#include "core/instrument/access.h"
+
+enum { MBARRIER_BYTES = 8, BULK_ALIGNMENT = 16, MATRIX_ROW_BYTES = 16, MAX_COPY_DEPTH = 6 };
+
+bool access_is_in(const struct ptx_stmt *instr)
+{
+    if (ptx_opcode(instr) == PTX_OP_UNKNOWN)
+        return instr->text.start && memchr(instr->text.start, '[', instr->text.length);
+    return instr->mnemonic->traits & PTX_MEMORY && !ptx_has(instr, "prefetch") &&
+           (ptx_address_of(instr) || ptx_access_size(instr) || ptx_has(instr, "mma_async"));
+}
+
+static struct access access_at(struct ptx_stmt *instr, const struct ptx_operand *address,
+                               enum ptx_space space, unsigned flags, uint32_t size)
+{
+    return (struct access){
+        .instr = instr,
+        .address = *address,
+        .space = space,
+        .guard = {.symbol = instr->guard, .negated = instr->guard_negated},
+        .most = size,
+        .shape = {.size = size, .flags = flags, .alignment = size, .element = size},
+        .is_collective = instr->mnemonic->traits & PTX_COLLECTIVE,
+        .may_be_remote = space == PTX_SHARED && ptx_has(instr, "shared::cluster"),
+    };
+}
+
+/* Narrows the threads that take part to those for which `a relation b`. */
+static void require(struct pass *pass, struct access *access, const char *relation, struct ptx_operand a,
+                    struct ptx_operand b)
+{
+    struct ptx_builder *builder = &pass->builder;
+    if (access->guard.symbol)
+        access->guard = PTX_VALUE(builder, PTX_PRED, arena_format(pass->arena, "setp.%s.and.u32", relation),
+                                  a, b, access->guard);
+    else
+        access->guard =
+            PTX_VALUE(builder, PTX_PRED, arena_format(pass->arena, "setp.%s.u32", relation), a, b);
+}
+
+static void set_length(struct pass *pass, struct access *access, struct ptx_operand length)
+{
+    if (length.kind == PTX_OPERAND_INTEGER && length.bits) {
+        access->most = access->shape.size = length.bits;
+        return;
+    }
+    access->shape.size = 0;
+    access->length = PTX_VALUE(&pass->builder, PTX_B32, "mov.b32", length).symbol;
+    require(pass, access, "ne", length, ptx_int(0));
+}
+
+/* ---- Loads, stores and atomics ---- */
+
+static bool only_moves_bytes(const struct ptx_stmt *instr)
+{
+    enum ptx_opcode opcode = ptx_opcode(instr);
+    const enum ptx_type *types = instr->mnemonic->types;
+    return opcode == PTX_OP_MOV || opcode == PTX_OP_PRMT || opcode == PTX_OP_BFI ||
+           (opcode == PTX_OP_CVT && ptx_type_info(types[0])->class != PTX_CLASS_FLOAT &&
+            ptx_type_info(types[1])->class != PTX_CLASS_FLOAT);
+}
+
+static bool is_computed_with(const struct pass *pass, const struct ptx_operand *value, int depth)
+{
+    for (uint32_t i = 0; i < value->count; i++)
+        if (is_computed_with(pass, &value->items[i], depth))
+            return true;
+    VEC_EACH (read, ptx_uses_of(&pass->uses, value->symbol)->reads) {
+        if (ptx_opcode(*read) == PTX_OP_ST && (*read)->operands[0].symbol != value->symbol)
+            continue;
+        if (depth == MAX_COPY_DEPTH || !only_moves_bytes(*read) ||
+            is_computed_with(pass, (*read)->operands, depth + 1))
+            return true;
+    }
+    return false;
+}
+
+static uint8_t used_elements(const struct pass *pass, const struct ptx_operand *result)
+{
+    uint8_t used = 0;
+    for (uint32_t i = 0; i < ptx_element_count(result); i++)
+        used |= is_computed_with(pass, ptx_element_at(result, i), 0) << i;
+    return used;
+}
+
+static uint32_t describe_plain(struct pass *pass, struct ptx_stmt *instr, struct access *found)
+{
+    enum ptx_opcode opcode = ptx_opcode(instr);
+    uint32_t size = ptx_access_size(instr);
+    if (!size || ptx_has(instr, "async"))
+        return 0;
+    bool is_load = opcode == PTX_OP_LD || opcode == PTX_OP_LDU;
+    unsigned flags = (opcode == PTX_OP_ST ? 0 : ACCESS_READS) | (is_load ? 0 : ACCESS_WRITES);
+    *found = access_at(instr, ptx_address_of(instr), instr->mnemonic->spaces[0], flags, size);
+    found->shape.element = size / instr->mnemonic->vector;
+    if (found->space == PTX_PARAM)
+        found->shape.alignment = 1;
+    if (!(pass_checks(pass) & CHECK_INIT))
+        return 1;
+    if (is_load)
+        found->shape.used = used_elements(pass, instr->operands);
+    else
+        found->shape.used = opcode != PTX_OP_ST && !ptx_has(instr, "exch");
+    return 1;
+}
+
+/* ---- Copies ---- */
+
+static uint32_t describe_mbarrier(struct pass *pass, struct ptx_stmt *instr, struct access *found)
+{
+    (void)pass;
+    *found = access_at(instr, ptx_address_of(instr), instr->mnemonic->spaces[0],
+                       ACCESS_WRITES | ACCESS_MUST_RUN, MBARRIER_BYTES);
+    return 1;
+}
+
+/* After the size may come the source's size, or a predicate that says to ignore it; then a cache policy. */
+static void limit_source(struct pass *pass, const struct ptx_stmt *copy, struct access *source)
+{
+    if (copy->count - ptx_has(copy, "L2::cache_hint") < 4)
+        return;
+    struct ptx_operand limit = copy->operands[3];
+    if (limit.symbol && limit.symbol->type == PTX_PRED) {
+        struct ptx_operand choices[] = {ptx_int(0), copy->operands[2]};
+        limit = PTX_VALUE(&pass->builder, PTX_B32, "selp.b32", choices[limit.negated],
+                          choices[!limit.negated], ptx_sym(limit.symbol));
+    }
+    set_length(pass, source, limit);
+}
+
+static uint32_t describe_copy(struct pass *pass, struct ptx_stmt *instr, struct access *found)
+{
+    if (instr->count == 1)
+        return describe_mbarrier(pass, instr, found);
+    if (instr->count < 3 || ptx_has(instr, "tensor"))
+        return 0;
+    bool is_bulk = ptx_has(instr, "bulk");
+    /* One that is skipped must complete its mbarrier, which cannot be done for a whole cluster. */
+    unsigned flags = ptx_has(instr, "multicast::cluster") ? ACCESS_MUST_RUN : 0;
+    for (int i = 0; i < 2; i++) {
+        found[i] =
+            access_at(instr, &instr->operands[1 - i], instr->mnemonic->spaces[1 - i],
+                      flags | (i ? ACCESS_WRITES : ACCESS_READS), is_bulk ? 0 : ptx_access_size(instr));
+        found[i].shape.element = 0;
+        if (!is_bulk)
+            continue;
+        found[i].shape.alignment = BULK_ALIGNMENT;
+        set_length(pass, &found[i], instr->operands[2]);
+    }
+    if (!is_bulk)
+        limit_source(pass, instr, found);
+    return 2;
+}
+
+/* ---- Matrices ---- */
+
+/* Each of the first lanes gives the address of one row. */
+static uint32_t describe_rows(struct pass *pass, struct ptx_stmt *instr, struct access *found)
+{
+    enum { WARP = 32 };
+    uint32_t rows = (ptx_has(instr, "m16n16") ? 16 : 8) * (ptx_has(instr, "x4")   ? 4
+                                                           : ptx_has(instr, "x2") ? 2
+                                                                                  : 1);
+    bool is_load = ptx_opcode(instr) == PTX_OP_LDMATRIX;
+    *found = access_at(instr, ptx_address_of(instr), instr->mnemonic->spaces[0],
+                       is_load ? ACCESS_READS : ACCESS_WRITES, MATRIX_ROW_BYTES);
+    found->shape.element = 0;
+    if (rows < WARP)
+        require(pass, found, "lt", pass_read_special(pass, "%laneid"), ptx_int(rows));
+    return 1;
+}
+
+/* The sizes in a shape such as m16n8k32. */
+static bool read_shape(const struct ptx_stmt *instr, unsigned long sizes[3])
+{
+    for (uint32_t i = 0; i < instr->mnemonic->modifier_count; i++) {
+        char *at = (char *)instr->mnemonic->modifiers[i];
+        int read = 0;
+        while (read < 3 && *at == "mnk"[read] && (sizes[read] = strtoul(at + 1, &at, 10)))
+            read++;
+        if (read == 3)
+            return true;
+    }
+    return false;
+}
+
+/* Every lane names the whole tile, from its first element to its last. */
+static uint32_t describe_tile(struct pass *pass, struct ptx_stmt *instr, struct access *found)
+{
+    enum { M, N, K };
+    struct ptx_builder *builder = &pass->builder;
+    unsigned long sizes[3];
+    uint32_t bits = ptx_type_info(instr->mnemonic->types[0])->bits;
+    if (!bits || !read_shape(instr, sizes))
+        return 0;
+    int64_t sides[] = {sizes[ptx_has(instr, "b") ? K : M], sizes[ptx_has(instr, "a") ? K : N]};
+    int64_t lines = sides[ptx_has(instr, "col")], along = sides[!ptx_has(instr, "col")];
+    *found = access_at(instr, ptx_address_of(instr), instr->mnemonic->spaces[0],
+                       ptx_has(instr, "load") ? ACCESS_READS : ACCESS_WRITES, (bits + 7) / 8);
+    struct ptx_operand stride = instr->count > 2 ? instr->operands[2] : ptx_int(along);
+    found->most = 0;
+    if (stride.kind == PTX_OPERAND_INTEGER) {
+        set_length(pass, found, ptx_int(((lines - 1) * stride.offset + along) * bits / 8));
+        return 1;
+    }
+    struct ptx_operand elements =
+        PTX_VALUE(builder, PTX_B32, "mad.lo.u32", stride, ptx_int(lines - 1), ptx_int(along));
+    set_length(pass, found,
+               bits < 8 ? PTX_VALUE(builder, PTX_B32, "div.u32", elements, ptx_int(8 / bits))
+                        : PTX_VALUE(builder, PTX_B32, "mul.lo.u32", elements, ptx_int(bits / 8)));
+    return 1;
+}
+
+uint32_t access_describe(struct pass *pass, struct ptx_stmt *instr, struct access found[MAX_INSTR_ACCESSES])
+{
+    static uint32_t (*const describe[PTX_OP_COUNT])(struct pass *, struct ptx_stmt *, struct access *) = {
+        [PTX_OP_LD] = describe_plain,          [PTX_OP_LDU] = describe_plain,
+        [PTX_OP_ST] = describe_plain,          [PTX_OP_ATOM] = describe_plain,
+        [PTX_OP_RED] = describe_plain,         [PTX_OP_CP] = describe_copy,
+        [PTX_OP_MBARRIER] = describe_mbarrier, [PTX_OP_LDMATRIX] = describe_rows,
+        [PTX_OP_STMATRIX] = describe_rows,     [PTX_OP_WMMA] = describe_tile,
+    };
+    const struct ptx_operand *address = ptx_address_of(instr);
+    if (!describe[ptx_opcode(instr)] || !address || address->count)
+        return 0;
+    ptx_build_before(&pass->builder, instr);
+    return describe[ptx_opcode(instr)](pass, instr, found);
+}

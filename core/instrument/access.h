@@ -1,0 +1,26 @@
+/* What an instruction does to memory. */
+#pragma once
+
+#include "core/instrument/pass.h"
+
+enum { MAX_INSTR_ACCESSES = 2 }; /* a copy reads and writes */
+
+struct access {
+    struct ptx_stmt *instr;
+    struct ptx_operand address;
+    enum ptx_space space;
+    struct ptx_operand guard;  /* no symbol if every thread that gets here takes part */
+    struct ptx_symbol *length; /* holds the number of bytes, if that varies; else NULL */
+    uint32_t most;             /* bytes; 0 if only `length` tells */
+    struct device_access shape;
+    bool is_collective; /* a warp runs the instruction as one */
+    bool may_be_remote; /* in another block's shared memory */
+    /* Set by accesses_find(). */
+    struct root *root;
+    bool is_aligned; /* if its root is an argument, as long as that is */
+};
+
+bool access_is_in(const struct ptx_stmt *instr);
+/* Gives how many accesses the instruction makes, or 0 if they are not modelled. What a guard or a length
+ * needs is computed before the instruction. Needs pass->uses. */
+uint32_t access_describe(struct pass *pass, struct ptx_stmt *instr, struct access found[MAX_INSTR_ACCESSES]);

@@ -1,0 +1,64 @@
+/* The copy of each region that runs when one of its accesses must be skipped. */
+#include "core/instrument/bounds.h"
+
+/* The bits in `skipped` that keep the instruction from running. */
+static uint32_t bits_of(const struct region *region, const struct ptx_stmt *instr)
+{
+    uint32_t bit = 1, bits = 0;
+    VEC_EACH (span, region->spans) {
+        VEC_EACH (access, span->accesses) {
+            bits |= access->instr == instr && !(access->shape.flags & ACCESS_MUST_RUN) ? bit : 0;
+            bit <<= 1;
+        }
+    }
+    return bits;
+}
+
+/* Threads wait for the bytes that a bulk copy was to bring. */
+static void complete_mbarrier(struct ptx_builder *builder, const struct ptx_stmt *copy,
+                              struct ptx_symbol *guard)
+{
+    const char *complete = ptx_has(copy, "shared::cluster")
+                               ? "mbarrier.complete_tx.relaxed.cluster.shared::cluster.b64"
+                               : "mbarrier.complete_tx.relaxed.cta.shared::cta.b64";
+    ptx_guard(PTX_EMIT(builder, complete, copy->operands[3], copy->operands[2]), guard, false);
+}
+
+/* A load that is skipped gives zero. */
+static void emit_skippable(struct pass *pass, const struct ptx_stmt *instr, struct ptx_symbol *skipped,
+                           uint32_t bits)
+{
+    struct ptx_builder *builder = &pass->builder;
+    struct ptx_operand flag = PTX_VALUE(builder, PTX_B32, "and.b32", ptx_sym(skipped), ptx_int(bits));
+    struct ptx_operand is_skipped = PTX_VALUE(builder, PTX_PRED, "setp.ne.b32", flag, ptx_int(0));
+    if (instr->mnemonic->traits & PTX_COLLECTIVE)
+        pass_emit_any_lane(pass, is_skipped);
+    struct ptx_operand runs = {.symbol = is_skipped.symbol, .negated = true};
+    if (instr->guard)
+        runs =
+            PTX_VALUE(builder, PTX_PRED, instr->guard_negated ? "setp.eq.and.b32" : "setp.ne.and.b32",
+                      PTX_VALUE(builder, PTX_B32, "selp.b32", ptx_int(1), ptx_int(0), ptx_sym(instr->guard)),
+                      ptx_int(0), runs);
+    ptx_guard(ptx_emit_copy(builder, instr), runs.symbol, runs.negated);
+    if (ptx_result_of(instr))
+        ptx_emit_zero(builder, ptx_result_of(instr), is_skipped.symbol);
+    if (instr->count > 3 && ptx_has(instr, "mbarrier::complete_tx::bytes"))
+        complete_mbarrier(builder, instr, is_skipped.symbol);
+}
+
+void bounds_add_copies(struct pass *pass, const regions *all)
+{
+    struct ptx_builder *builder = &pass->builder;
+    VEC_EACH (region, *all) {
+        builder->list = &pass->cold;
+        builder->before = region->way_out;
+        for (struct ptx_stmt *stmt = region->start->label->next; stmt != region->end->label;
+             stmt = stmt->next) {
+            uint32_t bits = bits_of(region, stmt);
+            if (bits)
+                emit_skippable(pass, stmt, region->skipped, bits);
+            else
+                ptx_emit_copy(builder, stmt);
+        }
+    }
+}
