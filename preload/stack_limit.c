@@ -5,9 +5,9 @@
 #include <pthread.h>
 #include <utlist.h>
 
-/* A checked function saves more registers: the smallest frame, 16 bytes, has been seen to grow to 56. The
+/* A checked function saves more registers: the smallest frame, 16 bytes, has been seen to grow to 88. The
  * headroom is for the kernel's own frame and the helpers'. */
-enum { FRAME_GROWTH = 4, HEADROOM = 1024 };
+enum { FRAME_GROWTH = 6, HEADROOM = 1024 };
 
 struct stack_limit {
     CUcontext context;

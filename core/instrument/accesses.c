@@ -60,6 +60,19 @@ bool access_has_marks(const struct pass *pass, const struct access *access)
            !(access->root->kind == ROOT_VARIABLE && space == PTX_GLOBAL);
 }
 
+/* A cooperative launch passes the address of the driver's own workspace in two special registers. */
+static bool comes_from_driver(const struct pass *pass, const struct ptx_symbol *symbol, int depth)
+{
+    enum { MAX_DEPTH = 4 };
+    if (symbol && symbol->kind == PTX_SYM_SPECIAL)
+        return starts_with(symbol->name, "%envreg");
+    const struct ptx_stmt *write = symbol && depth < MAX_DEPTH ? ptx_only_write(&pass->uses, symbol) : NULL;
+    for (uint32_t i = 1; write && write->mnemonic->traits & PTX_PURE && i < write->count; i++)
+        if (comes_from_driver(pass, ptx_element_at(&write->operands[i], 0)->symbol, depth + 1))
+            return true;
+    return false;
+}
+
 static void note_reach(struct kernel_rewrite *kernel, const struct access *access)
 {
     if (access->root->kind == ROOT_ARGUMENT || access->root->kind == ROOT_VARIABLE)
@@ -77,6 +90,8 @@ static const char *sort_access(struct sorting *sorting, struct access *access, b
     access->root = roots_of(sorting->roots, &access->address);
     access->is_aligned = alignment_is_known(sorting->alignments, &access->address, access->shape.alignment);
     if (access->is_aligned && is_provably_inside(pass, access) && !access_has_marks(pass, access))
+        return NULL;
+    if (access->root->kind == ROOT_VALUE && comes_from_driver(pass, access->root->symbol, 0))
         return NULL;
     if (!suits(access->root, access)) {
         access->root = roots_unknown(sorting->roots);

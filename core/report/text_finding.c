@@ -96,9 +96,11 @@ static void add_device_stack(struct text *out, const char *lead, const struct st
         text_add(out, "    inside ");
         add_frame(out, &stack->frames[0]);
         text_add(out, "\n");
+    } else if (own && stack->frames[0].ptx_line) {
+        add_code_line(out, "    inside ", &stack->frames[0]);
     }
     for (uint32_t i = own + 1; i < stack->count; i++)
-        add_code_line(out, stack->frames[i - 1].function ? "    called from " : "    inlined at ",
+        add_code_line(out, stack->frames[i].ptx_line ? "    called from " : "    inlined at ",
                       &stack->frames[i]);
 }
 

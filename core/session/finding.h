@@ -29,7 +29,7 @@ struct frame {
     char *function; /* demangled */
     char *file;
     uint32_t line, column;
-    /* Device code: the innermost frame has these, with or without line information. */
+    /* Device code: the innermost frame of each function has these, with or without line information. */
     uint32_t ptx_line;
     char *instruction;
     /* Host code: the executable or library, and the address within it. */

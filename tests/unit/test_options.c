@@ -40,8 +40,8 @@ static const struct {
     {"PATH=/bin", defaults},
     {"GPUDBG_CHECKS= ", defaults},
     {"GPUDBG_LOG=", defaults},
-    {"GPUDBG_CHECKS=all,-race,-leak", defaults},
-    {"GPUDBG_CHECKS= ALL , - Inf ", "bounds,nan,leak 0300"},
+    {"GPUDBG_CHECKS=all,-race,-init,-leak", defaults},
+    {"GPUDBG_CHECKS= ALL , - Inf ", "bounds,nan,init,leak 0300"},
     {"GPUDBG_CHECKS=-bounds", "nan,inf 0300"},
     {"GPUDBG_CHECKS=nan,,bounds,", "bounds,nan 0300"},
     {"GPUDBG_CHECKS=none", "none 0300"},
@@ -129,7 +129,7 @@ static const struct {
     unsigned checks;
 } lacking[] = {
     {"GPUDBG_CHECKS=race,nan,sync", "does not have race, sync; checking nan\n", CHECK_NAN},
-    {"GPUDBG_CHECKS=init", "does not have init; checking none\n", 0},
+    {"GPUDBG_CHECKS=sync", "does not have sync; checking none\n", 0},
     {"GPUDBG_TRACE=1", "GPUDBG_TRACE=1: this version does not have that option",
      CHECK_BOUNDS | CHECK_NAN | CHECK_INF},
 };
