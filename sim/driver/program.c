@@ -2,6 +2,7 @@
 
 #include "core/image/cubin.h"
 #include "core/image/join.h"
+#include "sim/driver/device_runtime.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -158,6 +159,10 @@ static struct ptx_module *parse(struct image_code *code, struct diag *diag)
 {
     struct image_part part = code->parts.items[0];
     if (code->parts.count > 1 && !image_join(&code->arena, code->parts.items, code->parts.count, &part, diag))
+        return NULL;
+    const struct image_part with_library[] = {part, device_runtime()};
+    if (device_runtime_is_needed(&part) &&
+        !image_join(&code->arena, with_library, COUNT_OF(with_library), &part, diag))
         return NULL;
     return ptx_parse(part.ptx, part.length, diag);
 }

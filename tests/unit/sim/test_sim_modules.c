@@ -189,8 +189,27 @@ START_TEST(a_cubin_runs_only_through_its_embedded_ptx)
     ASSERT_CONTAINS(diverted(), "add -lineinfo");
 }
 
+/* Each block adds one in each of three rounds, and in between finds that all the others have. */
+START_TEST(the_device_runtime_has_a_barrier_for_the_grid)
+{
+    start();
+    CUmodule rounds = load(
+        PTX_HEADER
+        ".extern .func (.param .b64 r) cudaCGGetIntrinsicHandle(.param .b32 s);\n"
+        ".extern .func (.param .b32 r) cudaCGSynchronize(.param .b64 h, .param .b32 f);\n"
+        ".entry rounds(.param .u64 p) { .reg .b64 a, grid; .reg .b32 v, goal, status; .reg .pred q;\n"
+        "ld.param.u64 a, [p]; mov.u32 goal, 0; call (grid), cudaCGGetIntrinsicHandle, (1);\n"
+        "next: red.add.u32 [a], 1; add.u32 goal, goal, 6 * 40; call (status), cudaCGSynchronize, (grid, 0);\n"
+        "ld.u32 v, [a]; setp.ne.u32 q, v, goal; @q trap; call (status), cudaCGSynchronize, (grid, 0);\n"
+        "setp.lt.u32 q, goal, 3 * 6 * 40; @q bra next; ret; }\n");
+    CUdeviceptr word = new_word(0);
+    OK(cuLaunchCooperativeKernel(find(rounds, "rounds"), 3, 1, 2, 20, 2, 1, 0, NULL, (void *[]){&word}));
+    ck_assert_int_eq(read_word(word), 3 * 6 * 40);
+}
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, the_device_runtime_has_a_barrier_for_the_grid);
     tcase_add_test(tests, a_library_enters_a_context_at_its_first_launch);
     tcase_add_test(tests, a_preserved_image_is_read_late);
     tcase_add_test(tests, contexts_share_only_the_managed_variables_of_a_library);
