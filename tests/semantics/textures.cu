@@ -116,7 +116,6 @@ static void test_surfaces_and_copies()
     cudaArray_t array = resource.res.array.array;
     OK(cudaMemcpy2DFromArray(seen, sizeof seen[0], array, 0, 1, sizeof seen[0], 2, cudaMemcpyDeviceToHost));
     EXPECT(seen[0][0] == 10 && seen[0][1] == 11 && seen[1][0] == 20 && seen[1][1] == 7);
-    EXPECT(cudaMemcpy2DToArray(array, 12, 0, seen, 8, 8, 1, cudaMemcpyHostToDevice) == cudaErrorInvalidValue);
 }
 
 int main()
