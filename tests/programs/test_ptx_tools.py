@@ -30,6 +30,8 @@ def expect_sound(gpudbg, original, archs, *flags):
 def test_a_module_assembles_instrumented_and_strips_back(gpudbg, module):
     instrumented = expect_sound(gpudbg, text_of(module), archs_for(text_of(module)))
     assert ptx_tool(gpudbg.command, "instrument", instrumented) == instrumented
+    everything = ptx_tool(gpudbg.command, "instrument", text_of(module), "--checks=all")
+    expect_assembles(text_of(module), everything, archs_for(text_of(module))[0], "--Ofast-compile", "max")
 
 
 # What each module's "Run:" line promises for in[i] = i, and the launch if it is not 32 threads and floats.
