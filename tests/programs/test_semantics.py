@@ -6,19 +6,22 @@ from harness import ROOT, output_of
 FLAGS = {
     "numbers": ["--extended-lambda", "-Xcompiler=-frounding-math"],
     "textures": ["--extended-lambda"],
+    "instructions": [],
+    "matrices": [],
     "hopper": ["-gencode=arch=compute_90a,code=[sm_90a,compute_90a]"],
 }
 
 
 @pytest.mark.parametrize("name", FLAGS)
 def test_device_gives_the_answers_of_the_manual(gpudbg, name):
-    if name == "hopper" and gpudbg.arch != "sm_90":
-        pytest.skip("needs sm_90")
+    if name in ("instructions", "matrices", "hopper") and gpudbg.arch != "sm_90":
+        pytest.skip("written for sm_90")
     program = gpudbg.nvcc(ROOT / f"tests/semantics/{name}.cu", *FLAGS[name])
     done = gpudbg.plain(program)
     assert (done.returncode, done.stdout) == (0, "ok\n"), output_of(done)
     # The numbers include NaNs and infinities on purpose, which are only warnings.
-    done, report = gpudbg.checked(program, sim_ptxas=None)
+    # Assembling each of a hundred kernels again would take a minute.
+    done, report = gpudbg.checked(program, **({"sim_ptxas": None} if name == "numbers" else {}))
     assert (done.returncode, done.stdout) == (0, "ok\n"), output_of(done)
     coverage = report["coverage"]
     assert coverage["launches"] == coverage["checked"] + coverage["partial"], output_of(done)
