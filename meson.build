@@ -17,6 +17,8 @@ dl = cc.find_library('dl')
 math = cc.find_library('m')
 cc.has_header('uthash.h', required: true)
 
+install_headers('include/gpudbg/gpudbg.h', subdir: 'gpudbg')
+
 subdir('core')
 subdir('preload')
 subdir('cli')

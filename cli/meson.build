@@ -4,13 +4,15 @@ installed_bin = get_option('prefix') / get_option('bindir')
 installed_lib = get_option('prefix') / get_option('libdir')
 bin_to_lib = run_command(realpath, installed_bin, installed_lib, check: true).stdout().strip()
 lib_to_bin = run_command(realpath, installed_lib, installed_bin, check: true).stdout().strip()
+lib_to_include = run_command(realpath, installed_lib, get_option('prefix') / get_option('includedir'),
+  check: true).stdout().strip()
 
 gpudbg = executable('gpudbg', 'arguments.c', 'doctor.c', 'doctor_file.c', 'environment.c', 'help.c', 'main.c',
   'ptx.c', 'ptx_input.c', 'report.c', 'run.c',
   c_args: '-DBIN_TO_LIB="@0@"'.format(bin_to_lib), dependencies: [core, cuda_headers, dl], install: true)
 
 configure_file(input: 'gpudbg.pc.in', output: 'gpudbg.pc', install_dir: get_option('libdir') / 'pkgconfig',
-  configuration: {'version': meson.project_version(), 'lib_to_bin': lib_to_bin})
+  configuration: {'version': meson.project_version(), 'lib_to_bin': lib_to_bin, 'lib_to_include': lib_to_include})
 
 fill_in_options = executable('fill-in-options', 'fill_in_options.c', dependencies: core)
 custom_target('gpudbg.1', input: 'gpudbg.1.in', output: 'gpudbg.1',

@@ -1,6 +1,7 @@
 #include "preload/completion.h"
 
 #include "core/report/text_lines.h"
+#include "preload/memory/faults.h"
 #include "preload/process.h"
 #include "preload/watch.h"
 
@@ -71,7 +72,7 @@ static void report_completed(uint64_t patience)
         if (result == CUDA_SUCCESS)
             watch_synchronised();
         else
-            watch_failure(result, "the launch's completion");
+            faults_note(result, "the launch's completion");
         report(first);
         DL_DELETE(expected, first);
         if (first->event)

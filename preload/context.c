@@ -201,7 +201,9 @@ static bool set_up(struct context *context, struct diag *diag)
         return diag_fail(diag, "gpudbg could not set itself up on the device: %s", driver_error_name(result));
     if (!make_room())
         return diag_fail(diag, "out of memory");
-    context->mailbox = pin(context, sizeof(struct mailbox), &context->mailbox_address, diag);
+    context->markers = pin(context, MARKER_SLOTS * sizeof(uint32_t), &context->markers_address, diag);
+    if (context->markers)
+        context->mailbox = pin(context, sizeof(struct mailbox), &context->mailbox_address, diag);
     if (context->mailbox)
         pin_mirror(context, process.allocations.table.capacity, diag);
     return context->next_nodes;

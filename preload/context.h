@@ -7,6 +7,8 @@
 
 struct program;
 
+enum { MARKER_SLOTS = 4096 };
+
 struct context {
     CUcontext handle;
     CUdevice device;
@@ -16,6 +18,8 @@ struct context {
     struct pinned *pinned;
     struct mailbox *mailbox;
     CUdeviceptr mailbox_address;
+    uint32_t *markers; /* see flights.h */
+    CUdeviceptr markers_address;
     struct range_mirror mirror;
     struct range_node *next_nodes; /* the mirror to switch to, and its address on the device */
     CUdeviceptr next_table;

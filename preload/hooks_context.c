@@ -1,6 +1,7 @@
 /* Synchronisation, and the end of a context. */
 #include "preload/completion.h"
 #include "preload/handles.h"
+#include "preload/memory/guard_zones.h"
 #include "preload/memory/memory.h"
 #include "preload/process.h"
 #include "preload/stack_limit.h"
@@ -8,8 +9,10 @@
 
 CUresult synchronised(CUresult result)
 {
-    if (result == CUDA_SUCCESS)
+    if (result == CUDA_SUCCESS) {
         watch_synchronised();
+        guard_zones_check_landed();
+    }
     if (result != CUDA_ERROR_NOT_READY)
         completion_report();
     return result;
@@ -23,6 +26,8 @@ static void last_look(CUcontext handle, bool waits)
         if (context)
             watch_last_look(context, waits);
     }
+    if (handle && waits)
+        guard_zones_check_all(handle);
     completion_report();
 }
 

@@ -1,5 +1,7 @@
 /* Instantiating, changing, launching and destroying graphs. */
 #include "preload/graph.h"
+#include "preload/memory/flights.h"
+#include "preload/memory/guard_zones.h"
 #include "preload/memory/memory.h"
 #include "preload/process.h"
 
@@ -156,11 +158,14 @@ static CUresult replay(const struct call *call, struct graph *graph, CUstream st
         if (!graph_node_launches(node))
             continue;
         records[counted] = count_node(node, first + counted);
+        if (records[counted].gap)
+            guard_zones_prepare(NULL, &records[counted]);
         counted++;
     }
     CUresult result = real(graph->exec, stream);
     if (result == CUDA_SUCCESS) {
         graph_note_frees(graph);
+        flights_add(records, counted, call_stream(call, stream));
         return result;
     }
     while (counted)

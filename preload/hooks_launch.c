@@ -1,5 +1,8 @@
 /* Launches of single kernels. */
 #include "preload/launch.h"
+#include "preload/memory/faults.h"
+#include "preload/memory/flights.h"
+#include "preload/memory/guard_zones.h"
 #include "preload/memory/memory.h"
 #include "preload/process.h"
 
@@ -51,6 +54,8 @@ CUresult hook_launch(const struct call *call, enum launch_form form, const CUlau
 
     CUresult result = CUDA_SUCCESS;
     struct launch_record record = launch_count(&launch, number);
+    if (record.gap)
+        guard_zones_prepare(&request, &record);
     if (launch.clone) {
         launch_set_number(&launch, number);
         memory_note_launch(&launch, number, request.stream);
@@ -63,10 +68,13 @@ CUresult hook_launch(const struct call *call, enum launch_form form, const CUlau
     if (!launch.clone && (result = send(call, form, config, function, arguments, extra))) {
         launch_take_back(&record);
         launch_return_numbers(number, 1);
+        faults_describe_launch(record.kernel, config);
     }
     launch_release(&launch);
-    if (result == CUDA_SUCCESS)
-        completion_expect(&record, 1, request.stream);
+    if (result != CUDA_SUCCESS)
+        return result;
+    flights_add(&record, 1, request.stream);
+    completion_expect(&record, 1, request.stream);
     return result;
 }
 

@@ -2,9 +2,10 @@
 #include "preload/routes.h"
 
 #include "preload/hooks.h"
+#include "preload/memory/faults.h"
+#include "preload/memory/flights.h"
 #include "preload/memory/memory.h"
 #include "preload/process.h"
-#include "preload/watch.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -140,7 +141,7 @@ static CUresult call_end(const struct call *call, bool is_hooked, bool was_in_ho
         if (result == CUDA_SUCCESS)
             process_note_use();
         else
-            watch_failure(result, call->route->base_name);
+            faults_note(result, call->route->base_name);
     }
     if (!was_in_hook)
         errno = call->saved_errno;

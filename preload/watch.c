@@ -2,6 +2,7 @@
 
 #include "core/session/events.h"
 #include "preload/completion.h"
+#include "preload/memory/faults.h"
 #include "preload/process.h"
 
 #include <signal.h>
@@ -36,6 +37,13 @@ void watch_note_launch(uint64_t number, const struct host_stack *stack)
     launches[number % REMEMBERED_LAUNCHES].stack = stack;
 }
 
+const struct host_stack *watch_launch_stack(uint64_t number)
+{
+    return launches[number % REMEMBERED_LAUNCHES].number == number
+               ? launches[number % REMEMBERED_LAUNCHES].stack
+               : NULL;
+}
+
 static struct finding *add_finding(const char *key, struct finding finding)
 {
     struct finding *added = session_add(process.session, key, finding);
@@ -50,8 +58,7 @@ static struct finding describe(const struct sighting *sighting)
 {
     const struct allocation *buffer;
     struct finding finding = sighting_describe(sighting, &process.allocations, &buffer);
-    if (launches[finding.launch % REMEMBERED_LAUNCHES].number == finding.launch)
-        finding.host_stack = host_stack_resolve(launches[finding.launch % REMEMBERED_LAUNCHES].stack);
+    finding.host_stack = host_stack_resolve(watch_launch_stack(finding.launch));
     if (buffer)
         finding.buffer.allocated_at = host_stack_resolve(buffer->allocated_at);
     if (buffer && finding.kind == FINDING_USE_AFTER_FREE)
@@ -211,7 +218,7 @@ void watch_last_look(struct context *context, bool waits)
 {
     for (struct context *each = contexts; each && waits; each = each->next)
         if ((!context || each == context) && !each->has_failed)
-            watch_failure(completion_wait_for_context(each), "the end of the context");
+            faults_note(completion_wait_for_context(each), "the end of the context");
     take_events();
     read_all_counts(context, true);
     show();
@@ -219,20 +226,7 @@ void watch_last_look(struct context *context, bool waits)
 
 /* ---- Faults ---- */
 
-static bool kills_context(CUresult result)
-{
-    static const CUresult fatal[] = {
-        CUDA_ERROR_ILLEGAL_ADDRESS,       CUDA_ERROR_LAUNCH_TIMEOUT,      CUDA_ERROR_ASSERT,
-        CUDA_ERROR_HARDWARE_STACK_ERROR,  CUDA_ERROR_ILLEGAL_INSTRUCTION, CUDA_ERROR_MISALIGNED_ADDRESS,
-        CUDA_ERROR_INVALID_ADDRESS_SPACE, CUDA_ERROR_INVALID_PC,          CUDA_ERROR_LAUNCH_FAILED,
-    };
-    for (size_t i = 0; i < COUNT_OF(fatal); i++)
-        if (result == fatal[i])
-            return true;
-    return false;
-}
-
-static bool is_explained(CUresult result, CUcontext handle)
+bool watch_explains_fault(CUresult result, CUcontext handle)
 {
     bool has_cause = false;
     for (uint32_t id = 0; id < instance_ids(); id++) {
@@ -242,41 +236,6 @@ static bool is_explained(CUresult result, CUcontext handle)
     }
     bool has_errors = session_tally(process.session, 0).by_severity[SEVERITY_ERROR];
     return has_cause || (process.options.on_error == ON_ERROR_TRAP && has_errors);
-}
-
-static void report_fault(CUresult result, const char *name, const char *call, const struct host_stack *stack)
-{
-    AUTO_TEXT struct text message = {0}, detail = {0};
-    text_format(&message, "a kernel failed with %s", name);
-    text_format(&detail, "the driver said so at %s; the latest launch was %llu", call,
-                (unsigned long long)process.launches);
-    AUTO_TEXT struct text key = {0};
-    text_format(&key, "fault %d", result);
-    if (!session_find(process.session, text_string(&key)))
-        add_finding(text_string(&key), (struct finding){.kind = FINDING_API,
-                                                        .severity = SEVERITY_ERROR,
-                                                        .message = text_take(&message),
-                                                        .detail = text_take(&detail),
-                                                        .stack = host_stack_resolve(stack)});
-}
-
-void watch_failure(CUresult result, const char *call)
-{
-    if (!kills_context(result))
-        return;
-    CUcontext handle = driver_context();
-    const char *name = driver_error_name(result);
-    const struct host_stack *stack = host_stack_capture();
-    HOLD(state_lock);
-    watch_take_events();
-    struct context *context = context_find(handle);
-    if (context && context->has_failed)
-        return;
-    if (context)
-        context->has_failed = true;
-    if (!is_explained(result, handle))
-        report_fault(result, name, call, stack);
-    session_show(process.session, 0);
 }
 
 /* ---- In the background ---- */

@@ -12,11 +12,13 @@ void watch_take_events(void);
 void watch_forget(struct instance *instance);
 /* Remembers where a launch was made, for findings that come long after. */
 void watch_note_launch(uint64_t number, const struct host_stack *stack);
+/* NULL once it is forgotten. */
+const struct host_stack *watch_launch_stack(uint64_t number);
+/* A kernel has killed that context. Gives whether a finding of the checks says why. */
+bool watch_explains_fault(CUresult result, CUcontext handle);
 
 /* The device has caught up with something: reads the counts, and shows what is new. */
 void watch_synchronised(void);
 /* The same, waiting a little for running kernels, before their state goes away. With NULL, in every context.
  * Needs the device lock. */
 void watch_last_look(struct context *context, bool waits);
-/* A call failed; it matters if a kernel killed the context. */
-void watch_failure(CUresult result, const char *call);

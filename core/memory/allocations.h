@@ -73,6 +73,3 @@ struct allocation *allocations_around(const struct allocations *all, uint64_t ba
 struct allocation *allocations_starting_at(const struct allocations *all, uint64_t base, bool is_pool);
 /* The layer for a new block or pool; 0 if no allocation holds it. */
 int allocations_layer_for(const struct allocations *all, uint64_t base, uint64_t size, bool is_pool);
-/* Frees each live block that is directly inside it. */
-void allocations_free_blocks(struct allocations *all, const struct allocation *owner, uint64_t last_launch,
-                             const void *freed_at);

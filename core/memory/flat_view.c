@@ -7,6 +7,16 @@ static uint64_t end_of(const struct allocations *all, uint32_t node)
     return all->table.nodes[node].base + all->table.nodes[node].size;
 }
 
+static bool is_read_only(const struct allocations *all, const struct allocation *owner)
+{
+    for (int layer = 0; layer < owner->layer; layer++) {
+        const struct allocation *around = layers_any(&all->layers, layer, owner->base, owner->base + 1);
+        if (around && around->is_read_only)
+            return true;
+    }
+    return owner->is_read_only;
+}
+
 static struct range_node node_for(const struct allocations *all, const struct allocation *owner,
                                   uint64_t base, uint64_t end)
 {
@@ -23,7 +33,7 @@ static struct range_node node_for(const struct allocations *all, const struct al
                  : guard < UINT16_MAX       ? guard
                                             : UINT16_MAX,
         .adjoins = owner->kind == ALLOCATION_REGISTERED || owner->kind == ALLOCATION_MAPPED,
-        .is_read_only = owner->is_read_only || (root && root->is_read_only),
+        .is_read_only = is_read_only(all, owner),
     };
 }
 

@@ -28,18 +28,7 @@ int allocations_layer_for(const struct allocations *all, uint64_t base, uint64_t
         return 0;
     /* A pool that is declared again replaces itself, and not the block that fills it. */
     const struct allocation *same = allocations_starting_at(all, base, is_pool);
-    if (same && same->layer && same->size == size)
+    if (same && same->layer && same->size == size && (is_pool || same == around))
         return same->layer;
     return around->layer + 1 < LAYER_COUNT ? around->layer + 1 : around->layer;
-}
-
-void allocations_free_blocks(struct allocations *all, const struct allocation *owner, uint64_t last_launch,
-                             const void *freed_at)
-{
-    struct allocation *block;
-    for (uint64_t at = owner->base;
-         (block = layers_first(&all->layers, owner->layer + 1, at, allocation_end(owner)));
-         at = allocation_end(block))
-        if (allocation_is_live(block))
-            allocations_set_freed(all, block, last_launch, freed_at);
 }

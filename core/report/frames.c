@@ -18,6 +18,8 @@ static const char *const toolkit_files[] = {
     "*/include/cccl/*",
     "*/include/crt/*",
     "*.cudafe1.stub.c",
+    "*/gpudbg/gpudbg.h",
+    "*/nvtx3/*",
     NULL,
 };
 

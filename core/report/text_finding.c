@@ -107,10 +107,10 @@ static void add_device_stack(struct text *out, const char *lead, const struct st
 static void add_stack(struct text *out, const struct finding *finding)
 {
     const struct stack *stack = &finding->stack;
-    if (finding->kernel || (stack->count && stack->frames[0].ptx_line))
+    if (stack->count && !stack->frames[0].object && (finding->kernel || stack->frames[0].ptx_line))
         add_device_stack(out, "  ", stack);
     else if (stack->count)
-        add_code_line(out, "  ", &stack->frames[users_host_frame(stack, NULL)]);
+        add_code_line(out, "  ", &stack->frames[users_host_frame(stack, finding->kernel)]);
     add_device_stack(out, "  conflicts with ", &finding->other_stack);
 }
 

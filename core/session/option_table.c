@@ -43,6 +43,8 @@ const struct option_row option_table[] = {
     {"QUARANTINE", OPTION_SIZE, FIELD(quarantine), "SIZE", "512M",
      .help = "How much freed memory is kept from the driver, so that a use after free meets no new owner. "
              "It is given up when the program needs it."},
+    {"POOLS", OPTION_CHOICE, FIELD(pools), "on|off", "on",
+     .help = "Whether the blocks that PyTorch, NVTX and `gpudbg.h` tell of get bounds of their own."},
     {"CACHE", OPTION_TEXT, FIELD(cache), "FOLDER", "auto",
      .help = "Where rewritten kernels are kept for later runs, or `none`. `auto` is `gpudbg` in "
              "`$XDG_CACHE_HOME`, else in `~/.cache`.",

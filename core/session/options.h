@@ -5,6 +5,7 @@
 
 enum level { LEVEL_OFF, LEVEL_ERROR, LEVEL_WARN, LEVEL_INFO, LEVEL_DEBUG, LEVEL_TRACE };
 enum report_time { REPORT_EXIT, REPORT_KERNEL };
+enum pools { POOLS_ON, POOLS_OFF };
 enum on_error { ON_ERROR_CONTINUE, ON_ERROR_TRAP, ON_ERROR_ABORT, ON_ERROR_PAUSE };
 
 /* It owns its strings. */
@@ -20,6 +21,7 @@ struct options {
     char *kernels;  /* for kernel_list_selects() */
     char *launches; /* for launch_list_selects() */
     uint64_t quarantine;
+    enum pools pools;
     char *cache; /* a folder; "auto" for the user's own; NULL for no cache */
     uint64_t cache_size;
     char *ptxas; /* NULL to look for one */

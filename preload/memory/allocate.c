@@ -37,6 +37,7 @@ static bool can_afford(size_t size, size_t guard)
 size_t padded_size(size_t size)
 {
     size_t guard = size < MIN_GUARD ? MIN_GUARD : size > MAX_GUARD ? MAX_GUARD : align_up(size, MIN_GUARD);
+    guard += -size % MIN_GUARD; /* up to where the next one can start */
     return can_afford(size, guard) ? size + guard : size;
 }
 

@@ -34,7 +34,8 @@ static struct finding describe(const struct host_finding *from)
         .address = from->address,
         .has_buffer = from->buffer != NULL,
     };
-    *(from->kernel ? &finding.host_stack : &finding.stack) = host_stack_resolve(from->stack);
+    bool is_on_device = from->kernel && from->kind != FINDING_API;
+    *(is_on_device ? &finding.host_stack : &finding.stack) = host_stack_resolve(from->stack);
     if (from->buffer)
         finding.buffer = (struct finding_buffer){
             .number = from->buffer->number,

@@ -151,6 +151,7 @@ CUresult hook_free(const struct call *call, CUdeviceptr address, enum allocation
         return judge(call, address, send(call, as_unchecked(address), kind));
     CUresult result;
     if (!can_hold(freed, kind) || !hold(call, freed, kind, &result)) {
+        guard_zones_drop(freed);
         quarantine_let_go(freed);
         if ((result = send(call, address, kind)) == CUDA_SUCCESS)
             shadow_free(freed->shadow);
@@ -172,6 +173,7 @@ CUresult hook_free_in_stream(const struct call *call, CUdeviceptr address, CUstr
     stream_order_note_free(freed, call_stream(call, stream));
     if (freed->kind != ALLOCATION_POOLED || !quarantine_wants(freed) ||
         !quarantine_add_in_stream(freed, call_stream(call, stream))) {
+        guard_zones_drop(freed);
         quarantine_let_go(freed);
         if ((result = real(address, stream)) == CUDA_SUCCESS)
             shadow_free_in_stream(freed->shadow, call_stream(call, stream));

@@ -2,6 +2,7 @@
 
 #include "preload/context.h"
 #include "preload/host_stack.h"
+#include "preload/memory/flights.h"
 #include "preload/memory/hooks.h"
 #include "preload/memory/leaks.h"
 #include "preload/memory/quarantine.h"
@@ -69,6 +70,7 @@ void memory_end_context(CUcontext context)
     const struct host_stack *stack = host_stack_capture();
     stream_order_end_context(context);
     HOLD(state_lock);
+    flights_end_context(context);
     leaks_report(context);
     quarantine_end_context(context);
     for (struct allocation *each = process.allocations.live; each; each = each->next) {

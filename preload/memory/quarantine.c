@@ -197,6 +197,7 @@ void quarantine_yield_in_stream(CUstream stream)
             put(held, true);
             return;
         }
+        guard_zones_drop(&held->was);
         quarantine_let_go(&held->was);
         driver.cuMemFreeAsync(held->was.base, stream);
         shadow_free_in_stream(held->was.shadow, stream);

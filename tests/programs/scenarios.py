@@ -17,11 +17,16 @@ def only_alarm(done, report):
     return alarms(report)[0]
 
 
-def judge(gpudbg, program, name, kernel, launch, launches, kind="oob", **settings):
-    """With its bug, one finding in that kernel and launch (if not None); without, none. All is checked."""
+def judge(gpudbg, program, name, kernel, launch, launches, kind="oob", refused=False, **settings):
+    """With its bug, one finding in that kernel and launch (if not None); without, none. All is checked.
+
+    With `refused`, it also makes a launch that the driver refuses, which is a finding of its own.
+    """
     for bug in (True, False):
         done, report = gpudbg.checked(scenario(gpudbg, program, name, bug), **settings)
-        assert (done.returncode, done.stdout) == (66 if bug else 0, "ok\n"), output_of(done)
+        assert (done.returncode, done.stdout) == (66 if bug or refused else 0, "ok\n"), output_of(done)
+        if refused:
+            assert "it did not run" in report["findings"].pop(0)["detail"], output_of(done)
         coverage = report["coverage"]
         assert (coverage["launches"], coverage["checked"]) == (launches, launches), output_of(done)
         if bug:

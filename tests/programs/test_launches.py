@@ -57,7 +57,8 @@ GRAPHS = [
 
 @pytest.mark.parametrize(("name", "kernel", "launch", "launches"), LAUNCHES)
 def test_launch(gpudbg, name, kernel, launch, launches):
-    judge(gpudbg, "launches", name, kernel, launch, launches, sim_devices=2)
+    refused = name in ("attributes", "large_shared_memory")
+    judge(gpudbg, "launches", name, kernel, launch, launches, refused=refused, sim_devices=2)
 
 
 @pytest.mark.parametrize(("name", "kernel", "launch", "launches"), GRAPHS)

@@ -100,7 +100,10 @@ def test_each_version_gets_the_hook_that_has_its_abi(gpudbg):
 
 @pytest.mark.no_device
 def test_only_the_hooks_are_exported(gpudbg):
-    others = re.compile(r"gpudbg|GPUDBG_|libnv|(nvrtcCompileProgram|__nvJitLinkCreate_13_0)@lib")
+    others = re.compile(
+        r"gpudbg|GPUDBG_|libnv|(nvrtcCompileProgram|__nvJitLinkCreate_13_0)@lib"
+        r"|InitializeInjectionNvtx|_ZN3c1027reportMemoryUsageToProfiler"
+    )
     assert {name for name in exports(gpudbg) if not others.match(name)} == {*hooks(), "dlsym"}
 
 

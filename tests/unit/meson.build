@@ -5,9 +5,11 @@ unit_suite = declare_dependency(
   dependencies: [check, core, threads])
 
 unit_suites = [
+  'allocations',
   'log_reader',
   'log_writer',
   'options',
+  'range_table',
   'selection',
   'session',
   'text',

@@ -1,0 +1,138 @@
+#include "preload/memory/flights.h"
+
+#include "preload/process.h"
+
+#include <stdatomic.h>
+#include <uthash.h>
+
+/* The driver makes a program wait before it has many more than this queued in one stream. */
+enum { REMEMBERED = MARKER_SLOTS };
+
+struct entry {
+    struct flight flight;
+    CUcontext context;
+    unsigned long long stream;
+    const volatile uint32_t *marker; /* becomes the low half of its number when it is done; or NULL */
+    bool is_open;
+};
+
+/* Under the state lock. Entries are in the order that they were sent, and `first` is the oldest open one. */
+static struct entry ring[REMEMBERED];
+static uint64_t first, next;
+
+#define EACH_OPEN(entry)                       \
+    for (uint64_t at = first; at < next; at++) \
+        for (struct entry *entry = &ring[at % REMEMBERED]; entry && entry->is_open; entry = NULL)
+
+const char *flights_keep_name(const char *kernel)
+{
+    static struct name {
+        UT_hash_handle hh;
+        char text[];
+    } * kept;
+    struct name *name;
+    size_t length = strlen(kernel);
+    HASH_FIND(hh, kept, kernel, length, name);
+    if (!name && (name = malloc(sizeof *name + length + 1))) {
+        memcpy(name->text, kernel, length + 1);
+        HASH_ADD_KEYPTR(hh, kept, name->text, length, name);
+    }
+    return name ? name->text : "a kernel of unknown name";
+}
+
+static bool has_passed_marker(const struct entry *entry)
+{
+    return entry->marker && *entry->marker == (uint32_t)entry->flight.number;
+}
+
+static void skip_closed(void)
+{
+    while (first < next && (next - first > REMEMBERED || !ring[first % REMEMBERED].is_open))
+        first++;
+}
+
+static const volatile uint32_t *send_marker(uint64_t number, CUcontext handle, CUstream stream)
+{
+    static atomic_uint slots_used;
+    AUTO_VISIT struct visit visit = driver_visit(handle);
+    const struct context *context = context_current();
+    uint32_t slot = slots_used++ % MARKER_SLOTS;
+    if (!context ||
+        driver.cuMemsetD32Async(context->markers_address + slot * sizeof(uint32_t), number, 1, stream))
+        return NULL;
+    return &context->markers[slot];
+}
+
+void flights_add(const struct launch_record *records, size_t count, CUstream stream)
+{
+    struct entry entry = {.is_open = true};
+    if (!count || driver.cuStreamGetCtx(stream, &entry.context))
+        return;
+    if (driver.cuStreamGetId(stream, &entry.stream))
+        entry.stream = (uintptr_t)stream;
+    const struct launch_record *named = records;
+    while (!named->gap && named < records + count - 1)
+        named++;
+    named = named->gap ? named : records;
+    if (named->gap && process.options.checks & CHECK_BOUNDS)
+        entry.marker = send_marker(named->number, entry.context, stream);
+    HOLD(state_lock);
+    entry.flight = (struct flight){named->number, count, flights_keep_name(named->kernel), !named->gap};
+    ring[next++ % REMEMBERED] = entry;
+    skip_closed();
+}
+
+bool flight_has_landed(uint64_t number)
+{
+    HOLD(state_lock);
+    EACH_OPEN(entry)
+    if (entry->flight.number == number)
+        return has_passed_marker(entry);
+    return true;
+}
+
+uint64_t flights_latest(void)
+{
+    HOLD(state_lock);
+    return next;
+}
+
+CUresult flights_landed(CUresult result, const CUstream *stream, uint64_t latest)
+{
+    unsigned long long id = 0;
+    if (result != CUDA_SUCCESS || (stream && driver.cuStreamGetId(*stream, &id)))
+        return result;
+    CUcontext context = driver_context();
+    HOLD(state_lock);
+    EACH_OPEN(entry)
+    if (at < latest && entry->context == context && (!stream || entry->stream == id))
+        entry->is_open = false;
+    skip_closed();
+    return result;
+}
+
+/* It is done if a marker after it in its stream was passed, and has not begun if one before it was not. */
+static bool may_be_running(const struct entry *asked, uint64_t place)
+{
+    EACH_OPEN(entry)
+    if (entry->marker && entry->context == asked->context && entry->stream == asked->stream &&
+        has_passed_marker(entry) == (at >= place))
+        return false;
+    return true;
+}
+
+size_t flights_running(CUcontext context, struct flight *found, size_t room)
+{
+    size_t count = 0;
+    EACH_OPEN(entry)
+    if (entry->context == context && count < room && may_be_running(entry, at))
+        found[count++] = entry->flight;
+    return count;
+}
+
+void flights_end_context(CUcontext context)
+{
+    EACH_OPEN(entry)
+    entry->is_open = entry->context != context;
+    skip_closed();
+}

@@ -1,0 +1,40 @@
+/* The launches that may still be running.
+ *
+ * After a fault the driver answers nothing, so each launch that is not fully checked is followed in its
+ * stream by a write to pinned memory. A checked one is known to be done only from those, and from
+ * synchronisations. */
+#pragma once
+
+#include "preload/completion.h"
+#include "preload/routes.h"
+
+struct flight {
+    uint64_t number;
+    uint32_t count; /* of launches, for a graph */
+    const char
+        *kernel; /* for a graph, the first that is not fully checked; it lasts as long as the process */
+    bool is_checked;
+};
+
+/* These have just been sent, as one launch or one graph. */
+void flights_add(const struct launch_record *records, size_t count, CUstream stream);
+bool flight_has_landed(uint64_t number);
+/* A copy of a kernel's name that lasts as long as the process. Needs the state lock. */
+const char *flights_keep_name(const char *kernel);
+
+/* `real_call` waits for a stream, or with NULL for all of the current context. */
+#define LANDING(stream, real_call)                 \
+    ({                                             \
+        uint64_t latest = flights_latest();        \
+        flights_landed(real_call, stream, latest); \
+    })
+
+#define DRAINING(stream, real_call) synchronised(LANDING(&(CUstream){call_stream(call, stream)}, real_call))
+
+uint64_t flights_latest(void);
+CUresult flights_landed(CUresult result, const CUstream *stream, uint64_t latest);
+
+/* Those that may have been running when a context died, oldest first; gives how many. These two need the
+ * state lock. */
+size_t flights_running(CUcontext context, struct flight *found, size_t room);
+void flights_end_context(CUcontext context);

@@ -1,0 +1,46 @@
+extern "C" __global__ void fill(unsigned *out, unsigned value)
+{
+    out[threadIdx.x] = value;
+}
+
+extern "C" __global__ void add(unsigned *out, unsigned value)
+{
+    out[threadIdx.x] += value;
+}
+
+extern "C" __global__ void fill_through(unsigned **table, unsigned value)
+{
+    table[0][threadIdx.x] = value;
+}
+
+extern "C" __global__ void poke(unsigned *out, int index)
+{
+    out[index] = 1;
+}
+
+extern "C" __global__ void await(volatile unsigned *flag, unsigned value)
+{
+    while (*flag != value)
+        __nanosleep(1000);
+}
+
+/* The simulator needs PTX, so these stand in for kernels that have none: gpudbg cannot clone them. */
+#define OPAQUE(name) asm volatile(".global .u32 " name "; st.global.u32 [" name "], 0;")
+
+extern "C" __global__ void opaque_poke(unsigned *out, int index)
+{
+    OPAQUE("own_a");
+    out[index] = 1;
+}
+
+extern "C" __global__ void opaque_fill(unsigned *out, unsigned value)
+{
+    OPAQUE("own_b");
+    out[threadIdx.x] = value;
+}
+
+extern "C" __global__ void opaque_fill_through(unsigned **table, unsigned value)
+{
+    OPAQUE("own_c");
+    table[0][threadIdx.x] = value;
+}
