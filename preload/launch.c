@@ -171,7 +171,7 @@ struct launch_record launch_count(const struct checked_launch *launch, uint64_t 
         record =
             (struct launch_record){number, launch->kernel->shown_name,
                                    launch->clone ? launch->kernel->plan->gap : launch->gap, launch->clone};
-    if (!launch->clone || launch->kernel->plan->has_unseen_accesses)
+    if (!launch->kernel || !launch->clone || launch->kernel->plan->has_unseen_accesses)
         memory_note_unchecked_writes();
     if (!record.gap)
         record.gap = memory_gap();

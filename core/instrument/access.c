@@ -221,8 +221,10 @@ uint32_t access_describe(struct pass *pass, struct ptx_stmt *instr, struct acces
         [PTX_OP_STMATRIX] = describe_rows,     [PTX_OP_WMMA] = describe_tile,
     };
     const struct ptx_operand *address = ptx_address_of(instr);
+    // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Branch): every opcode is in the table
     if (!describe[ptx_opcode(instr)] || !address || address->count)
         return 0;
     ptx_build_before(&pass->builder, instr);
+    // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): likewise
     return describe[ptx_opcode(instr)](pass, instr, found);
 }

@@ -45,7 +45,8 @@ static void find_arrays(struct pass *pass)
         if (address.variable && (!found.count || address.variable == found.items->symbol))
             VEC_PUSH(pass->arena, found, (struct object){address.variable, address.offset, 0});
     }
-    qsort(found.items, found.count, sizeof *found.items, by_start);
+    if (found.items)
+        qsort(found.items, found.count, sizeof *found.items, by_start);
     for (uint32_t i = 0; i < found.count; i++) {
         struct object array = found.items[i];
         array.size =

@@ -7,5 +7,5 @@
 
 void stream_order_note_free(const struct allocation *freed, CUstream stream);
 /* See memory_note_launch(). */
-void stream_order_note_launch(const struct checked_launch *launch, uint64_t number, CUstream stream);
+void stream_order_note_launch(const struct checked_launch *launch, uint64_t number, CUstream handle);
 void stream_order_end_context(CUcontext context);

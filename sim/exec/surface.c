@@ -59,6 +59,7 @@ static char *locate_texel(struct warp *warp, const struct op *op, unsigned lane,
     for (uint32_t i = 0; i < access->dimensions; i++)
         place[i] = (int32_t)read_lane(warp, access->coordinates[i], lane);
     int64_t row_bytes = (int64_t)image->sides[0] * image->channels * bits_of(image->type) / 8;
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): an access has at least one byte
     int64_t last[3] = {(row_bytes / size - 1) * size, image->sides[1] - 1, image->sides[2] - 1};
     for (int i = 0; i < 3; i++) {
         if (place[i] >= 0 && place[i] <= last[i])

@@ -90,6 +90,7 @@ static void run_group_product(struct warp *warp, const struct op *op, uint32_t m
         read_registers(warp, &product->a.fragment, a);
     read_shared(warp, op, &product->b, (struct destination){b, 0, shape.n, 1, shape.n});
     for (uint32_t i = 0; product->a.is_negated != product->b.is_negated && i < shape.m * shape.k; i++)
+        // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): either read above fills that many
         a[i] = -a[i];
     if (read_lane(warp, op->in[0], first_lane(mask)))
         read_registers(warp, &product->d, sums);

@@ -75,7 +75,7 @@ struct rig *rig_load(const char *source)
     struct diag diag = {0};
     release(rig);
     *rig = (struct rig){
-        .device = {90, 4, 2, rig, translate, print, heap_allocate, heap_free, NULL},
+        .device = {90, 4, 2, rig, translate, print, heap_allocate, .heap_free = heap_free},
         .launch = {.grid = {1, 1, 1}, .block = {32, 1, 1}, .arguments = rig->arguments},
     };
     rig->in = add_buffer(rig, &rig->arguments[0]);
