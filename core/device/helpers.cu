@@ -87,6 +87,7 @@ HELPER void report_origin(frame *f, uint32_t sink, uint32_t origin)
     f->site = birth ? birth - 1 : sink;
     f->outcome = !birth ? OUTCOME_PASSED_ON : origin & ORIGIN_NAN ? OUTCOME_NAN : OUTCOME_INF;
     f->start = sink;
+    f->found_owner = OWNER_ALLOCATION;
     /* Masks get here from every thread, and only their existence matters. */
     if (birth || !site_of(f)->counts[OUTCOME_PASSED_ON])
         record(f);
@@ -101,5 +102,6 @@ HELPER void report_value(frame *f, uint32_t sink, uint32_t bits)
     f->site = sink;
     f->outcome = magnitude > infinity ? OUTCOME_NAN : OUTCOME_INF;
     f->start = bits;
+    f->found_owner = OWNER_ALLOCATION;
     record(f);
 }
