@@ -49,10 +49,12 @@ static CUresult check_syntax(CUlinkState link, const struct program *program)
 CUresult link_add_data(CUlinkState link, CUjitInputType type, void *data, size_t size, const char *name,
                        unsigned count, CUjit_option *names, void **values)
 {
-    (void)name;
     REQUIRE(handle_is(link, HANDLE_LINK), INVALID_HANDLE);
     struct jit_options options;
     TRY(jit_options_read(count, names, values, &options));
+    /* Clients add this library whether or not they need it. device_runtime.c stands in for it. */
+    if (type == CU_JIT_INPUT_LIBRARY && name && strstr(name, "cudadevrt"))
+        return CUDA_SUCCESS;
     if (type != CU_JIT_INPUT_PTX && type != CU_JIT_INPUT_CUBIN && type != CU_JIT_INPUT_FATBINARY)
         return jit_options_report(&link->options, CUDA_ERROR_NOT_SUPPORTED,
                                   "the simulator links only PTX, cubins and fatbins");

@@ -53,6 +53,16 @@ static const struct {
     {"cvt.rn.f32.u32 %r2, %lane; activemask.b32 %r3; redux.sync.max.f32 %result, %r2, %r3;", 0x41f80000},
     {"st.global.v4.u64 [%in], {1, 2, 3, 4}; ld.global.v8.u32 {_, _, _, _, _, _, %result, _}, [%in];", 4},
 
+    /* A map built field by field, for the words 5 to 8, and a copy that starts one word before them. */
+    {".shared .align 128 .b8 tile[128]; .shared .b64 m; st.global.v4.u32 [%out+1024], {5, 6, 7, 8};"
+     "add.u64 %d0, %out, 1024; tensormap.replace.tile.global_address.global.b1024.b64 [%in], %d0;"
+     "tensormap.replace.tile.elemtype.global.b1024.b32 [%in], 2;"
+     "tensormap.replace.tile.global_dim.global.b1024.b32 [%in], 0, 4;"
+     "tensormap.replace.tile.box_dim.global.b1024.b32 [%in], 0, 4; mbarrier.init.shared.b64 [m], 1;"
+     "cp.async.bulk.tensor.1d.shared::cta.global.mbarrier::complete_tx::bytes [tile], [%in, {-1}], [m];"
+     "ld.shared.v2.u32 {%r2, %r3}, [tile]; add.u32 %result, %r2, %r3;",
+     5},
+
     /* Operands */
     {".reg .v2 .b32 %v; mov.v2.b32 %v, {1, 2}; mov.v2.b32 {%v.x, %v.y}, {%v.y, %v.x}; sub.u32 %result, %v.x, "
      "%v.y;",

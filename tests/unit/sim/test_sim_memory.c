@@ -165,8 +165,53 @@ START_TEST(boxes_are_copied_and_filled_by_pitch)
     FAILS(cuMemcpy2D(&out), INVALID_VALUE);
 }
 
+START_TEST(copies_stay_within_an_array)
+{
+    start();
+    CUarray array;
+    uint16_t in[] = {1, 2, 3, 4}, out[2];
+    FAILS(cuArrayCreate(&array, &(CUDA_ARRAY_DESCRIPTOR){3, 0, CU_AD_FORMAT_UNSIGNED_INT16, 3}),
+          INVALID_VALUE);
+    OK(cuArrayCreate(&array, &(CUDA_ARRAY_DESCRIPTOR){3, 0, CU_AD_FORMAT_UNSIGNED_INT16, 2}));
+    OK(cuMemcpyHtoA(array, 4, in, sizeof in));
+    FAILS(cuMemcpyHtoA(array, 8, in, sizeof in), INVALID_VALUE);
+    FAILS(cuMemcpyHtoA(array, 2, in, sizeof in), INVALID_VALUE);
+    OK(cuMemcpyAtoH(out, array, 8, sizeof out));
+    ck_assert(out[0] == 3 && out[1] == 4);
+    OK(cuArrayDestroy(array));
+    FAILS(cuMemcpyAtoH(out, array, 8, sizeof out), INVALID_VALUE);
+}
+
+static const struct {
+    cuuint64_t offset, stride;
+    cuuint32_t box;
+    CUtensorMapSwizzle swizzle;
+    CUresult result;
+} tensors[] = {
+    {0, 256, 16, CU_TENSOR_MAP_SWIZZLE_64B, CUDA_SUCCESS},
+    {8, 256, 16, CU_TENSOR_MAP_SWIZZLE_NONE, CUDA_ERROR_INVALID_VALUE},
+    {0, 260, 16, CU_TENSOR_MAP_SWIZZLE_NONE, CUDA_ERROR_INVALID_VALUE},
+    {0, 256, 6, CU_TENSOR_MAP_SWIZZLE_NONE, CUDA_ERROR_INVALID_VALUE},
+    {0, 256, 260, CU_TENSOR_MAP_SWIZZLE_NONE, CUDA_ERROR_INVALID_VALUE},
+    {0, 256, 16, CU_TENSOR_MAP_SWIZZLE_32B, CUDA_ERROR_INVALID_VALUE},
+};
+
+START_TEST(a_tensor_map_obeys_the_limits)
+{
+    start();
+    CUtensorMap map;
+    ck_assert_int_eq(cuTensorMapEncodeTiled(
+                         &map, CU_TENSOR_MAP_DATA_TYPE_FLOAT32, 2, (void *)(new_word(0) + tensors[_i].offset),
+                         (cuuint64_t[]){64, 64}, &tensors[_i].stride, (cuuint32_t[]){tensors[_i].box, 8},
+                         (cuuint32_t[]){1, 1}, CU_TENSOR_MAP_INTERLEAVE_NONE, tensors[_i].swizzle,
+                         CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+                     tensors[_i].result);
+}
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, copies_stay_within_an_array);
+    ADD_TABLE_TEST(tests, a_tensor_map_obeys_the_limits, tensors);
     tcase_add_test(tests, fresh_memory_is_not_zero);
     tcase_add_test_raise_signal(tests, the_host_cannot_read_device_memory, SIGSEGV);
     tcase_add_test(tests, a_small_overrun_silently_hits_the_neighbour);

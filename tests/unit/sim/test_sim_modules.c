@@ -207,8 +207,24 @@ START_TEST(the_device_runtime_has_a_barrier_for_the_grid)
     ck_assert_int_eq(read_word(word), 3 * 6 * 40);
 }
 
+START_TEST(the_only_archive_that_links_is_the_device_runtime)
+{
+    start();
+    CUlinkState link;
+    char archive[] = "!<arch>\n";
+    void *linked;
+    OK(cuLinkCreate(0, NULL, NULL, &link));
+    FAILS(cuLinkAddData(link, CU_JIT_INPUT_LIBRARY, archive, strlen(archive), "libown.a", 0, NULL, NULL),
+          NOT_SUPPORTED);
+    OK(cuLinkAddData(link, CU_JIT_INPUT_LIBRARY, archive, strlen(archive), "libcudadevrt.a", 0, NULL, NULL));
+    OK(cuLinkAddData(link, CU_JIT_INPUT_PTX, (void *)kernels, strlen(kernels), NULL, 0, NULL, NULL));
+    OK(cuLinkComplete(link, &linked, NULL));
+    find(load(linked), "add");
+}
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, the_only_archive_that_links_is_the_device_runtime);
     tcase_add_test(tests, the_device_runtime_has_a_barrier_for_the_grid);
     tcase_add_test(tests, a_library_enters_a_context_at_its_first_launch);
     tcase_add_test(tests, a_preserved_image_is_read_late);
