@@ -93,4 +93,6 @@ void graph_prepare_replay(struct graph *graph, uint64_t first, CUstream stream);
 /* ---- graph_memory.c: tell the map of allocations what a replay does, before and after it is sent ---- */
 
 void graph_note_allocations(const struct graph *graph);
+/* For the frees that kernels of the same replay come after. Its first launch has that number. */
+void graph_note_early_frees(const struct graph *graph, uint64_t first);
 void graph_note_frees(const struct graph *graph);

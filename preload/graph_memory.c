@@ -55,6 +55,56 @@ void graph_note_allocations(const struct graph *graph)
     free(blocks.items);
 }
 
+static bool is_given(const struct graph_node *node, const struct block *block)
+{
+    if (!graph_node_launches(node) || !node->launch.clone)
+        return false;
+    VEC_EACH (argument, node->launch.kernel->plan->pointers)
+        if (launch_pointer(&node->launch, argument) - block->base < block->end - block->base)
+            return true;
+    return false;
+}
+
+/* How many launches come before the block's last free, if a kernel after that is given it; else -1. */
+static int64_t launches_before_misuse(const struct graph *graph, const struct block *block)
+{
+    int64_t launches = 0, before_free = -1;
+    bool is_misused = false;
+    EACH_NODE (node, graph) {
+        if (node->address - block->base < block->end - block->base) {
+            bool ends_it = !node->size && !node->is_nested && node->outline.precedes_rest;
+            before_free = ends_it ? launches : -1;
+            is_misused = false;
+        }
+        is_misused |= before_free >= 0 && is_given(node, block);
+        launches += graph_node_launches(node);
+    }
+    return is_misused ? before_free : -1;
+}
+
+static void free_early(CUdeviceptr base, uint64_t last_launch)
+{
+    begin_free(base);
+    HOLD(state_lock);
+    struct allocation *freed = allocations_root(&process.allocations, base);
+    if (freed && !allocation_is_live(freed)) {
+        freed->last_launch = last_launch;
+        allocations_refresh(&process.allocations, freed);
+    }
+}
+
+/* Only then, since kernels look a freed block up for every access. */
+void graph_note_early_frees(const struct graph *graph, uint64_t first)
+{
+    struct blocks blocks = find_blocks(graph);
+    for (const struct block *block = blocks.items; block < blocks.items + blocks.count; block++) {
+        int64_t launches = block->live <= 0 ? launches_before_misuse(graph, block) : -1;
+        if (launches >= 0)
+            free_early(block->base, first + launches - 1);
+    }
+    free(blocks.items);
+}
+
 void graph_note_frees(const struct graph *graph)
 {
     struct blocks blocks = find_blocks(graph);

@@ -153,6 +153,7 @@ static CUresult replay(const struct call *call, struct graph *graph, CUstream st
     EACH_NODE (node, graph)
         if (!node->is_disabled)
             graph_transfer_replay(&node->transfer, call_stream(call, stream));
+    graph_note_early_frees(graph, first);
     graph_prepare_replay(graph, first, call_stream(call, stream));
     EACH_NODE (node, graph) {
         if (!graph_node_launches(node))

@@ -45,7 +45,15 @@ struct place {
 };
 
 /* One graph, without what is inside its children. */
+/* A node, by its place in its own graph and in the outline. */
+struct opening {
+    size_t index;
+    uint32_t at;
+};
+
 struct tier {
+    struct opening *open; /* in order, the nodes that all later ones have depended on so far */
+    size_t open_count;
     size_t count;
     CUgraphNode *nodes, *dependencies;
     CUgraphEdgeData *edges; /* without a place for these, the driver will not list special edges */
@@ -58,6 +66,7 @@ static void release_tier(struct tier *tier)
     free(tier->dependencies);
     free(tier->edges);
     free(tier->places);
+    free(tier->open);
 }
 
 static int by_handle(const void *left, const void *right)
@@ -77,7 +86,8 @@ static bool read_tier(struct tier *tier, CUgraph graph)
     tier->dependencies = calloc(tier->count, sizeof(CUgraphNode));
     tier->edges = calloc(tier->count, sizeof *tier->edges);
     tier->places = calloc(tier->count, sizeof *tier->places);
-    if (!tier->nodes || !tier->dependencies || !tier->edges || !tier->places ||
+    tier->open = calloc(tier->count, sizeof *tier->open);
+    if (!tier->open || !tier->nodes || !tier->dependencies || !tier->edges || !tier->places ||
         driver.cuGraphGetNodes(graph, tier->nodes, &tier->count))
         return false;
     for (size_t i = 0; i < tier->count; i++)
@@ -86,7 +96,15 @@ static bool read_tier(struct tier *tier, CUgraph graph)
     return true;
 }
 
-static bool digest_edges(const struct tier *tier, struct outline_node *node)
+/* A node has been read that depends on none from the place `latest` on. */
+static void close_unordered(struct outline *outline, struct tier *tier, size_t latest)
+{
+    while (tier->open_count && tier->open[tier->open_count - 1].index >= latest)
+        outline->nodes[tier->open[--tier->open_count].at].precedes_rest = false;
+}
+
+/* `*latest` is one more than the place of its last dependency that comes before `index`. */
+static bool digest_edges(const struct tier *tier, struct outline_node *node, size_t index, size_t *latest)
 {
     const uint64_t prime = 0x100000001b3;
     size_t count = 0;
@@ -99,6 +117,8 @@ static bool digest_edges(const struct tier *tier, struct outline_node *node)
         if (!place)
             return false;
         node->edges = (node->edges + place->index + 1) * prime;
+        if (place->index < index && place->index >= *latest)
+            *latest = place->index + 1;
     }
     return true;
 }
@@ -121,12 +141,15 @@ bool outline_read(struct outline *outline, CUgraph graph)
     if (!read_tier(&tier, graph))
         return false;
     for (size_t i = 0; i < tier.count; i++) {
-        struct outline_node node = {.handle = tier.nodes[i]};
+        struct outline_node node = {.handle = tier.nodes[i], .precedes_rest = true};
         uint32_t at = outline->count;
-        if (driver.cuGraphNodeGetType(node.handle, &node.type) || !digest_edges(&tier, &node) ||
+        size_t latest = 0;
+        if (driver.cuGraphNodeGetType(node.handle, &node.type) || !digest_edges(&tier, &node, i, &latest) ||
             !append(outline, node) || !outline_read_inside(outline, node.handle, node.type))
             return false;
         outline->nodes[at].descendants = outline->count - at - 1;
+        close_unordered(outline, &tier, latest);
+        tier.open[tier.open_count++] = (struct opening){i, at};
     }
     return true;
 }

@@ -9,6 +9,7 @@ struct outline_node {
     CUgraphNodeType type;
     uint32_t descendants; /* the nodes after this one that are inside it */
     uint64_t edges;       /* a digest of the places of the nodes that it depends on */
+    bool precedes_rest;   /* each later node of its own graph depends on it, if only through others */
 };
 
 struct outline {

@@ -95,14 +95,19 @@ template <class marks> PART bool uses_unwritten(frame *f, marks all)
     return false;
 }
 
+template <class marks> PART void mark_write(frame *f, marks all)
+{
+#pragma unroll 1
+    for (uint32_t i = 0; i < f->size && access_of(f)->flags & ACCESS_WRITES; i++)
+        all.set(f->start + i);
+}
+
 template <class marks> PART void follow(frame *f, marks all)
 {
     if (access_of(f)->flags & ACCESS_READS && f->outcome == OUTCOME_COUNT &&
         (access_of(f)->used ? uses_unwritten(f, all) : access_of(f)->stretch && copies_unwritten(f, all)))
         f->outcome = OUTCOME_UNWRITTEN;
-#pragma unroll 1
-    for (uint32_t i = 0; i < f->size && access_of(f)->flags & ACCESS_WRITES; i++)
-        all.set(f->start + i);
+    mark_write(f, all);
 }
 
 PART void follow_shared(frame *f)
@@ -121,10 +126,16 @@ PART void find_written(frame *f)
     if (entry.base == key)
         return;
     find_allocation(f, f->start);
-    if (!is_found(f, f->start, f->size) || may_be_reused(f))
+    if (!is_found(f, f->start, f->size)) {
         f->found_written = 0;
-    else if (f->found.base == base)
+    } else if (may_be_reused(f)) {
+        /* The shadow may be a later block's, so no read is judged by it. But it may be this one's. */
+        if (f->found_written)
+            mark_write(f, global_marks{f});
+        f->found_written = 0;
+    } else if (f->found.base == base) {
         write_pair(slot, key, f->found_written);
+    }
 }
 
 /* After judge() has passed the access. */

@@ -12,6 +12,7 @@ enum { MAX_FREED = 8192, NEARBY_BYTES = 1 << 16 };
 struct removal {
     struct allocation *gone;
     uint64_t base, end;
+    bool is_harmless; /* queued launches will find what they would have */
 };
 
 static struct allocation **list_for(struct allocations *all, const struct allocation *allocation)
@@ -149,7 +150,7 @@ static bool is_freed_without_waiting(const struct allocation *allocation)
 static void take_out_one(struct allocations *all, struct removal *removal, struct allocation *allocation,
                          uint64_t launch)
 {
-    if (is_freed_without_waiting(allocation))
+    if (is_freed_without_waiting(allocation) && !removal->is_harmless)
         excuse(all, allocation, allocation_is_live(allocation) ? launch : allocation->last_launch);
     all->frees += allocation_is_live(allocation);
     removal->base = allocation->base < removal->base ? allocation->base : removal->base;
@@ -177,7 +178,7 @@ static void finish(struct allocations *all, struct removal *removal)
 
 void allocations_forget(struct allocations *all, struct allocation *allocation, uint64_t launch)
 {
-    struct removal removal = {NULL, allocation->base, allocation_end(allocation)};
+    struct removal removal = {.base = allocation->base, .end = allocation_end(allocation)};
     take_out(all, &removal, allocation->layer, removal.base, removal.end, launch);
     finish(all, &removal);
 }
@@ -192,6 +193,14 @@ static void excuse_owner(struct allocations *all, const struct allocation *block
     all->frees++;
 }
 
+/* A caching allocator mostly gives out the very blocks that it took back. */
+static bool replaces_its_like(const struct allocations *all, const struct allocation *wanted)
+{
+    const struct allocation *old = layers_any(&all->layers, wanted->layer, wanted->base, wanted->base + 1);
+    return old && old->base == wanted->base && old->size == wanted->size && !wanted->written &&
+           !wanted->is_pool && !wanted->is_read_only;
+}
+
 struct allocation *allocations_add(struct allocations *all, struct allocation wanted, uint64_t launch)
 {
     uint64_t end = wanted.base + wanted.size + wanted.guard;
@@ -204,7 +213,7 @@ struct allocation *allocations_add(struct allocations *all, struct allocation wa
         allocations_forget(all, all->freed, launch);
     if (wanted.layer)
         excuse_owner(all, &wanted, launch);
-    struct removal removal = {NULL, wanted.base, allocation_end(&wanted)};
+    struct removal removal = {NULL, wanted.base, allocation_end(&wanted), replaces_its_like(all, &wanted)};
     take_out(all, &removal, wanted.layer, wanted.base, end, launch);
     *added = wanted;
     added->last_launch = RANGE_LIVE;
@@ -229,7 +238,7 @@ void allocations_refresh(struct allocations *all, const struct allocation *alloc
 void allocations_set_freed(struct allocations *all, struct allocation *allocation, uint64_t last_launch,
                            const void *freed_at)
 {
-    struct removal removal = {NULL, allocation->base, allocation_end(allocation)};
+    struct removal removal = {.base = allocation->base, .end = allocation_end(allocation)};
     take_out(all, &removal, allocation->layer + 1, removal.base, removal.end, 0);
     bool changes_shape = removal.gone || allocation->is_pool;
     delist(all, allocation);

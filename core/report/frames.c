@@ -23,7 +23,8 @@ static const char *const toolkit_files[] = {
     NULL,
 };
 
-static const char *const runtime_objects[] = {"libcuda.so*", "libcudart*.so*", "libgpudbg.so*", NULL};
+static const char *const runtime_objects[] = {"libcuda.so*", "libcudart*.so*", "libgpudbg.so*", "libc10*.so",
+                                              NULL};
 
 /* nvcc gives these the file and line of the user's kernel. */
 static const char *const stub_functions[] = {"*__device_stub_*", NULL};

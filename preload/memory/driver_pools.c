@@ -63,6 +63,7 @@ static CUmemoryPool pool_at(size_t index)
 
 void driver_pools_trim(void)
 {
+    AUTO_VISIT struct visit visit = driver_visit(NULL);
     CUmemoryPool pool;
     cuuint64_t keep;
     for (size_t i = 0; (pool = pool_at(i)); i++)

@@ -85,10 +85,17 @@ void flights_add(const struct launch_record *records, size_t count, CUstream str
 bool flight_has_landed(uint64_t number)
 {
     HOLD(state_lock);
-    EACH_OPEN(entry)
-    if (entry->flight.number == number)
-        return has_passed_marker(entry);
+    for (uint64_t at = next; at-- > first;) {
+        const struct entry *entry = &ring[at % REMEMBERED];
+        if (entry->flight.number == number)
+            return !entry->is_open || has_passed_marker(entry);
+    }
     return true;
+}
+
+bool flights_are_open(void)
+{
+    return first < next;
 }
 
 uint64_t flights_latest(void)

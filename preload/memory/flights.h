@@ -34,6 +34,8 @@ const char *flights_keep_name(const char *kernel);
 uint64_t flights_latest(void);
 CUresult flights_landed(CUresult result, const CUstream *stream, uint64_t latest);
 
+/* Needs the state lock. */
+bool flights_are_open(void);
 /* Those that may have been running when a context died, oldest first; gives how many. These two need the
  * state lock. */
 size_t flights_running(CUcontext context, struct flight *found, size_t room);

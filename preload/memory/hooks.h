@@ -88,8 +88,8 @@ CUresult hook_destroy_pool(const struct call *call, CUmemoryPool pool);
 
 /* Something that gpudbg does not see can write there from now on. */
 CUresult exported(CUresult result, CUdeviceptr address);
-CUresult event_recorded(CUresult result, CUevent event, CUstream handle);
-CUresult event_awaited(CUresult result, CUstream handle, CUevent event);
+CUresult event_recorded(const struct call *call, CUresult result, CUevent event, CUstream handle);
+CUresult event_awaited(const struct call *call, CUresult result, CUstream handle, CUevent event);
 
 /* ---- captures.c ---- */
 

@@ -40,7 +40,10 @@ struct device_bounds memory_bounds_of(uint64_t pointer)
     if (find_bounds(pointer, &bounds) || driver.cuMemGetAddressRange(&base, &size, pointer) ||
         overlaps_known(base, size))
         return bounds;
-    contexts_allow_unknown_memory("the driver knows memory that no call of the program's allocated");
+    /* A graph's memory has its address before it is first allocated. */
+    CUmemoryPool pool = NULL;
+    if (driver.cuPointerGetAttribute(&pool, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, pointer) || !pool)
+        contexts_allow_unknown_memory("the driver knows memory that no call of the program's allocated");
     return (struct device_bounds){base, base + size};
 }
 

@@ -1,6 +1,7 @@
 #include "preload/memory/pools.h"
 
 #include "preload/memory/findings.h"
+#include "preload/memory/flights.h"
 #include "preload/memory/hooks.h"
 #include "preload/memory/shadow.h"
 #include "preload/process.h"
@@ -112,6 +113,9 @@ bool pools_declare(const char *call, uint64_t base, uint64_t size, const char *n
     const struct allocation *old = live_overlap(layer, base, size);
     if (old)
         complain(call, "a range that overlaps one in use", base, old, stack);
+    /* What a queued kernel writes between the blocks could not be marked. */
+    if (is_pool && flights_are_open())
+        shadow_distrust_one(allocations_holding(all, base));
     add((struct allocation){.base = base,
                             .size = size,
                             .allocated_at = stack,

@@ -125,6 +125,7 @@ bool quarantine_wants(const struct allocation *freed)
     if (!(process.options.checks & CHECK_BOUNDS) || freed->size > process.options.quarantine)
         return false;
     /* Other processes on the device cannot make it yield. */
+    AUTO_VISIT struct visit visit = driver_visit(NULL);
     size_t free_bytes, total;
     return freed->size < LARGE_BYTES || freed->kind == ALLOCATION_PINNED ||
            (!driver.cuMemGetInfo(&free_bytes, &total) && free_bytes >= total / 4);

@@ -76,7 +76,7 @@ void shadow_free_in_stream(uint64_t shadow, CUstream stream)
         driver.cuMemFreeAsync(shadow, stream);
 }
 
-static void distrust(struct allocation *allocation)
+void shadow_distrust_one(struct allocation *allocation)
 {
     if (!allocation || !allocation->written)
         return;
@@ -86,7 +86,7 @@ static void distrust(struct allocation *allocation)
 
 void shadow_retire(struct allocation *allocation)
 {
-    distrust(allocation);
+    shadow_distrust_one(allocation);
     struct retired *added = allocation->shadow ? malloc(sizeof *added) : NULL;
     if (!added)
         return;
@@ -229,7 +229,7 @@ void shadow_mark_now(const struct box *box)
 void shadow_distrust(uint64_t address)
 {
     HOLD(state_lock);
-    distrust(allocations_holding(&process.allocations, address));
+    shadow_distrust_one(allocations_holding(&process.allocations, address));
 }
 
 CUresult exported(CUresult result, CUdeviceptr address)
@@ -249,7 +249,7 @@ void shadows_distrust_all(void)
     for (struct allocation *each = live ? live->prev : NULL; each; each = each == live ? NULL : each->prev) {
         if (each->number && each->number <= distrusted_up_to)
             break;
-        distrust(each);
+        shadow_distrust_one(each);
     }
     distrusted_up_to = process.allocations.numbered;
 }
@@ -259,7 +259,7 @@ void shadows_distrust_kind(enum allocation_kind kind)
     HOLD(state_lock);
     for (struct allocation *each = process.allocations.live; each && is_on(); each = each->next)
         if (each->kind == kind)
-            distrust(each);
+            shadow_distrust_one(each);
 }
 
 /* ---- Running out of memory ---- */
@@ -303,7 +303,7 @@ static bool distrust_for_room(bool retires)
         if (retires)
             shadow_retire(each);
         else
-            distrust(each);
+            shadow_distrust_one(each);
     }
     return has_any;
 }

@@ -25,6 +25,8 @@ uint64_t shadow_owner(uint64_t address);
 void shadow_mark(const struct box *box, CUstream stream);
 void shadow_mark_now(const struct box *box);
 
+/* It takes NULL, and needs the state lock. */
+void shadow_distrust_one(struct allocation *allocation);
 void shadow_distrust(uint64_t address);
 void shadows_distrust_all(void);
 void shadows_distrust_kind(enum allocation_kind kind);

@@ -1,6 +1,6 @@
 #include "preload/memory/stream_order.h"
 
-#include "preload/memory/hooks.h"
+#include "preload/hooks.h"
 #include "preload/process.h"
 
 #include <stdatomic.h>
@@ -124,12 +124,9 @@ static bool can_reach(const struct checked_launch *launch, const struct pending 
 {
     if (!launch || launch->kernel->plan->caches_bounds)
         return true;
-    VEC_EACH (argument, launch->kernel->plan->pointers) {
-        uint64_t pointer;
-        memcpy(&pointer, (char *)launch->arguments[argument->argument] + argument->offset, sizeof pointer);
-        if (pointer - pending->base <= pending->size)
+    VEC_EACH (argument, launch->kernel->plan->pointers)
+        if (launch_pointer(launch, argument) - pending->base <= pending->size)
             return true;
-    }
     return false;
 }
 
@@ -164,22 +161,22 @@ void stream_order_note_launch(const struct checked_launch *launch, uint64_t numb
     }
 }
 
-CUresult event_recorded(CUresult result, CUevent event, CUstream handle)
+CUresult event_recorded(const struct call *call, CUresult result, CUevent event, CUstream handle)
 {
-    if (result != CUDA_SUCCESS || !pending_count)
+    if (result != CUDA_SUCCESS || !pending_count || is_capturing(call, handle))
         return result;
-    struct stream stream = identify(handle);
+    struct stream stream = identify(call_stream(call, handle));
     HOLD_PENDINGS;
     for (struct pending *pending = pendings; pending; pending = pending->next)
         set(&pending->events, (uintptr_t)event, precedes(pending, stream));
     return result;
 }
 
-CUresult event_awaited(CUresult result, CUstream handle, CUevent event)
+CUresult event_awaited(const struct call *call, CUresult result, CUstream handle, CUevent event)
 {
-    if (result != CUDA_SUCCESS || !pending_count)
+    if (result != CUDA_SUCCESS || !pending_count || is_capturing(call, handle))
         return result;
-    struct stream stream = identify(handle);
+    struct stream stream = identify(call_stream(call, handle));
     HOLD_PENDINGS;
     for (struct pending *pending = pendings; pending; pending = pending->next)
         if (has(&pending->events, (uintptr_t)event))

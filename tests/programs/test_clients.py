@@ -65,7 +65,7 @@ CLIENTS = [
         covered=False,
         variables={"TORCHINDUCTOR_COMPILE_THREADS": "1"},
     ),
-    # Its caching allocator hides the ends of tensors.
+    # Its overrun is within the 512 bytes that the caching allocator rounds a tensor up to.
     Client(
         "torch_extension.py",
         ("torch",),

@@ -1,5 +1,7 @@
 """The host's side of the memory checks. Each scenario in memory/ runs with its bug, and without."""
 
+import importlib.util
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,11 +14,15 @@ DEFAULTS = {"checks": "bounds", "sim_devices": 2, "sim_ptxas": None}
 SIM_ONLY = pytest.mark.sim_only
 
 
+def kernels(gpudbg):
+    return gpudbg.nvcc(FOLDER / "kernels.cu", "-ptx", name="kernels.ptx")
+
+
 def command(gpudbg, program, name, bug=False):
     header = gpudbg.prefix / "include/gpudbg/gpudbg.h"
+    # Naming the headers rebuilds the programs when they change.
     flags = ["-include", RIG, "-I", str(header.parents[1]), "-include", header]
-    kernels = gpudbg.nvcc(FOLDER / "kernels.cu", "-ptx", name="kernels.ptx")
-    return [gpudbg.cc(FOLDER / f"{program}.c", *flags), kernels, name, *(["bug"] if bug else [])]
+    return [gpudbg.cc(FOLDER / f"{program}.c", *flags), kernels(gpudbg), name, *(["bug"] if bug else [])]
 
 
 def expect_unchanged(gpudbg, program, name, **settings):
@@ -55,7 +61,8 @@ def assert_marked(stack, program, name):
         "other_stream",
         "other_stream_after_waiting",
         "default_stream",
-        # Where a device can use any of the host's memory, this is left to fault.
+        # Where a device can use any of the host's memory, these two are left to fault.
+        pytest.param("within_a_graph", marks=SIM_ONLY),
         pytest.param("unmapped", marks=SIM_ONLY),
     ],
 )
@@ -78,6 +85,11 @@ def test_use_after_free(gpudbg, name):
 def test_bad_free(gpudbg, name, kind, words):
     _, finding = judge(gpudbg, "lifetime", name, kind, words)
     assert_marked(finding["stack"], "lifetime", name)
+
+
+@pytest.mark.sim_only
+def test_a_free_in_a_graph_says_nothing_of_another_branch(gpudbg):
+    expect_unchanged(gpudbg, "lifetime", "beside_a_graphs_free")
 
 
 @pytest.mark.sim_only
@@ -170,6 +182,10 @@ def test_every_allocator_gives_bounds(gpudbg, name):
     assert_marked(finding["buffer"]["allocated_at"], "allocators", name)
 
 
+def test_memory_that_only_the_driver_knows_is_no_error(gpudbg):
+    expect_unchanged(gpudbg, "allocators", "unseen", checks="bounds,init,leak")
+
+
 @pytest.mark.parametrize(
     ("name", "kind", "kernel", "words"),
     [
@@ -244,6 +260,18 @@ def test_correct_use_of_a_pool(gpudbg, name):
     expect_unchanged(gpudbg, "pools", name)
 
 
+@pytest.mark.gpu_only
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="torch is not installed")
+@pytest.mark.parametrize("expandable", [False, True])
+def test_real_tensors_have_bounds(gpudbg, expandable):
+    script = [sys.executable, FOLDER / "tensors.py", kernels(gpudbg)]
+    variables = {"PYTORCH_CUDA_ALLOC_CONF": f"expandable_segments:{expandable}"}
+    done, report = gpudbg.checked(script, env=variables)
+    assert (done.returncode, done.stdout, alarms(report)) == (0, "ok\n", []), output_of(done)
+    finding = only_alarm(*gpudbg.checked([*script, "bug"], env=variables))
+    assert (finding["kind"], finding["kernel"], finding["buffer"]["size"]) == ("oob", "fill", 512)
+
+
 def test_pools_can_be_ignored(gpudbg, torch_like):
     arguments = command(gpudbg, "pools", "torch_overrun", bug=True)
     done, report = gpudbg.checked(arguments, env=torch_like, pools="off")
@@ -282,6 +310,7 @@ def test_the_header_needs_no_library(gpudbg, name, flags, preloaded):
         "copied_in_rows",
         "copied_in_slices",
         "copied_in_a_batch",
+        "copied_from_an_array",
         pytest.param("copied_from_a_peer", marks=SIM_ONLY),
         "stream_values",
         "filled_too_late",
@@ -290,6 +319,7 @@ def test_the_header_needs_no_library(gpudbg, name, flags, preloaded):
         "pooled",
         "mapped",
         "by_an_unchecked_kernel",
+        "said_to_be_written",
     ],
 )
 def test_what_the_host_writes_is_initialised(gpudbg, name):
@@ -297,7 +327,9 @@ def test_what_the_host_writes_is_initialised(gpudbg, name):
     assert finding["kernel"] == "add"
 
 
-@pytest.mark.parametrize("name", ["through_an_alias", "by_the_host"])
+@pytest.mark.parametrize(
+    "name", ["through_an_alias", "by_the_host", "beside_reused_blocks", "before_its_pool"]
+)
 def test_writes_that_cannot_be_seen_raise_no_alarm(gpudbg, name):
     expect_unchanged(gpudbg, "init", name, checks="bounds,init")
 

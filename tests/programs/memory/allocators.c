@@ -1,6 +1,7 @@
 /* Every allocator gives bounds. The marks are where the memory comes from. */
 #include "memory.h"
 
+#include <dlfcn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -131,6 +132,21 @@ static void from_another_process(void)
     waitpid(child, NULL, 0);
 }
 
+/* The C library's own dlsym() gives the driver's function, so gpudbg does not see this allocation. */
+static void unseen(void)
+{
+    CUdeviceptr buffer;
+    start();
+    void *(*look_up)(void *, const char *) = dlvsym(dlopen("libc.so.6", RTLD_NOW), "dlsym", "GLIBC_2.2.5");
+    REQUIRE(look_up);
+    __typeof__(cuMemAlloc) *drivers = look_up(dlopen("libcuda.so.1", RTLD_NOW), "cuMemAlloc_v2");
+    CHECK(drivers(&buffer, BYTES));
+    run("fill", COUNT, buffer, 1);
+    run("add", COUNT, buffer, 1);
+    expect_all(buffer, 2);
+    CHECK(cuMemFree(buffer));
+}
+
 /* Enough that the table grows twice. */
 static void many(void)
 {
@@ -146,4 +162,4 @@ static void many(void)
 
 MAIN(SCENARIO(pitched), SCENARIO(managed), SCENARIO(pinned), SCENARIO(registered), SCENARIO(pooled),
      SCENARIO(mapped), SCENARIO(mapped_read_only), SCENARIO(registered_read_only), SCENARIO(peer),
-     SCENARIO(from_another_process), SCENARIO(many))
+     SCENARIO(from_another_process), SCENARIO(unseen), SCENARIO(many))

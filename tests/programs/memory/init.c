@@ -2,6 +2,8 @@
  */
 #include "memory.h"
 
+#include <gpudbg/gpudbg.h>
+
 #define WRITTEN (COUNT - BUG)
 
 static unsigned host[COUNT];
@@ -74,6 +76,22 @@ static void copied_in_a_batch(void)
     size_t sizes[] = {64, 4 * WRITTEN - 64}, first = 0;
     CUmemcpyAttributes how = {.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM};
     CHECK(cuMemcpyBatchAsync(to, from, sizes, 2, &how, &first, 1, new_stream()));
+    use(buffer);
+}
+
+static void copied_from_an_array(void)
+{
+    CUarray array;
+    CUdeviceptr buffer = start_fresh();
+    CHECK(cuArrayCreate(&array, &(CUDA_ARRAY_DESCRIPTOR){COUNT, 0, CU_AD_FORMAT_UNSIGNED_INT32, 1}));
+    CUDA_MEMCPY2D copy = {.srcMemoryType = CU_MEMORYTYPE_ARRAY,
+                          .srcArray = array,
+                          .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                          .dstDevice = buffer,
+                          .dstPitch = BYTES,
+                          .WidthInBytes = 4 * WRITTEN,
+                          .Height = 1};
+    CHECK(cuMemcpy2DUnaligned(&copy));
     use(buffer);
 }
 
@@ -168,6 +186,13 @@ static void by_an_unchecked_kernel(void)
     use(BUG ? allocate(BYTES) : buffer);
 }
 
+static void said_to_be_written(void)
+{
+    CUdeviceptr buffer = start_fresh();
+    gpudbg_mark_written((void *)buffer, 4 * WRITTEN);
+    use(buffer);
+}
+
 /* ---- These have no bug ---- */
 
 static void through_an_alias(void)
@@ -193,6 +218,37 @@ static void by_the_host(void)
     use((uintptr_t)pinned);
 }
 
+/* By the time that the kernel runs, blocks on both sides of its own have been replaced. */
+static void beside_reused_blocks(void)
+{
+    start();
+    volatile unsigned *gate = close_gate(NULL);
+    CUdeviceptr arena = allocate(8 * BYTES);
+    gpudbg_declare_block((void *)(arena + 2 * BYTES), BYTES, NULL);
+    for (int i = 0; i < 2; i++) {
+        gpudbg_declare_block((void *)arena, BYTES >> i, NULL);
+        gpudbg_declare_block((void *)(arena + 4 * BYTES), BYTES >> i, NULL);
+        if (i == 0)
+            launch(function("fill"), COUNT, NULL, arena + 2 * BYTES, 1);
+        gpudbg_retire_block((void *)arena);
+        gpudbg_retire_block((void *)(arena + 4 * BYTES));
+    }
+    open_gate(gate);
+    use(arena + 2 * BYTES);
+}
+
+static void before_its_pool(void)
+{
+    start();
+    volatile unsigned *gate = close_gate(NULL);
+    CUdeviceptr arena = allocate(BYTES);
+    launch(function("fill"), COUNT, NULL, arena, 1);
+    gpudbg_declare_pool((void *)arena, BYTES, NULL);
+    open_gate(gate);
+    gpudbg_declare_block((void *)arena, BYTES, NULL);
+    use(arena);
+}
+
 /* The first's shadow takes the room that the second needs. */
 static void no_room(void)
 {
@@ -206,7 +262,8 @@ static void no_room(void)
 }
 
 MAIN(SCENARIO(copied), SCENARIO(copied_within), SCENARIO(copied_in_rows), SCENARIO(copied_in_slices),
-     SCENARIO(copied_in_a_batch), SCENARIO(copied_from_a_peer), SCENARIO(stream_values),
-     SCENARIO(filled_too_late), SCENARIO(in_a_graph), SCENARIO(in_a_changed_graph), SCENARIO(pooled),
-     SCENARIO(mapped), SCENARIO(by_an_unchecked_kernel), SCENARIO(through_an_alias), SCENARIO(by_the_host),
-     SCENARIO(no_room))
+     SCENARIO(copied_in_a_batch), SCENARIO(copied_from_an_array), SCENARIO(copied_from_a_peer),
+     SCENARIO(stream_values), SCENARIO(filled_too_late), SCENARIO(in_a_graph), SCENARIO(in_a_changed_graph),
+     SCENARIO(pooled), SCENARIO(mapped), SCENARIO(by_an_unchecked_kernel), SCENARIO(through_an_alias),
+     SCENARIO(by_the_host), SCENARIO(beside_reused_blocks), SCENARIO(before_its_pool),
+     SCENARIO(said_to_be_written), SCENARIO(no_room))

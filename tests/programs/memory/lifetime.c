@@ -93,6 +93,30 @@ static void default_stream(void)
     open_gate(gate);
 }
 
+static void within_a_graph(void)
+{
+    CUdeviceptr buffer;
+    CUevent fork, join;
+    start();
+    CUdeviceptr other = new_buffer();
+    CUstream stream = new_stream(), branch = new_stream();
+    CHECK(cuEventCreate(&fork, 0));
+    CHECK(cuEventCreate(&join, 0));
+    CHECK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    CHECK(cuMemAllocAsync(&buffer, BYTES, stream));
+    CHECK(cuEventRecord(fork, stream));
+    CHECK(cuStreamWaitEvent(branch, fork, 0));
+    launch(function("add"), COUNT, branch, buffer, 0);
+    CHECK(cuEventRecord(join, branch));
+    CHECK(cuStreamWaitEvent(stream, join, 0));
+    CHECK(cuMemFreeAsync(buffer, stream));
+    launch(function("add"), COUNT, stream, other, 0);
+    launch(function("fill"), COUNT, stream, BUG ? buffer : other, 0);
+    CUgraphExec exec = end_capture(stream);
+    for (int i = 0; i < 2; i++)
+        replay(exec, stream); /* within_a_graph: */
+}
+
 static void unmapped(void)
 {
     start();
@@ -180,6 +204,26 @@ static void leak_at_reset(void)
 }
 
 /* ---- The program must not notice the quarantine. These have no bug. ---- */
+
+/* The kernel is captured after the free, but need not run after it. */
+static void beside_a_graphs_free(void)
+{
+    CUdeviceptr buffer;
+    CUevent fork, join;
+    start();
+    CUstream stream = new_stream(), branch = new_stream();
+    CHECK(cuEventCreate(&fork, 0));
+    CHECK(cuEventCreate(&join, 0));
+    CHECK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    CHECK(cuMemAllocAsync(&buffer, BYTES, stream));
+    CHECK(cuEventRecord(fork, stream));
+    CHECK(cuStreamWaitEvent(branch, fork, 0));
+    CHECK(cuMemFreeAsync(buffer, stream));
+    launch(function("fill"), COUNT, branch, buffer, 0);
+    CHECK(cuEventRecord(join, branch));
+    CHECK(cuStreamWaitEvent(stream, join, 0));
+    replay(end_capture(stream), stream);
+}
 
 static void *open_later(void *gate)
 {
@@ -314,8 +358,8 @@ static void across_a_reset(void)
 
 MAIN(SCENARIO(reused), SCENARIO(beside_unknown_memory), SCENARIO(pinned), SCENARIO(pooled_reused),
      SCENARIO(other_stream), SCENARIO(other_stream_after_waiting), SCENARIO(default_stream),
-     SCENARIO(unmapped), SCENARIO(twice), SCENARIO(twice_in_stream), SCENARIO(twice_pinned),
-     SCENARIO(interior), SCENARIO(wrong_call), SCENARIO(leak_at_exit), SCENARIO(leak_at_reset),
-     SCENARIO(free_waits), SCENARIO(questions_do_not_wait), SCENARIO(freed_is_unknown),
-     SCENARIO(free_memory_comes_back), SCENARIO(yields), SCENARIO(full_pool), SCENARIO(many_threads),
-     SCENARIO(across_a_reset))
+     SCENARIO(within_a_graph), SCENARIO(unmapped), SCENARIO(twice), SCENARIO(twice_in_stream),
+     SCENARIO(twice_pinned), SCENARIO(interior), SCENARIO(wrong_call), SCENARIO(leak_at_exit),
+     SCENARIO(leak_at_reset), SCENARIO(beside_a_graphs_free), SCENARIO(free_waits),
+     SCENARIO(questions_do_not_wait), SCENARIO(freed_is_unknown), SCENARIO(free_memory_comes_back),
+     SCENARIO(yields), SCENARIO(full_pool), SCENARIO(many_threads), SCENARIO(across_a_reset))

@@ -1,7 +1,9 @@
-/* What the programs in this folder share, on top of launching/rig.h, which the tests include for them.
+/* What the programs in this folder share, on top of launching/rig.h.
  *
  * A comment that holds a scenario's name and a colon marks the line that a finding's stack must have. */
 #pragma once
+
+#include "../launching/rig.h"
 
 #include <stdint.h>
 
