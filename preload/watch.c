@@ -4,6 +4,7 @@
 #include "preload/completion.h"
 #include "preload/memory/faults.h"
 #include "preload/process.h"
+#include "preload/writers.h"
 
 #include <signal.h>
 #include <time.h>
@@ -63,7 +64,13 @@ static struct finding describe(const struct sighting *sighting)
         finding.buffer.allocated_at = host_stack_resolve(buffer->allocated_at);
     if (buffer && finding.kind == FINDING_USE_AFTER_FREE)
         finding.buffer.freed_at = host_stack_resolve(buffer->freed_at);
-    has_not_finite |= finding.severity == SEVERITY_WARNING;
+    if (sighting_site(sighting)->kind == SITE_LOAD) {
+        struct writer_story story = writers_tell(sighting->event.birth.words[0], finding.launch);
+        free(finding.remark);
+        finding.remark = story.text;
+        finding.other_stack = host_stack_resolve(story.stack);
+    }
+    has_not_finite |= sighting->event.outcome >= OUTCOME_NAN && finding.severity == SEVERITY_WARNING;
     return finding;
 }
 
@@ -72,7 +79,7 @@ static void report_hit(const struct instance *instance, struct hit *hit, bool ha
     struct sighting sighting = {hit->event, instance->kernel->plan, has_faulted,
                                 hit->event.launch == launch_with_skip, has_not_finite};
     AUTO_TEXT struct text key = {0};
-    sighting_add_key(&key, &sighting);
+    sighting_add_key(&key, &sighting, &process.allocations);
     hit->count = 1;
     if ((hit->finding = session_find(process.session, text_string(&key))))
         session_count(process.session, hit->finding, 1);
@@ -86,6 +93,8 @@ static void take_event(struct device_event event)
     if (!instance || !event_is_sound(&event, instance->kernel->plan))
         return;
     instance->kernel->needs_origins |= event.outcome >= OUTCOME_NAN;
+    if (event.outcome == OUTCOME_NAN)
+        writers_note_nan(instance, event.base, event.launch);
     if (OUTCOMES_SKIPPED >> event.outcome & 1)
         launch_with_skip = event.launch;
     struct hit *hit = event.outcome == OUTCOME_PASSED_ON ? NULL : calloc(1, sizeof *hit);

@@ -7,7 +7,7 @@
 #define PART static __device__ __forceinline__
 
 static_assert(sizeof(device_frame) % 16 == 0 && sizeof(device_span) % 16 == 0 &&
-                  sizeof(device_kernel) % 8 == 0,
+                  sizeof(device_kernel) % 16 == 0 && sizeof(device_site) % 16 == 0,
               "the checks move their members in pairs");
 
 typedef volatile device_frame frame;
@@ -84,7 +84,7 @@ PART void write_pair(volatile void *to, uint64_t first, uint64_t second)
 
 /* ---- Events ---- */
 
-PART void publish(frame *f)
+template <bool HAS_BIRTH> PART void publish(frame *f)
 {
     uint32_t slot = atomicAdd((uint32_t *)&counters_of(f)->events_claimed, 1);
     if (slot >= MAILBOX_EVENTS) {
@@ -114,17 +114,20 @@ PART void publish(frame *f)
     event->value = f->start;
     event->base = f->found.base;
     event->end = f->found.end;
+#pragma unroll 1
+    for (int i = 0; HAS_BIRTH && i < MAX_BIRTH_OPERANDS; i++)
+        event->birth.words[i] = site_of(f)->births[f->outcome == OUTCOME_NAN].words[i];
     __threadfence_system();
     event->state = EVENT_READY;
 }
 
 /* Counts `outcome` at `site`. The first time, publishes them with `start` and `found`. */
-PART void record(frame *f)
+template <bool HAS_BIRTH = false> PART void record(frame *f)
 {
     if (!(kernel_of(f)->wanted >> f->outcome & 1) ||
         atomicAdd((unsigned long long *)&site_of(f)->counts[f->outcome], 1))
         return;
-    publish(f);
+    publish<HAS_BIRTH>(f);
     __threadfence_system();
     if (kernel_of(f)->traps >> f->outcome & 1)
         __trap();

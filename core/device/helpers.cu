@@ -79,7 +79,7 @@ HELPER void checked_free(frame *f, void *block)
 /* ---- Floats ---- */
 
 /* A value with this origin got out at `sink`. */
-HELPER void report_origin(frame *f, uint32_t sink, uint32_t origin)
+HELPER void report_origin(frame *f, uint32_t sink, uint32_t origin, uint64_t address)
 {
     uint32_t birth = origin & SITE_MASK;
     if (!origin || birth > kernel_of(f)->site_count)
@@ -87,14 +87,15 @@ HELPER void report_origin(frame *f, uint32_t sink, uint32_t origin)
     f->site = birth ? birth - 1 : sink;
     f->outcome = !birth ? OUTCOME_PASSED_ON : origin & ORIGIN_NAN ? OUTCOME_NAN : OUTCOME_INF;
     f->start = sink;
+    f->found.base = address;
     f->found_owner = OWNER_ALLOCATION;
     /* Masks get here from every thread, and only their existence matters. */
     if (birth || !site_of(f)->counts[OUTCOME_PASSED_ON])
-        record(f);
+        record<true>(f);
 }
 
 /* The float with these bits, whose origin is not known, got out at `sink`. */
-HELPER void report_value(frame *f, uint32_t sink, uint32_t bits)
+HELPER void report_value(frame *f, uint32_t sink, uint32_t bits, uint64_t address)
 {
     const uint32_t infinity = 0x7f800000, magnitude = bits & 0x7fffffff;
     if (magnitude < infinity)
@@ -102,6 +103,7 @@ HELPER void report_value(frame *f, uint32_t sink, uint32_t bits)
     f->site = sink;
     f->outcome = magnitude > infinity ? OUTCOME_NAN : OUTCOME_INF;
     f->start = bits;
+    f->found.base = address;
     f->found_owner = OWNER_ALLOCATION;
     record(f);
 }

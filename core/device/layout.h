@@ -1,6 +1,7 @@
 /* What the host and the checks on the device share. Both C and CUDA C++ compile this file. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 /* ---- The table of allocations: a skip list that the host writes while kernels read it ---- */
@@ -33,7 +34,8 @@ enum outcome {
     OUTCOME_UNWRITTEN,     /* a read of bytes that nothing has written */
     OUTCOME_NAN,
     OUTCOME_INF,
-    OUTCOME_PASSED_ON, /* a store of a NaN or an Inf that was not born in this launch */
+    OUTCOME_PASSED_ON, /* a store of a NaN or an Inf of which no more is known than that it came from outside
+                        */
     OUTCOME_COUNT,
 };
 
@@ -44,7 +46,12 @@ enum { OWNER_ALLOCATION, OWNER_HEAP_BLOCK, OWNER_FIRST_VARIABLE, OWNER_LIMIT = U
 
 enum event_state { EVENT_EMPTY, EVENT_READY, EVENT_TAKEN };
 
-enum { MAX_CALLERS = 7 };
+enum { MAX_CALLERS = 7, MAX_BIRTH_OPERANDS = 3 };
+
+/* The operands of a birth, side by side in their own width; or the address that a NaN was loaded from. */
+struct __attribute__((aligned(16))) device_birth {
+    uint64_t words[MAX_BIRTH_OPERANDS + 1];
+};
 
 /* The first time that a site has an outcome. Later times are only counted. */
 struct device_event {
@@ -55,7 +62,8 @@ struct device_event {
     uint32_t caller_count, callers[MAX_CALLERS]; /* the sites of the calls that led here, innermost first */
     uint64_t launch;
     uint64_t value;     /* the address; for a birth, the site where it got out; for a store, the float */
-    uint64_t base, end; /* of the pointer's own allocation, or both 0 */
+    uint64_t base, end; /* of the pointer's own allocation, or both 0; for a float, `base` is where it went */
+    struct device_birth birth;
 };
 
 enum { MAILBOX_EVENTS = 16384 };
@@ -109,10 +117,11 @@ struct device_access {
     uint8_t used;    /* a bit for each element that a read computes with, and does not just copy */
     /* A read that only copies may be of padding, unless the whole aligned stretch of this size is unwritten.
      */
-    uint32_t stretch, unused;
+    uint32_t stretch;
 };
 
 struct device_site {
+    struct device_birth births[2]; /* the latest of an Inf and of a NaN, in any thread */
     uint64_t counts[OUTCOME_COUNT];
     struct device_access access;
 };
@@ -127,10 +136,13 @@ struct device_bounds {
 enum { CACHE_BITS = 10, CACHE_SLOTS = 1 << CACHE_BITS, CACHE_FINE_SHIFT = 9, CACHE_COARSE_SHIFT = 21 };
 #define CACHE_HASH 0x9E3779B1U
 
+enum { SHARED_ORIGINS = 4096 };
+
 /* One per checked kernel and context. An array of device_site follows it. */
 struct device_kernel {
     struct device_bounds cache[CACHE_SLOTS];
     struct device_bounds written_cache[CACHE_SLOTS]; /* an allocation's base, and its range_node.written */
+    uint32_t shared_origins[SHARED_ORIGINS];         /* see float_memory.c */
     uint64_t mailbox;
     uint64_t counters; /* the address of the context's device_counters */
     uint32_t id;
@@ -138,6 +150,10 @@ struct device_kernel {
     uint32_t traps;  /* a bit for each outcome that stops the kernel */
     uint32_t site_count;
 };
+
+#define DEVICE_BIRTHS_AT(site)                                            \
+    (sizeof(struct device_kernel) + (site) * sizeof(struct device_site) + \
+     offsetof(struct device_site, births))
 
 /* ---- The parameter that a checked kernel takes after the original's ---- */
 
@@ -206,9 +222,11 @@ struct device_frame {
     uint8_t found_is_live, found_adjoins, found_is_read_only, padding;
 };
 
-/* An origin is 0 for a finite value. Otherwise it has these flags and the site of birth, plus one; the site
- * is 0 for a value that came from outside or is a literal Inf. The flags are ordered so that the larger of
- * two origins is the one to report: a NaN before an Inf, and an older birth before a newer. */
+/* An origin is 0 for a finite value. Otherwise it has these flags and a site, plus one: that of its birth, or
+ * of the load that brought a NaN in. It has none for a literal Inf, or for another value from outside. The
+ * flags are ordered so that the larger of two origins is the one to report: a NaN before an Inf, an older one
+ * before one that may be born now, and a birth before a load. */
 #define ORIGIN_NAN 0x80000000U
 #define ORIGIN_OLD 0x40000000U
 #define ORIGIN_NOT_FINITE 0x20000000U
+#define ORIGIN_BORN 0x10000000U

@@ -1,18 +1,22 @@
 /* Which registers hold floats, how values move between them, and where they get out. */
 #pragma once
 
-#include "core/instrument/pass.h"
+#include "core/instrument/float_format.h"
 
 /* What an instruction does to a NaN or an Inf among its operands. */
 enum flow_kind {
     FLOW_NONE,       /* its result is no float that we can follow */
     FLOW_ARITHMETIC, /* passes it on or absorbs it, and may give birth to one */
+    FLOW_MATRIX,     /* the same, from the operands of a whole warp */
+    FLOW_ASYNC,      /* a matrix product whose result may not be looked at yet */
     FLOW_EXTREME,    /* min or max: gives one of its operands */
     FLOW_COPY,       /* gives `first`, perhaps with another sign */
     FLOW_SELECT,
     FLOW_SHUFFLE,
-    FLOW_BITS,    /* integer logic, packing and unpacking, as math libraries use them */
+    FLOW_BITS,    /* integer logic, as math libraries use it */
+    FLOW_PACKING, /* puts lanes together, or takes them apart */
     FLOW_PRIVATE, /* a load from the thread's own memory, or of a call's argument or result */
+    FLOW_SHARED,  /* a load from a shared variable that is followed */
 };
 
 struct flow {
@@ -22,30 +26,51 @@ struct flow {
 
 /* Bits, for each register. */
 enum {
-    FLOAT_TYPED = 1,    /* it holds an f32 or an f64 */
+    FLOAT_TYPED = 1,    /* its format is known */
     FLOAT_COMPUTED = 2, /* it may hold the result of arithmetic */
     FLOAT_BORN = 4,     /* it may hold a NaN or an Inf with a known birth */
     FLOAT_TRACKED = 8,  /* its value may get out, so its origin is needed */
     FLOAT_FEEDS = 16,   /* a float is computed from it */
 };
 
+/* Shared memory from which only floats are loaded. A value does not get out by going there. */
+struct float_variable {
+    const struct ptx_symbol *symbol; /* NULL for the dynamic memory, which has many names */
+    bool is_followed;
+    uint8_t marks; /* of what is stored in it */
+};
+
 struct float_flow {
     struct pass *pass;
-    uint8_t *marks;
+    uint8_t *marks, *formats;
     uint32_t count;
+    struct map variables; /* from an instruction's address to the float_variable that it accesses */
 };
 
 /* Needs pass->uses. */
 struct float_flow float_flow_find(struct pass *pass);
-struct flow float_flow_of(const struct pass *pass, const struct ptx_stmt *instr);
 bool float_is(const struct float_flow *flow, const struct ptx_operand *operand, unsigned marks);
+/* PTX_TYPE_NONE unless it is a register that is FLOAT_TYPED. */
+enum ptx_type float_format_of(const struct float_flow *flow, const struct ptx_operand *operand);
 
+/* float_rules.c */
+
+struct flow float_flow_of(const struct float_flow *flow, const struct ptx_stmt *instr);
+/* The format that the instruction itself gives an operand, or PTX_TYPE_NONE. */
+enum ptx_type float_format_in(const struct ptx_stmt *instr, uint32_t operand);
 /* What `instr` lets out, as a vector, which may be empty. */
 struct ptx_operand float_escaping(const struct float_flow *flow, const struct ptx_stmt *instr);
-/* The operand that `instr` puts into the thread's own memory, or passes to or from a call; or NULL. */
-const struct ptx_operand *float_kept_privately(const struct pass *pass, const struct ptx_stmt *instr);
+/* The operand that `instr` puts into the thread's own memory or a followed variable, or passes to or from a
+ * call; or NULL. */
+const struct ptx_operand *float_kept(const struct float_flow *flow, const struct ptx_stmt *instr);
+/* Follows each float atomic with the addition that it makes in memory, where an overflow would go unseen. */
+void float_expose_atomic_sums(struct pass *pass);
+/* The atomic whose addition this is, or NULL. */
+const struct ptx_stmt *float_atomic_of(const struct ptx_stmt *sum);
 
-/* PTX_F32 or PTX_F64, by the register's width. */
-enum ptx_type float_type_of(const struct ptx_symbol *symbol);
-/* The register in a form that float instructions accept, with code at the cursor if need be. */
-struct ptx_operand float_operand(struct pass *pass, struct ptx_symbol *symbol);
+/* float_shared.c */
+
+/* Needs the formats. */
+void float_find_variables(struct float_flow *flow);
+/* NULL unless it accesses a variable that is followed. */
+struct float_variable *float_variable_of(const struct float_flow *flow, const struct ptx_stmt *instr);

@@ -1,37 +1,4 @@
-/* Carries each float's origin (see layout.h) beside it, without a branch.
- *
- * A value that goes through the thread's own memory, or into or out of a call, leaves its origin in one
- * word of local memory if it is not finite. Whatever comes back from there not finite takes that origin. */
-#include "core/instrument/floats.h"
-#include "core/instrument/fusion.h"
-
-#include <math.h>
-
-static const uint32_t foreign_inf = ORIGIN_NOT_FINITE | ORIGIN_OLD;
-
-struct carrying {
-    const struct float_flow *flow;
-    struct pass *pass;
-    struct ptx_builder *builder;
-    struct ptx_symbol **origins;
-    struct ptx_stmt *instr;
-};
-
-static uint32_t birth_here(struct carrying *carrying)
-{
-    return 1 +
-           pass_add_site(carrying->pass, carrying->instr, (struct site){.kind = SITE_BIRTH, .argument = -1});
-}
-
-static double literal_value(const struct ptx_operand *literal, enum ptx_type type)
-{
-    union {
-        uint64_t bits;
-        float f32;
-        double f64;
-    } view = {ptx_literal_bits(literal, type)};
-    return type == PTX_F32 ? view.f32 : view.f64;
-}
+#include "core/instrument/float_origin.h"
 
 static bool is_literal(const struct ptx_operand *operand)
 {
@@ -40,113 +7,111 @@ static bool is_literal(const struct ptx_operand *operand)
 }
 
 /* A NaN that is written as a float is born here. One written as an integer may be just a bit mask. */
-static struct ptx_operand origin_of(struct carrying *carrying, const struct ptx_operand *source,
-                                    const struct ptx_operand *result)
+struct ptx_operand origin_of_operand(struct carrying *carrying, const struct ptx_operand *source,
+                                     const struct ptx_operand *result)
 {
     if (float_is(carrying->flow, source, FLOAT_TRACKED))
         return ptx_sym(carrying->origins[source->symbol->index]);
-    if (!is_literal(source) || !float_is(carrying->flow, result, FLOAT_TYPED))
+    enum ptx_type format = float_format_in(carrying->instr, 1);
+    if (!format)
+        format = float_format_of(carrying->flow, result);
+    enum float_class class = is_literal(source) && format
+                                 ? float_class_of(ptx_literal_bits(source, format), format)
+                                 : FLOAT_FINITE;
+    if (class == FLOAT_FINITE)
         return ptx_int(0);
-    double value = literal_value(source, float_type_of(result->symbol));
-    if (!isnan(value))
-        return ptx_int(isinf(value) ? foreign_inf : 0);
-    return ptx_int(foreign_inf | ORIGIN_NAN |
-                   (source->kind == PTX_OPERAND_INTEGER ? 0 : birth_here(carrying)));
+    bool is_born =
+        class == FLOAT_NAN ? source->kind != PTX_OPERAND_INTEGER : origin_is_pole(carrying, source);
+    struct site site = {.is_pole = class == FLOAT_INF};
+    return ptx_int(ORIGIN_FOREIGN_INF | (class == FLOAT_NAN ? ORIGIN_NAN : 0) |
+                   (is_born ? origin_born_at(carrying, carrying->instr, site) : 0));
 }
 
-static struct ptx_operand larger(struct ptx_builder *builder, const char *max, struct ptx_operand a,
+static struct ptx_operand larger(struct carrying *carrying, const char *max, struct ptx_operand a,
                                  struct ptx_operand b)
 {
     if (!a.symbol && !a.bits)
         return b;
-    return !b.symbol && !b.bits ? a : PTX_VALUE(builder, PTX_B32, max, a, b);
+    return !b.symbol && !b.bits ? a : PTX_VALUE(carrying->builder, PTX_B32, max, a, b);
 }
 
-/* The math library overflows by adding or multiplying by +Inf, so that is a birth; -Inf is a mask. */
-static bool is_overflow(const struct carrying *carrying, struct flow flow, const struct ptx_operand *source)
+struct ptx_operand origin_larger(struct carrying *carrying, struct ptx_operand a, struct ptx_operand b)
 {
-    return flow.kind == FLOW_ARITHMETIC && is_literal(source) &&
-           literal_value(source, carrying->instr->mnemonic->types[0]) == INFINITY;
+    return larger(carrying, "max.u32", a, b);
+}
+
+struct float_value origin_look_at(struct carrying *carrying, const struct ptx_operand *value)
+{
+    struct ptx_symbol *twin = carrying->twins[value->symbol->index];
+    return float_value_in(carrying->pass, twin ? twin : value->symbol,
+                          float_format_of(carrying->flow, value));
+}
+
+struct ptx_operand origin_state(struct carrying *carrying, int kind)
+{
+    struct ptx_builder *builder = carrying->builder;
+    struct ptx_stmt *cursor = builder->before;
+    if (!carrying->state[0].symbol) {
+        ptx_build_before(builder, carrying->pass->entry);
+        carrying->state[0] = PTX_VALUE(builder, PTX_B64, "mov.u64", ptx_sym(carrying->pass->kernel->state));
+        carrying->state[1] = pass_emit_sum(carrying->pass, carrying->state[0], sizeof(struct device_birth));
+        ptx_build_before(builder, cursor);
+    }
+    return carrying->state[kind];
+}
+
+void origin_guard(struct carrying *carrying, struct ptx_stmt *instr, struct ptx_operand condition)
+{
+    struct ptx_builder *builder = carrying->builder;
+    struct ptx_operand own = {.symbol = carrying->instr->guard, .negated = carrying->instr->guard_negated};
+    if (own.symbol) {
+        ptx_build_before(builder, instr);
+        condition = pass_emit_both(carrying->pass, own, condition);
+        ptx_build_after(builder, instr);
+    }
+    ptx_guard(instr, condition.symbol, condition.negated);
+}
+
+static struct ptx_operand by_class(struct carrying *carrying, const struct ptx_operand *value,
+                                   struct ptx_operand as_nan, struct ptx_operand as_inf)
+{
+    struct float_tests tests = float_emit_tests(carrying->pass, origin_look_at(carrying, value));
+    struct ptx_operand origin =
+        PTX_VALUE(carrying->builder, PTX_B32, "selp.b32", as_nan, as_inf, tests.is_nan);
+    return PTX_VALUE(carrying->builder, PTX_B32, "selp.b32", ptx_int(0), origin, tests.is_finite);
+}
+
+/* As a signed number, the origin of a NaN is the smaller. */
+struct ptx_operand origin_adopted(struct carrying *carrying, const struct ptx_operand *value,
+                                  struct ptx_operand older)
+{
+    if (!float_is(carrying->flow, value, FLOAT_TYPED))
+        return older;
+    struct ptx_operand as_nan = larger(carrying, "max.u32", older, ptx_int(ORIGIN_FOREIGN_INF | ORIGIN_NAN));
+    return by_class(carrying, value, as_nan, larger(carrying, "max.s32", older, ptx_int(ORIGIN_FOREIGN_INF)));
 }
 
 static struct ptx_operand inherited(struct carrying *carrying, struct flow flow,
                                     const struct ptx_operand *result, const char *max)
 {
     struct ptx_operand origin = ptx_int(0);
-    if (flow.kind == FLOW_PRIVATE)
-        return PTX_VALUE(carrying->builder, PTX_B32, "ld.local.b32", PASS_FRAME(carrying->pass, origin));
     for (uint32_t i = 0; i < flow.count; i++) {
         const struct ptx_operand *source = &carrying->instr->operands[flow.first + i];
         for (uint32_t j = 0; j < ptx_element_count(source); j++) {
             const struct ptx_operand *element = ptx_element_at(source, j);
-            if ((flow.kind != FLOW_BITS || !is_literal(element)) && !is_overflow(carrying, flow, element))
-                origin = larger(carrying->builder, max, origin, origin_of(carrying, element, result));
+            if (flow.kind == FLOW_EXTREME || !is_literal(element))
+                origin = larger(carrying, max, origin, origin_of_operand(carrying, element, result));
         }
     }
     return origin;
 }
 
-static struct ptx_operand test(struct ptx_builder *builder, const char *mnemonic, struct ptx_operand value)
-{
-    return PTX_VALUE(builder, PTX_PRED, ptx_typed(builder, mnemonic, float_type_of(value.symbol)), value);
-}
-
-/* The origin of `value`, given the one that it may inherit, and its site of birth (or 0) if it does not. */
-static struct ptx_operand classify(struct ptx_builder *builder, struct ptx_operand value,
-                                   struct ptx_operand older, uint32_t birth)
-{
-    bool inherits = older.symbol || older.bits;
-    uint32_t as_inf = ORIGIN_NOT_FINITE | birth | (inherits ? 0 : ORIGIN_OLD);
-    struct ptx_operand is_nan = test(builder, "testp.notanumber", value);
-    struct ptx_operand origin =
-        PTX_VALUE(builder, PTX_B32, "selp.b32", ptx_int(as_inf | ORIGIN_NAN), ptx_int(as_inf), is_nan);
-    if (inherits) {
-        origin = PTX_VALUE(builder, PTX_B32, "max.u32", origin, older);
-        origin = PTX_VALUE(builder, PTX_B32, "or.b32", origin, ptx_int(ORIGIN_OLD));
-    }
-    struct ptx_operand is_finite = test(builder, "testp.finite", value);
-    return PTX_VALUE(builder, PTX_B32, "selp.b32", ptx_int(0), origin, is_finite);
-}
-
-/* Looking at an unrounded product would keep it from being fused, so a rounded twin is looked at instead. */
-static struct ptx_operand emit_twin(struct carrying *carrying)
-{
-    struct ptx_builder *builder = carrying->builder;
-    struct ptx_stmt *product = carrying->instr, *cursor = builder->before;
-    enum ptx_type type = product->mnemonic->types[0];
-    struct ptx_operand factor = product->operands[2];
-    ptx_build_before(builder, product);
-    if (ptx_opcode(product) == PTX_OP_DIV)
-        factor = PTX_VALUE(builder, type, ptx_typed(builder, "rcp.approx", type), factor);
-    const char *multiply = ptx_has(product, "ftz") ? "mul.rn.ftz" : "mul.rn";
-    struct ptx_operand twin =
-        PTX_VALUE(builder, type, ptx_typed(builder, multiply, type), product->operands[1], factor);
-    ptx_build_before(builder, cursor);
-    return twin;
-}
-
-static bool may_be_fused(const struct carrying *carrying, const struct ptx_symbol *result)
-{
-    if (!fusion_is_product(carrying->instr) || ptx_has(carrying->instr, "sat"))
-        return false;
-    VEC_EACH (read, ptx_uses_of(&carrying->pass->uses, result)->reads)
-        if (fusion_may_absorb(*read))
-            return true;
-    return false;
-}
-
-/* The result is a NaN only if it inherits one. Otherwise a NaN operand, which is negative, was dropped. */
+/* The result is a NaN only if it inherits one. Otherwise a NaN operand was dropped. */
 static struct ptx_operand origin_of_extreme(struct carrying *carrying, struct flow flow,
                                             const struct ptx_operand *result)
 {
-    struct ptx_builder *builder = carrying->builder;
-    struct ptx_operand value = float_operand(carrying->pass, result->symbol);
     struct ptx_operand as_nan = inherited(carrying, flow, result, "max.u32");
-    struct ptx_operand as_inf = inherited(carrying, flow, result, "max.s32");
-    struct ptx_operand is_nan = test(builder, "testp.notanumber", value),
-                       is_finite = test(builder, "testp.finite", value);
-    struct ptx_operand origin = PTX_VALUE(builder, PTX_B32, "selp.b32", as_nan, as_inf, is_nan);
-    return PTX_VALUE(builder, PTX_B32, "selp.b32", ptx_int(0), origin, is_finite);
+    return by_class(carrying, result, as_nan, inherited(carrying, flow, result, "max.s32"));
 }
 
 /* It goes first, since the original may overwrite its lane or mask. */
@@ -155,8 +120,8 @@ static struct ptx_operand origin_of_shuffle(struct carrying *carrying, const str
     struct ptx_builder *builder = carrying->builder;
     struct ptx_stmt *cursor = builder->before;
     ptx_build_before(builder, carrying->instr);
-    struct ptx_operand sent =
-        PTX_VALUE(builder, PTX_B32, "mov.b32", origin_of(carrying, &carrying->instr->operands[1], result));
+    struct ptx_operand sent = PTX_VALUE(builder, PTX_B32, "mov.b32",
+                                        origin_of_operand(carrying, &carrying->instr->operands[1], result));
     struct ptx_stmt *shuffle = ptx_emit_copy(builder, carrying->instr);
     shuffle->operands[0] = ptx_sym(ptx_new_register(builder, PTX_B32));
     shuffle->operands[1] = sent;
@@ -164,36 +129,29 @@ static struct ptx_operand origin_of_shuffle(struct carrying *carrying, const str
     return shuffle->operands[0];
 }
 
-static bool is_always_finite(const struct ptx_stmt *instr)
+static struct ptx_operand origin_after(struct carrying *carrying, struct flow flow, uint32_t element)
 {
-    return ptx_opcode(instr) == PTX_OP_CVT &&
-           ptx_type_info(instr->mnemonic->types[1])->class != PTX_CLASS_FLOAT;
-}
-
-static struct ptx_operand origin_after(struct carrying *carrying, const struct ptx_operand *result)
-{
-    struct ptx_stmt *instr = carrying->instr;
-    struct flow flow = float_flow_of(carrying->pass, instr);
-    const struct ptx_operand *sources = instr->operands + flow.first;
-    bool is_followed = float_is(carrying->flow, sources, 0) || is_literal(sources);
-    if (flow.kind == FLOW_COPY && is_followed)
-        return origin_of(carrying, sources, result);
+    const struct ptx_operand *sources = carrying->instr->operands + flow.first;
+    const struct ptx_operand *result = ptx_element_at(ptx_result_of(carrying->instr), element);
+    bool is_typed = float_is(carrying->flow, result, FLOAT_TYPED);
+    if (flow.kind == FLOW_COPY && (float_is(carrying->flow, sources, 0) || is_literal(sources)))
+        return origin_of_operand(carrying, sources, result);
     if (flow.kind == FLOW_SELECT) {
-        struct ptx_operand a = origin_of(carrying, sources, result),
-                           b = origin_of(carrying, sources + 1, result);
-        return PTX_VALUE(carrying->builder, PTX_B32, "selp.b32", a, b, sources[2]);
+        struct ptx_operand a = origin_of_operand(carrying, sources, result);
+        return PTX_VALUE(carrying->builder, PTX_B32, "selp.b32", a,
+                         origin_of_operand(carrying, sources + 1, result), sources[2]);
     }
     if (flow.kind == FLOW_SHUFFLE)
         return origin_of_shuffle(carrying, result);
-    if (flow.kind == FLOW_EXTREME)
+    if (flow.kind == FLOW_EXTREME && is_typed)
         return origin_of_extreme(carrying, flow, result);
-    if (!float_is(carrying->flow, result, FLOAT_TYPED) || is_always_finite(instr))
-        return flow.kind == FLOW_BITS ? inherited(carrying, flow, result, "max.u32") : ptx_int(0);
-    struct ptx_operand value = may_be_fused(carrying, result->symbol)
-                                   ? emit_twin(carrying)
-                                   : float_operand(carrying->pass, result->symbol);
-    struct ptx_operand older = inherited(carrying, flow, result, "max.u32");
-    return classify(carrying->builder, value, older, flow.kind == FLOW_ARITHMETIC ? birth_here(carrying) : 0);
+    if (flow.kind == FLOW_ARITHMETIC && is_typed)
+        return origin_of_arithmetic(carrying, flow, result);
+    if (ptx_opcode(carrying->instr) == PTX_OP_LD)
+        return origin_of_load(carrying, flow, element);
+    if (ptx_opcode(carrying->instr) == PTX_OP_CVT)
+        return ptx_int(0);
+    return origin_adopted(carrying, result, inherited(carrying, flow, result, "max.u32"));
 }
 
 static void assign_origin(struct carrying *carrying, struct ptx_symbol *symbol, struct ptx_operand origin,
@@ -201,43 +159,64 @@ static void assign_origin(struct carrying *carrying, struct ptx_symbol *symbol, 
 {
     struct ptx_symbol *own = carrying->origins[symbol->index];
     struct ptx_stmt *instr = carrying->instr, *last = carrying->builder->before->previous;
-    if (is_fresh && last != instr && last->operands[0].symbol == origin.symbol)
-        last->operands[0].symbol = own;
-    else
-        last = PTX_EMIT(carrying->builder, "mov.b32", ptx_sym(own), origin);
-    ptx_guard(last, instr->guard, instr->guard_negated);
+    /* The code that has just made the origin writes it in one instruction, or in one and a guarded one. */
+    struct ptx_stmt *first = last->guard && last != instr ? last->previous : last;
+    if (!is_fresh || instr->guard || first == instr || first->operands[0].symbol != origin.symbol) {
+        ptx_guard(PTX_EMIT(carrying->builder, "mov.b32", ptx_sym(own), origin), instr->guard,
+                  instr->guard_negated);
+        return;
+    }
+    first->operands[0].symbol = last->operands[0].symbol = own;
 }
 
-static void follow_results(struct carrying *carrying)
+/* Each result adds the product to the addend in its own place. */
+static void follow_matrix(struct carrying *carrying)
 {
-    /* An asynchronous result may not be looked at yet; see note_gaps(). */
-    const struct ptx_operand *results = ptx_result_of(carrying->instr);
-    if (!results || ptx_opcode(carrying->instr) == PTX_OP_WGMMA ||
-        ptx_opcode(carrying->instr) == PTX_OP_TCGEN05)
-        return;
+    const struct ptx_operand *results = carrying->instr->operands, *addends = &results[3];
+    struct ptx_operand factors = {.kind = PTX_OPERAND_SINK};
+    uint32_t birth = 0;
     for (uint32_t i = 0; i < ptx_element_count(results); i++) {
+        const struct ptx_operand *result = ptx_element_at(results, i);
+        if (!float_is(carrying->flow, result, FLOAT_TRACKED | FLOAT_TYPED))
+            continue;
+        if (!birth) {
+            birth = origin_born_at(carrying, carrying->instr, (struct site){0});
+            factors = origin_of_factors(carrying);
+        }
+        const struct ptx_operand *addend =
+            ptx_element_at(addends, i * ptx_element_count(addends) / ptx_element_count(results));
+        struct ptx_operand older =
+            origin_larger(carrying, factors, origin_of_operand(carrying, addend, result));
+        assign_origin(carrying, result->symbol,
+                      origin_of_result(carrying, origin_look_at(carrying, result), older, birth,
+                                       (struct ptx_operand){0}),
+                      true);
+    }
+}
+
+static void follow_results(struct carrying *carrying, struct flow flow)
+{
+    const struct ptx_operand *results = ptx_result_of(carrying->instr);
+    for (uint32_t i = 0; results && i < ptx_element_count(results); i++) {
         const struct ptx_operand *result = ptx_element_at(results, i);
         if (!float_is(carrying->flow, result, FLOAT_TRACKED))
             continue;
         uint32_t known = carrying->builder->function->registers.count;
-        struct ptx_operand origin = origin_after(carrying, result);
+        struct ptx_operand origin = origin_after(carrying, flow, i);
         assign_origin(carrying, result->symbol, origin, origin.symbol && origin.symbol->index >= known);
     }
 }
 
-static void follow_private_store(struct carrying *carrying)
+static void follow_instr(struct carrying *carrying)
 {
-    const struct ptx_operand *kept = float_kept_privately(carrying->pass, carrying->instr);
-    struct ptx_operand origin = ptx_int(0);
-    for (uint32_t i = 0; kept && i < ptx_element_count(kept); i++)
-        if (float_is(carrying->flow, ptx_element_at(kept, i), FLOAT_TRACKED))
-            origin = larger(carrying->builder, "max.u32", origin,
-                            origin_of(carrying, ptx_element_at(kept, i), kept));
-    if (!origin.symbol)
-        return;
-    struct ptx_operand matters = PTX_VALUE(carrying->builder, PTX_PRED, "setp.ne.b32", origin, ptx_int(0));
-    ptx_guard(PTX_EMIT(carrying->builder, "st.local.b32", PASS_FRAME(carrying->pass, origin), origin),
-              matters.symbol, false);
+    struct flow flow = float_flow_of(carrying->flow, carrying->instr);
+    origin_settle_async(carrying);
+    origin_relay_twin(carrying);
+    if (flow.kind == FLOW_MATRIX)
+        follow_matrix(carrying);
+    else if (ptx_opcode(carrying->instr) != PTX_OP_WGMMA && ptx_opcode(carrying->instr) != PTX_OP_TCGEN05)
+        follow_results(carrying, flow);
+    origin_keep(carrying);
 }
 
 static bool is_written_before_every_read(const struct pass *pass, const struct ptx_symbol *symbol)
@@ -246,7 +225,7 @@ static bool is_written_before_every_read(const struct pass *pass, const struct p
     VEC_EACH (read, ptx_uses_of(&pass->uses, symbol)->reads)
         if (!write || (*read)->block != write->block || (*read)->position <= write->position)
             return false;
-    return true;
+    return !write || ptx_opcode(write) != PTX_OP_TCGEN05;
 }
 
 static void start_origins(struct carrying *carrying)
@@ -258,9 +237,8 @@ static void start_origins(struct carrying *carrying)
         if (!float_is(carrying->flow, &value, FLOAT_TRACKED))
             continue;
         carrying->origins[i] = ptx_new_register(builder, PTX_B32);
-        if (ptx_uses_of(&carrying->pass->uses, value.symbol)->is_parameter &&
-            float_is(carrying->flow, &value, FLOAT_TYPED))
-            origin = classify(builder, float_operand(carrying->pass, value.symbol), origin, 0);
+        if (ptx_uses_of(&carrying->pass->uses, value.symbol)->is_parameter)
+            origin = origin_adopted(carrying, &value, origin);
         if (!is_written_before_every_read(carrying->pass, value.symbol))
             ptx_emit_move(builder, carrying->origins[i], origin);
     }
@@ -269,17 +247,20 @@ static void start_origins(struct carrying *carrying)
 struct ptx_symbol **floats_carry_origins(const struct float_flow *flow)
 {
     struct pass *pass = flow->pass;
-    struct carrying carrying = {flow, pass, &pass->builder,
-                                ARENA_ARRAY(pass->arena, struct ptx_symbol *, flow->count), NULL};
+    struct carrying carrying = {.flow = flow,
+                                .pass = pass,
+                                .builder = &pass->builder,
+                                .origins = ARENA_ARRAY(pass->arena, struct ptx_symbol *, flow->count),
+                                .twins = ARENA_ARRAY(pass->arena, struct ptx_symbol *, flow->count)};
     start_origins(&carrying);
+    origin_find_async_writers(&carrying);
     /* The body ends in a return, so every instruction that matters has a next. */
     for (struct ptx_stmt *stmt = pass->entry, *next; (next = stmt->next); stmt = next) {
         if (stmt->kind != PTX_STMT_INSTR)
             continue;
         carrying.instr = stmt;
         ptx_build_before(carrying.builder, next);
-        follow_results(&carrying);
-        follow_private_store(&carrying);
+        follow_instr(&carrying);
     }
     return carrying.origins;
 }

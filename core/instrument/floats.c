@@ -1,10 +1,13 @@
 /* Tests floats where they get out. Several share one branch, at the end of their block. */
 #include "core/instrument/floats.h"
 
-enum { MAX_WAITING = 16 }; /* each keeps a register until it is tested */
+#include "core/instrument/float_origin.h"
+
+enum { MAX_WAITING = 16, MAX_CONSTANT_DEPTH = 3 }; /* each that waits keeps a register until it is tested */
 
 struct escape {
-    struct ptx_operand evidence; /* the origin, or without origins the value */
+    struct float_value evidence; /* the origin, or without origins the value */
+    struct ptx_operand address;  /* in global memory; no symbol for any other place */
     uint32_t site;
 };
 
@@ -17,64 +20,95 @@ struct watch {
 
 static void note_gaps(struct pass *pass, const struct ptx_stmt *instr)
 {
-    enum ptx_opcode opcode = ptx_opcode(instr);
-    enum ptx_type type = instr->mnemonic->types[0];
-    if (ptx_type_info(type)->class != PTX_CLASS_FLOAT)
-        return;
-    bool moves_only = opcode == PTX_OP_LD || opcode == PTX_OP_ST || opcode == PTX_OP_MOV;
-    if (opcode == PTX_OP_MMA || opcode == PTX_OP_WMMA || opcode == PTX_OP_WGMMA)
-        kernel_note_gap(pass->kernel, "floats from matrix instructions");
-    else if (type != PTX_F32 && type != PTX_F64 && !moves_only)
-        kernel_note_gap(pass->kernel, "floats other than f32 and f64");
-    else if (opcode == PTX_OP_ST && instr->count > 1 && ptx_register_of(&instr->operands[1]) &&
-             instr->operands[1].symbol->vector > 1)
+    if (ptx_opcode(instr) == PTX_OP_TCGEN05 && ptx_has(instr, "mma"))
+        kernel_note_gap(pass->kernel, "floats from tcgen05.mma");
+    else if (ptx_opcode(instr) == PTX_OP_ST && float_format(instr->mnemonic->types[0]) && instr->count > 1 &&
+             ptx_register_of(&instr->operands[1]) && instr->operands[1].symbol->vector > 1)
         kernel_note_gap(pass->kernel, "floats in vector registers");
 }
 
 /* `x = NAN` fills memory on purpose. */
-static bool is_constant(const struct pass *pass, const struct ptx_symbol *symbol)
+static bool is_constant(const struct pass *pass, const struct ptx_operand *value, int depth)
 {
-    const struct ptx_stmt *write = ptx_only_write(&pass->uses, symbol);
-    return write && ptx_opcode(write) == PTX_OP_MOV && write->count == 2 && !write->operands[1].symbol &&
-           !write->operands[1].count;
+    for (uint32_t i = 0; i < value->count; i++)
+        if (!is_constant(pass, &value->items[i], depth))
+            return false;
+    if (!value->symbol)
+        return true;
+    const struct ptx_stmt *write =
+        depth < MAX_CONSTANT_DEPTH ? ptx_only_write(&pass->uses, value->symbol) : NULL;
+    if (!write || (ptx_opcode(write) != PTX_OP_MOV && ptx_opcode(write) != PTX_OP_CVT) || write->count < 2)
+        return false;
+    return is_constant(pass, &write->operands[1], depth + 1) &&
+           is_constant(pass, &write->operands[write->count - 1], depth + 1);
 }
 
-static bool is_watched(const struct watch *watch, const struct ptx_operand *value)
+static bool is_watched(const struct watch *watch, const struct ptx_stmt *instr,
+                       const struct ptx_operand *value)
 {
-    unsigned marks = watch->origins ? FLOAT_BORN | FLOAT_TRACKED : FLOAT_COMPUTED | FLOAT_TYPED;
-    return float_is(&watch->flow, value, marks) && !is_constant(watch->pass, value->symbol);
+    unsigned marks = watch->origins                            ? FLOAT_BORN | FLOAT_TRACKED
+                     : float_format(instr->mnemonic->types[0]) ? FLOAT_BORN | FLOAT_TYPED
+                                                               : FLOAT_COMPUTED | FLOAT_TYPED;
+    return float_is(&watch->flow, value, marks) && !is_constant(watch->pass, value, 0);
+}
+
+static bool keeps_its_value(const struct pass *pass, const struct ptx_symbol *symbol,
+                            const struct ptx_stmt *from)
+{
+    const struct ptx_stmt *write = ptx_only_write(&pass->uses, symbol);
+    return symbol->kind != PTX_SYM_REGISTER || (write && write->position <= from->position);
 }
 
 /* As it is now, and zero if the instruction does not run. */
-static struct ptx_operand keep_evidence(struct watch *watch, const struct ptx_stmt *instr,
-                                        struct ptx_symbol *value)
+static struct float_value keep_evidence(struct watch *watch, const struct ptx_stmt *instr,
+                                        const struct ptx_operand *value)
 {
     struct ptx_builder *builder = &watch->pass->builder;
-    struct ptx_operand evidence =
-        watch->origins ? ptx_sym(watch->origins[value->index]) : float_operand(watch->pass, value);
-    enum ptx_type bits = float_type_of(evidence.symbol) == PTX_F64 ? PTX_B64 : PTX_B32;
-    if (instr->guard) {
-        struct ptx_operand choices[] = {evidence, ptx_int(0)};
-        return PTX_VALUE(builder, bits, ptx_typed(builder, "selp", bits), choices[instr->guard_negated],
-                         choices[!instr->guard_negated], ptx_sym(instr->guard));
-    }
-    const struct ptx_stmt *write = ptx_only_write(&watch->pass->uses, value);
-    if (write && write->position < instr->position)
-        return evidence;
-    return PTX_VALUE(builder, bits, ptx_typed(builder, "mov", bits), evidence);
+    struct float_value kept =
+        watch->origins ? (struct float_value){ptx_sym(watch->origins[value->symbol->index]), PTX_B32}
+                       : float_value_in(watch->pass, value->symbol, float_format_of(&watch->flow, value));
+    enum ptx_type bits = float_bits_type(kept.format);
+    struct ptx_operand choices[] = {kept.operand, ptx_int(0)};
+    if (instr->guard)
+        kept.operand =
+            PTX_VALUE(builder, bits, ptx_typed(builder, "selp", bits), choices[instr->guard_negated],
+                      choices[!instr->guard_negated], ptx_sym(instr->guard));
+    else if (!keeps_its_value(watch->pass, value->symbol, instr))
+        kept.operand = PTX_VALUE(builder, bits, ptx_typed(builder, "mov", bits), kept.operand);
+    return kept;
 }
 
-static void watch_escapes(struct watch *watch, struct ptx_stmt *instr)
+static struct ptx_operand keep_address(struct pass *pass, const struct ptx_stmt *store)
 {
-    struct ptx_operand escaping = float_escaping(&watch->flow, instr);
-    struct site site = {.kind = ptx_opcode(instr) == PTX_OP_CVT ? SITE_CONVERSION : SITE_STORE,
-                        .argument = -1};
-    ptx_build_before(&watch->pass->builder, instr);
+    const struct ptx_operand *address = ptx_address_of(store);
+    enum ptx_space space = store->mnemonic->spaces[0];
+    if (!address || !address->symbol || (space != PTX_GLOBAL && space != PTX_GENERIC) ||
+        (ptx_register_of(address) && ptx_type_info(address->symbol->type)->bits != 64) ||
+        ptx_opcode(store) == PTX_OP_WMMA)
+        return (struct ptx_operand){0};
+    if (keeps_its_value(pass, address->symbol, store))
+        return *address;
+    return ptx_mem(PTX_VALUE(&pass->builder, PTX_B64, "mov.b64", ptx_sym(address->symbol)).symbol,
+                   address->offset);
+}
+
+static void watch_escapes(struct watch *watch, struct ptx_stmt *instr, struct ptx_stmt *next)
+{
+    struct ptx_operand escaping = float_escaping(&watch->flow, instr), address = {0};
+    const struct ptx_stmt *store = float_atomic_of(instr) ? float_atomic_of(instr) : instr;
+    ptx_build_before(&watch->pass->builder, store == instr ? instr : next);
     for (uint32_t i = 0; i < escaping.count; i++) {
-        if (!is_watched(watch, &escaping.items[i]))
+        const struct ptx_operand *value = &escaping.items[i];
+        if (!is_watched(watch, instr, value))
             continue;
-        struct escape escape = {keep_evidence(watch, instr, escaping.items[i].symbol),
+        if (!address.symbol)
+            address = keep_address(watch->pass, store);
+        struct site site = {.kind = ptx_opcode(instr) == PTX_OP_CVT ? SITE_CONVERSION : SITE_STORE,
+                            .argument = -1,
+                            .format = float_format_of(&watch->flow, value)};
+        struct escape escape = {keep_evidence(watch, instr, value), address,
                                 pass_add_site(watch->pass, instr, site)};
+        escape.address.offset += i * ptx_type_info(store->mnemonic->types[0])->bits / 8;
         VEC_PUSH(watch->pass->arena, watch->waiting, escape);
     }
 }
@@ -82,49 +116,41 @@ static void watch_escapes(struct watch *watch, struct ptx_stmt *instr)
 static struct ptx_operand any_origin(struct watch *watch)
 {
     struct ptx_builder *builder = &watch->pass->builder;
-    struct ptx_operand all = watch->waiting.items[0].evidence;
+    struct ptx_operand all = watch->waiting.items[0].evidence.operand;
     for (uint32_t i = 1; i < watch->waiting.count; i++)
-        all = PTX_VALUE(builder, PTX_B32, "or.b32", all, watch->waiting.items[i].evidence);
+        all = PTX_VALUE(builder, PTX_B32, "or.b32", all, watch->waiting.items[i].evidence.operand);
     return PTX_VALUE(builder, PTX_PRED, "setp.ne.b32", all, ptx_int(0));
-}
-
-/* x * 0 + sum is the sum if x is finite, else a NaN: one instruction a value, and nothing can overflow. */
-static struct ptx_operand all_finite(struct watch *watch, enum ptx_type type)
-{
-    struct ptx_builder *builder = &watch->pass->builder;
-    struct ptx_operand zero = {.kind = type == PTX_F64 ? PTX_OPERAND_F64 : PTX_OPERAND_F32}, sum = {0};
-    VEC_EACH (escape, watch->waiting) {
-        if (float_type_of(escape->evidence.symbol) != type)
-            continue;
-        sum = sum.symbol
-                  ? PTX_VALUE(builder, type, ptx_typed(builder, "fma.rn", type), escape->evidence, zero, sum)
-                  : escape->evidence;
-    }
-    return sum.symbol ? PTX_VALUE(builder, PTX_PRED, ptx_typed(builder, "testp.finite", type), sum) : sum;
 }
 
 static struct ptx_operand any_not_finite(struct watch *watch)
 {
-    struct ptx_operand singles = all_finite(watch, PTX_F32), doubles = all_finite(watch, PTX_F64);
-    struct ptx_operand all = singles.symbol ? singles : doubles;
-    if (singles.symbol && doubles.symbol)
-        all = PTX_VALUE(&watch->pass->builder, PTX_PRED, "and.pred", singles, doubles);
+    struct float_batch batches[PTX_TYPE_COUNT] = {0};
+    struct ptx_operand all = {0};
+    VEC_EACH (escape, watch->waiting)
+        float_batch_add(watch->pass, &batches[escape->evidence.format], escape->evidence);
+    for (const struct float_batch *batch = batches; batch < batches + PTX_TYPE_COUNT; batch++) {
+        if (!batch->sum.format)
+            continue;
+        struct ptx_operand is_finite = float_batch_is_finite(watch->pass, batch);
+        all = all.symbol ? PTX_VALUE(&watch->pass->builder, PTX_PRED, "and.pred", all, is_finite) : is_finite;
+    }
     all.negated = true;
     return all;
 }
 
 static void emit_report(struct watch *watch, struct ptx_operand frame, struct escape escape)
 {
-    struct ptx_builder *builder = &watch->pass->builder;
-    if (float_type_of(escape.evidence.symbol) == PTX_F64) {
-        /* A finite double may overflow a float. */
-        struct ptx_operand is_finite = PTX_VALUE(builder, PTX_PRED, "testp.finite.f64", escape.evidence);
-        struct ptx_operand single = PTX_VALUE(builder, PTX_B32, "cvt.rn.f32.f64", escape.evidence);
-        escape.evidence = PTX_VALUE(builder, PTX_B32, "selp.b32", ptx_int(0), single, is_finite);
-    }
-    ptx_emit_call(builder,
-                  pass_helper(watch->pass, watch->origins ? HELPER_REPORT_ORIGIN : HELPER_REPORT_VALUE),
-                  PTX_OPERANDS(frame, ptx_int(escape.site), escape.evidence));
+    struct pass *pass = watch->pass;
+    struct ptx_operand evidence =
+        watch->origins ? escape.evidence.operand : float_emit_summary(pass, escape.evidence);
+    struct ptx_operand address = ptx_int(0);
+    if (escape.address.symbol)
+        address =
+            pass_emit_sum(pass, PTX_VALUE(&pass->builder, PTX_B64, "mov.u64", ptx_sym(escape.address.symbol)),
+                          escape.address.offset);
+    ptx_emit_call(&pass->builder,
+                  pass_helper(pass, watch->origins ? HELPER_REPORT_ORIGIN : HELPER_REPORT_VALUE),
+                  PTX_OPERANDS(frame, ptx_int(escape.site), evidence, address));
 }
 
 static void test_waiting(struct watch *watch, struct ptx_stmt *before)
@@ -148,6 +174,15 @@ static bool needs_report_first(const struct ptx_stmt *stmt)
            opcode == PTX_OP_BAR || opcode == PTX_OP_BARRIER;
 }
 
+/* The code that gives a result its origin follows the instruction. */
+static struct ptx_stmt *after_origin(struct ptx_stmt *instr)
+{
+    struct ptx_stmt *next = instr->next;
+    while (next && next->kind == PTX_STMT_INSTR && !next->line && !ptx_ends_block(next))
+        next = next->next;
+    return next;
+}
+
 void floats_add_checks(struct pass *pass)
 {
     struct watch watch = {.pass = pass, .flow = float_flow_find(pass)};
@@ -157,13 +192,14 @@ void floats_add_checks(struct pass *pass)
     for (struct ptx_stmt *stmt = pass->entry; stmt; stmt = stmt->next) {
         bool was_in_call = is_in_call;
         is_in_call = pass_is_in_call(pass, stmt, is_in_call);
-        bool is_due = needs_report_first(stmt) || is_in_call || watch.waiting.count >= MAX_WAITING;
+        bool is_due =
+            needs_report_first(stmt) || is_in_call || (watch.waiting.count >= MAX_WAITING && stmt->line);
         if (watch.waiting.count && is_due && !was_in_call)
             test_waiting(&watch, stmt);
         if (stmt->kind != PTX_STMT_INSTR || !stmt->line)
             continue;
         note_gaps(pass, stmt);
         if (!is_in_call)
-            watch_escapes(&watch, stmt);
+            watch_escapes(&watch, stmt, after_origin(stmt));
     }
 }

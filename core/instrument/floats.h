@@ -1,9 +1,6 @@
-/* NaN and Inf checks: one is reported if it gets out, to memory or to a conversion. */
+/* NaN and Inf checks: one is reported if it gets out, to memory or to an integer. */
 #pragma once
 
-#include "core/instrument/float_flow.h"
+#include "core/instrument/pass.h"
 
 void floats_add_checks(struct pass *pass);
-
-/* float_origin.c: gives each tracked register another that holds its origin, and returns them by register. */
-struct ptx_symbol **floats_carry_origins(const struct float_flow *flow);

@@ -20,7 +20,7 @@ static bool is_sum(const struct ptx_stmt *instr)
     return (ptx_opcode(instr) == PTX_OP_ADD || ptx_opcode(instr) == PTX_OP_SUB) && is_unrounded_float(instr);
 }
 
-static bool is_relay(const struct ptx_stmt *instr)
+bool fusion_is_relay(const struct ptx_stmt *instr)
 {
     return (ptx_opcode(instr) == PTX_OP_MOV || ptx_opcode(instr) == PTX_OP_NEG) && instr->count == 2 &&
            ptx_register_of(&instr->operands[0]) && ptx_register_of(&instr->operands[1]);
@@ -28,7 +28,7 @@ static bool is_relay(const struct ptx_stmt *instr)
 
 bool fusion_may_absorb(const struct ptx_stmt *instr)
 {
-    return is_sum(instr) || is_relay(instr);
+    return is_sum(instr) || fusion_is_relay(instr);
 }
 
 static bool feeds_only_sums(const struct pass *pass, const struct ptx_stmt *write, int depth)
@@ -40,7 +40,7 @@ static bool feeds_only_sums(const struct pass *pass, const struct ptx_stmt *writ
     VEC_EACH (read, uses->reads) {
         if ((*read)->block != write->block || (*read)->position <= write->position)
             return false;
-        if (!is_sum(*read) && !(is_relay(*read) && feeds_only_sums(pass, *read, depth + 1)))
+        if (!is_sum(*read) && !(fusion_is_relay(*read) && feeds_only_sums(pass, *read, depth + 1)))
             return false;
     }
     return uses->reads.count > 0;
@@ -65,7 +65,7 @@ struct fusion fusion_find(struct pass *pass)
     PTX_EACH_INSTR (instr, pass->builder.function->body) {
         bool is_fused = fusion_is_product(instr)
                             ? feeds_only_sums(pass, instr, 0)
-                            : is_relay(instr) && fusion.is_fused[instr->operands[1].symbol->index];
+                            : fusion_is_relay(instr) && fusion.is_fused[instr->operands[1].symbol->index];
         if (is_fused)
             fusion.is_fused[instr->operands[0].symbol->index] = true;
     }

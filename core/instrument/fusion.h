@@ -13,6 +13,8 @@ struct fusion {
 };
 
 bool fusion_is_product(const struct ptx_stmt *instr);
+/* A copy or a negation, which a product is fused through. */
+bool fusion_is_relay(const struct ptx_stmt *instr);
 /* Whether a product could be fused into, or through, this use of it. */
 bool fusion_may_absorb(const struct ptx_stmt *instr);
 /* For code that was assembled with --fmad=false, which the driver has no option for. */

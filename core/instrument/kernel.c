@@ -2,6 +2,7 @@
 
 #include "core/instrument/bounds.h"
 #include "core/instrument/calls.h"
+#include "core/instrument/float_flow.h"
 #include "core/instrument/floats.h"
 #include "core/instrument/fusion.h"
 #include "core/ptx/clone.h"
@@ -91,6 +92,8 @@ static void run_passes(struct pass *pass)
     const struct image_part *part = pass->kernel->rewrite->request->part;
     if (part && part->options.no_fma)
         fusion_forbid(pass);
+    if (pass->variant == VARIANT_EXACT)
+        float_expose_atomic_sums(pass);
     pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
     struct fusion fusion = fusion_find(pass);
     regions tested = {0};
@@ -207,6 +210,17 @@ static bool is_wanted(const struct cloning *cloning, enum variant variant)
            (request->float_origin == FLOAT_ORIGIN_AUTO && has_floats_to_watch(cloning->kernel.plan));
 }
 
+static void print_state(const struct cloning *cloning)
+{
+    struct ptx_builder builder = {.arena = cloning->arena};
+    struct ptx_list items = {0};
+    cloning->kernel.state->variable->size =
+        sizeof(struct device_kernel) + cloning->kernel.plan->sites.count * sizeof(struct device_site);
+    ptx_build_at_end(&builder, &items);
+    ptx_emit_declaration(&builder, cloning->kernel.state);
+    ptx_print_stmt(cloning->out, items.first);
+}
+
 static void add_variants(struct cloning *cloning)
 {
     static const char *const names[] = {[VARIANT_CHEAP] = "cheap", [VARIANT_EXACT] = "exact"};
@@ -224,7 +238,8 @@ static void add_variants(struct cloning *cloning)
             if ((*function)->is_defined)
                 clone_function(cloning, variant, *function);
     }
-    /* Only now is the size of the launch parameter, which the variants share, known. */
+    /* Only now are the sizes of the state and the launch parameter, which the variants share, known. */
+    print_state(cloning);
     for (int variant = 0; variant < VARIANT_COUNT; variant++)
         if (cloning->clones[variant].stem)
             finish_variant(cloning, &cloning->clones[variant]);
@@ -237,9 +252,16 @@ static bool has_heap_call(const struct ptx_module *module)
     return found && found->kind == PTX_SYM_FUNCTION && survey_is_heap_call(found->function);
 }
 
-/* Every version of the helper takes just the frame. */
 static void start_kernel(struct kernel_rewrite *kernel, struct arena *arena)
 {
+    struct rewrite *rewrite = kernel->rewrite;
+    kernel->state =
+        ptx_new_bytes(&(struct ptx_builder){.arena = arena, .prefix = rewrite->prefix}, PTX_GLOBAL, 0);
+    kernel->state->name = kernel->plan->state =
+        arena_format(&rewrite->plan->arena, "%sstate%u", rewrite->prefix,
+                     kernel->survey->functions.items[0]->symbol->index);
+    kernel->state->variable->linkage = PTX_VISIBLE;
+    /* Every version of the helper takes just the frame. */
     kernel->region_helper.symbol = ARENA_NEW(arena, struct ptx_symbol);
     struct ptx_symbol frame = {.type = PTX_B64};
     VEC_PUSH(arena, kernel->region_helper.parameters, arena_copy(arena, &frame, sizeof frame));
@@ -258,21 +280,6 @@ static const char *describe_gaps(struct kernel_rewrite *kernel, struct arena *ar
         list = arena_format(arena, "%s%s%s", list ? list : "not checked: ", list ? ", " : "",
                             kernel->gaps.items[i]);
     return kernel->gaps.count > GAPS_NAMED ? arena_format(arena, "%s and more", list) : list;
-}
-
-static void add_state(struct rewrite *rewrite, const struct ptx_function *kernel, struct kernel_plan *plan,
-                      struct text *out)
-{
-    struct ptx_builder builder = {.arena = rewrite->scratch, .prefix = rewrite->prefix};
-    struct ptx_list items = {0};
-    struct ptx_symbol *state = ptx_new_bytes(
-        &builder, PTX_GLOBAL, sizeof(struct device_kernel) + plan->sites.count * sizeof(struct device_site));
-    state->name = plan->state =
-        arena_format(&rewrite->plan->arena, "%sstate%u", rewrite->prefix, kernel->symbol->index);
-    state->variable->linkage = PTX_VISIBLE;
-    ptx_build_at_end(&builder, &items);
-    ptx_emit_declaration(&builder, state);
-    ptx_print_stmt(out, items.first);
 }
 
 void kernel_add_clones(struct rewrite *rewrite, const struct kernel_request *request,
@@ -303,7 +310,6 @@ void kernel_add_clones(struct rewrite *rewrite, const struct kernel_request *req
     };
     start_kernel(&cloning.kernel, cloning.arena);
     add_variants(&cloning);
-    add_state(rewrite, kernel, plan, out);
     plan->gap = describe_gaps(&cloning.kernel, arena);
     plan->stack = survey->stack;
     for (uint32_t i = 0; i < kernel->parameters.count; i++)

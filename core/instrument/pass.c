@@ -197,6 +197,22 @@ struct ptx_operand pass_emit_reach(struct ptx_builder *builder, struct ptx_opera
     return PTX_VALUE(builder, PTX_S32, "add.s32", address, length);
 }
 
+struct ptx_operand pass_emit_both(struct pass *pass, struct ptx_operand a, struct ptx_operand b)
+{
+    struct ptx_operand flag = PTX_VALUE(&pass->builder, PTX_B32, "selp.b32", ptx_int(!a.negated),
+                                        ptx_int(a.negated), ptx_sym(a.symbol));
+    return PTX_VALUE(&pass->builder, PTX_PRED, "setp.ne.and.b32", flag, ptx_int(0), b);
+}
+
+struct ptx_operand pass_constant_in(const struct pass *pass, struct ptx_operand operand)
+{
+    const struct ptx_stmt *write =
+        ptx_register_of(&operand) ? ptx_only_write(&pass->uses, operand.symbol) : NULL;
+    bool is_constant = write && ptx_opcode(write) == PTX_OP_MOV && write->count == 2 &&
+                       !write->operands[0].count && !write->operands[1].symbol && !write->operands[1].count;
+    return is_constant ? write->operands[1] : operand;
+}
+
 struct ptx_stmt *pass_emit_any_lane(struct pass *pass, struct ptx_operand predicate)
 {
     return PTX_EMIT(&pass->builder, "vote.sync.any.pred", predicate, predicate, ptx_int(UINT32_MAX));

@@ -36,7 +36,8 @@ struct kernel_rewrite {
     struct rewrite *rewrite;
     struct kernel_plan *plan;
     const struct survey *survey;
-    uint32_t pointer_room; /* how many bounds fit among its parameters */
+    struct ptx_symbol *state; /* the variable with its struct device_kernel */
+    uint32_t pointer_room;    /* how many bounds fit among its parameters */
     VEC(const char *) gaps;
     bool calls_functions;
     uint32_t most_spans;  /* in one region; the frame has room for them */
@@ -103,6 +104,10 @@ struct ptx_operand pass_read_special(struct pass *pass, const char *name);
 struct ptx_operand pass_emit_sum(struct pass *pass, struct ptx_operand address, int64_t offset);
 struct ptx_operand pass_emit_reach(struct ptx_builder *builder, struct ptx_operand address,
                                    struct ptx_operand length);
+/* Two predicates, either of which may be negated. */
+struct ptx_operand pass_emit_both(struct pass *pass, struct ptx_operand a, struct ptx_operand b);
+/* The literal that a register always holds, or else the operand itself. */
+struct ptx_operand pass_constant_in(const struct pass *pass, struct ptx_operand operand);
 /* Makes the predicate true in the whole warp if it is in any lane. */
 struct ptx_stmt *pass_emit_any_lane(struct pass *pass, struct ptx_operand predicate);
 /* Whether a call is being prepared after `stmt`. PTX allows no branch from its first argument on. */

@@ -19,15 +19,20 @@ enum site_kind {
     SITE_CALL,
     SITE_FREE,       /* of a block of the heap */
     SITE_BIRTH,      /* an instruction that may make a NaN or an Inf */
+    SITE_LOAD,       /* where a NaN may come in */
     SITE_STORE,      /* where a float gets out, to memory */
-    SITE_CONVERSION, /* likewise, to an integer or a narrow float */
+    SITE_CONVERSION, /* likewise, to an integer */
 };
 
 /* An instruction that a check may name. */
 struct site {
     enum site_kind kind;
     struct device_access access;
-    int32_t argument; /* that an access's address comes from, or -1 */
+    int32_t argument;     /* that an access's address comes from, or -1 */
+    enum ptx_type format; /* of a birth's operands, or of what is stored */
+    uint8_t operands;     /* how many a birth records */
+    bool is_pole;         /* the birth is a logarithm of zero */
+    bool is_unsure;       /* the birth's operands cannot be looked at, so it may only be passing one on */
     uint32_t ptx_line;
     const char *instruction;
     const char *function;                  /* mangled */
@@ -70,6 +75,7 @@ struct kernel_plan {
     bool caches_bounds;          /* of pointers other than its arguments */
     bool reaches_unknown_memory; /* such as the driver's own */
     bool has_unseen_accesses;    /* they are among its gaps */
+    bool writes_elsewhere;       /* than through its pointer arguments */
     bool uses_heap;
     enum stack_need stack;
     VEC(struct kernel_parameter) parameters; /* the original's, then the struct device_launch */

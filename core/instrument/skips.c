@@ -35,10 +35,8 @@ static void emit_skippable(struct pass *pass, const struct ptx_stmt *instr, stru
         pass_emit_any_lane(pass, is_skipped);
     struct ptx_operand runs = {.symbol = is_skipped.symbol, .negated = true};
     if (instr->guard)
-        runs =
-            PTX_VALUE(builder, PTX_PRED, instr->guard_negated ? "setp.eq.and.b32" : "setp.ne.and.b32",
-                      PTX_VALUE(builder, PTX_B32, "selp.b32", ptx_int(1), ptx_int(0), ptx_sym(instr->guard)),
-                      ptx_int(0), runs);
+        runs = pass_emit_both(
+            pass, (struct ptx_operand){.symbol = instr->guard, .negated = instr->guard_negated}, runs);
     ptx_guard(ptx_emit_copy(builder, instr), runs.symbol, runs.negated);
     if (ptx_result_of(instr))
         ptx_emit_zero(builder, ptx_result_of(instr), is_skipped.symbol);

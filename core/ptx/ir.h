@@ -121,7 +121,8 @@ struct ptx_stmt {
         struct ptx_symbol *guard; /* of an instruction, or NULL */
         struct ptx_symbol *symbol;
     };
-    struct ptx_span text; /* as written; empty for what a pass made */
+    struct ptx_span text;            /* as written; empty for what a pass made */
+    const struct ptx_stmt *made_for; /* the statement that a pass made it stand for, or NULL */
 };
 
 struct ptx_list {

@@ -2,27 +2,6 @@
 
 #include "core/session/names.h"
 
-#include <fnmatch.h>
-
-/* A log is often read on another machine, so these go by the shape of a path. nvcc reaches its own headers
- * through "bin/..". */
-static const char *const toolkit_files[] = {
-    "*/bin/../*include/*",
-    "*/targets/*-linux/include/*",
-    "*/cuda-[1-9]*/include/*",
-    "*/nvidia/cu*/include/*",
-    "/usr/local/cuda*/include/*",
-    "/opt/cuda*/include/*",
-    "/usr/include/*",
-    "*/include/c++/*",
-    "*/include/cccl/*",
-    "*/include/crt/*",
-    "*.cudafe1.stub.c",
-    "*/gpudbg/gpudbg.h",
-    "*/nvtx3/*",
-    NULL,
-};
-
 static const char *const runtime_objects[] = {"libcuda.so*", "libcudart*.so*", "libgpudbg.so*", "libc10*.so",
                                               NULL};
 
@@ -34,19 +13,10 @@ static const char *const runtime_functions[] = {
     "cuda[A-Z]*", "cudaError cuda[A-Z]*", "__cuda*", "libcudart_static_*", "cudart::*", NULL,
 };
 
-static bool matches_any(const char *string, const char *const *globs)
-{
-    for (; string && *globs; globs++)
-        if (fnmatch(*globs, string, 0) == 0)
-            return true;
-    return false;
-}
-
 uint32_t users_device_frame(const struct stack *stack)
 {
     for (uint32_t i = 0; i < stack->count; i++)
-        if (stack->frames[i].file && stack->frames[i].line &&
-            !matches_any(stack->frames[i].file, toolkit_files))
+        if (stack->frames[i].file && stack->frames[i].line && !is_toolkit_file(stack->frames[i].file))
             return i;
     return 0;
 }
@@ -54,7 +24,7 @@ uint32_t users_device_frame(const struct stack *stack)
 static bool is_cudas(const struct frame *frame)
 {
     return (frame->object && matches_any(basename(frame->object), runtime_objects)) ||
-           matches_any(frame->file, toolkit_files) || matches_any(frame->function, stub_functions) ||
+           is_toolkit_file(frame->file) || matches_any(frame->function, stub_functions) ||
            (!frame->file && matches_any(frame->function, runtime_functions));
 }
 

@@ -111,7 +111,8 @@ static void add_stack(struct text *out, const struct finding *finding)
         add_device_stack(out, "  ", stack);
     else if (stack->count)
         add_code_line(out, "  ", &stack->frames[users_host_frame(stack, finding->kernel)]);
-    add_device_stack(out, "  conflicts with ", &finding->other_stack);
+    if (finding->kind != FINDING_NAN)
+        add_device_stack(out, "  conflicts with ", &finding->other_stack);
 }
 
 static void add_headline(struct text *out, const struct finding *finding)
@@ -170,6 +171,8 @@ void render_finding(struct text *out, const struct finding *finding)
         text_add_printable(out, finding->remark);
         text_add(out, "\n");
     }
+    if (finding->kind == FINDING_NAN)
+        add_host_line(out, "  that was at ", &finding->other_stack, NULL);
     add_host_line(out, finding->kernel ? "  launched from " : "  called from ", &finding->host_stack,
                   finding->kernel);
 }

@@ -17,12 +17,20 @@ bool event_is_sound(const struct device_event *event, const struct kernel_plan *
             return false;
     enum site_kind kind = plan->sites.items[event->site].kind;
     return is_about_floats(event) == (kind >= SITE_BIRTH) &&
-           (kind != SITE_BIRTH || event->value < plan->sites.count);
+           (kind < SITE_BIRTH || kind >= SITE_STORE || event->value < plan->sites.count);
 }
 
-void sighting_add_key(struct text *key, const struct sighting *sighting)
+void sighting_add_key(struct text *key, const struct sighting *sighting,
+                      const struct allocations *allocations)
 {
     const struct site *site = sighting_site(sighting);
+    if (site->kind == SITE_LOAD) {
+        /* Where a buffer's NaN came from is said once, whichever kernels read it. */
+        const struct allocation *buffer =
+            allocations_at_or_before(allocations, sighting->event.birth.words[0]);
+        text_format(key, "NaN in %llu", buffer ? (unsigned long long)buffer->number : 0);
+        return;
+    }
     /* One overrun reaches the gap after its buffer, and then the neighbour. */
     enum outcome outcome =
         sighting->event.outcome == OUTCOME_CROSSED ? OUTCOME_OUTSIDE : sighting->event.outcome;
@@ -60,7 +68,7 @@ static struct stack device_stack(const struct sighting *sighting)
     const struct site *sites[1 + MAX_CALLERS] = {sighting_site(sighting)};
     uint32_t depth = 1, count = frame_count(sites[0]);
     /* The callers are those of the place where a value got out, which may not be where it was born. */
-    bool is_elsewhere = sites[0]->kind == SITE_BIRTH &&
+    bool is_elsewhere = sites[0]->kind >= SITE_BIRTH && sites[0]->kind < SITE_STORE &&
                         sites[0]->function != sighting->plan->sites.items[sighting->event.value].function;
     for (; depth <= sighting->event.caller_count && !is_elsewhere; depth++) {
         sites[depth] = &sighting->plan->sites.items[sighting->event.callers[depth - 1]];
@@ -86,7 +94,7 @@ struct finding sighting_describe(const struct sighting *sighting, const struct a
     memcpy(finding.thread, event->thread, sizeof finding.thread);
     *buffer = NULL;
     if (is_about_floats(event))
-        sighting_describe_float(&finding, sighting);
+        sighting_describe_float(&finding, sighting, allocations);
     else
         *buffer = sighting_describe_access(&finding, sighting, allocations);
     if (sighting->follows_skip && event->outcome >= OUTCOME_UNWRITTEN && !finding.remark)

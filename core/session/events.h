@@ -17,7 +17,8 @@ struct sighting {
 /* Whether the event's numbers are ones that the kernel could have written. */
 bool event_is_sound(const struct device_event *event, const struct kernel_plan *plan);
 /* Adds text that is the same for sightings that are one finding, such as unrolled copies of an access. */
-void sighting_add_key(struct text *key, const struct sighting *sighting);
+void sighting_add_key(struct text *key, const struct sighting *sighting,
+                      const struct allocations *allocations);
 /* Fills in all but the host stacks. `*buffer` is the allocation that it is about, or NULL. A string that
  * there was no memory for is left NULL. */
 struct finding sighting_describe(const struct sighting *sighting, const struct allocations *allocations,
@@ -37,4 +38,5 @@ static inline bool sighting_is_unverified(const struct sighting *sighting)
 
 const struct allocation *sighting_describe_access(struct finding *finding, const struct sighting *sighting,
                                                   const struct allocations *allocations);
-void sighting_describe_float(struct finding *finding, const struct sighting *sighting);
+void sighting_describe_float(struct finding *finding, const struct sighting *sighting,
+                             const struct allocations *allocations);

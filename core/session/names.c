@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 
+#include <fnmatch.h>
 #include <libiberty/demangle.h>
 
 static void collect(const char *piece, size_t length, void *text)
@@ -56,4 +57,38 @@ struct name_parts name_parts(const char *demangled)
     const char *start = name_end < end ? after_last(demangled, name_end, ' ') : demangled;
     const char *bare = after_last(start, name_end, ':');
     return (struct name_parts){{start, end - start}, {start, name_end - start}, {bare, name_end - bare}};
+}
+
+bool matches_any(const char *string, const char *const *globs)
+{
+    for (; string && *globs; globs++)
+        if (fnmatch(*globs, string, 0) == 0)
+            return true;
+    return false;
+}
+
+/* A log is often read on another machine, so these go by the shape of a path. nvcc reaches its own headers
+ * through "bin/..". */
+static const char *const toolkit_files[] = {
+    "*/bin/../*include/*",
+    "*/targets/*-linux/include/*",
+    "*/cuda-[1-9]*/include/*",
+    "*/nvidia/cu*/include/*",
+    "/usr/local/cuda*/include/*",
+    "/opt/cuda*/include/*",
+    "/usr/include/*",
+    "*/include/c++/*",
+    "*/include/cccl/*",
+    "*/include/crt/*",
+    "*.cudafe1.stub.c",
+    "*/gpudbg/gpudbg.h",
+    "*/nvtx3/*",
+    "*/gpudbg/gpudbg.h",
+    "*/nvtx3/*",
+    NULL,
+};
+
+bool is_toolkit_file(const char *path)
+{
+    return matches_any(path, toolkit_files);
 }

@@ -15,3 +15,8 @@ struct name_parts {
 };
 
 struct name_parts name_parts(const char *demangled);
+
+/* `string` may be NULL, and `globs` ends in NULL. */
+bool matches_any(const char *string, const char *const *globs);
+/* Whether it is a header of the toolkit's or the system's. `path` may be NULL. */
+bool is_toolkit_file(const char *path);

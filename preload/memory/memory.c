@@ -9,6 +9,7 @@
 #include "preload/memory/shadow.h"
 #include "preload/memory/stream_order.h"
 #include "preload/process.h"
+#include "preload/writers.h"
 
 /* Gives false if the driver may know more. */
 static bool find_bounds(uint64_t pointer, struct device_bounds *bounds)
@@ -50,11 +51,15 @@ struct device_bounds memory_bounds_of(uint64_t pointer)
 void memory_note_launch(const struct checked_launch *launch, uint64_t number, CUstream stream)
 {
     stream_order_note_launch(launch, number, stream);
+    HOLD(state_lock);
+    writers_note_launch(launch, number);
 }
 
 void memory_note_unchecked_writes(void)
 {
     shadows_distrust_all();
+    HOLD(state_lock);
+    writers_note_launch(NULL, process.launches);
 }
 
 const char *memory_gap(void)

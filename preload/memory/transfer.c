@@ -4,6 +4,7 @@
 #include "preload/memory/findings.h"
 #include "preload/memory/shadow.h"
 #include "preload/process.h"
+#include "preload/writers.h"
 
 #include <inttypes.h>
 
@@ -89,6 +90,15 @@ static enum verdict check(const char *call, const struct transfer *transfer, enu
     return worst;
 }
 
+static void note_writer(const struct box *to)
+{
+    if (!to->address || !(process.options.checks & CHECK_NAN))
+        return;
+    const struct host_stack *stack = host_stack_capture();
+    HOLD(state_lock);
+    writers_note_transfer(to->address, box_extent(to), stack);
+}
+
 bool transfer_begin(const struct call *call, const struct transfer *transfer, CUstream stream)
 {
     if (check(call->route->base_name, transfer, VERDICT_UNSEEN) == VERDICT_HIDDEN)
@@ -96,6 +106,7 @@ bool transfer_begin(const struct call *call, const struct transfer *transfer, CU
     /* A captured one is marked when its graph is launched. */
     if (shadow_owner(transfer->to.address) && !is_capturing(call, stream))
         shadow_mark(&transfer->to, call_stream(call, stream));
+    note_writer(&transfer->to);
     return true;
 }
 

@@ -1,5 +1,5 @@
 // Sorts keys with Thrust, then takes per-block totals and prefix sums with CUB in one reused scratch union.
-// checks: bounds,nan,inf,init,leak
+// checks: all
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>

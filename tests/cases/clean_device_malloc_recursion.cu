@@ -1,5 +1,5 @@
 // Builds expression trees with device malloc, then evaluates them recursively through function pointers.
-// checks: bounds,nan,inf,init,leak
+// checks: all
 #include <cstdio>
 #include <cstdlib>
 #include <vector>

@@ -1,5 +1,5 @@
 // Single-launch sum in which the last block to finish adds up every block's partial result.
-// checks: bounds,nan,inf,init,leak
+// checks: all
 #include <cstdio>
 #include <cstdlib>
 #include <vector>

@@ -1,5 +1,5 @@
 // Tensor-core matrix product, stored both straight to global memory and through a shared tile.
-// checks: bounds,init,leak
+// checks: all
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>

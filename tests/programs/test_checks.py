@@ -15,6 +15,7 @@ BUILDS = [
     ("instructions", "bounds", []),
     ("instructions", "bounds,init", []),
     ("unwritten", "init", []),
+    ("floats", "bounds,nan,inf", []),
 ]
 each_build = pytest.mark.parametrize(
     ("name", "checks", "flags"),
@@ -34,7 +35,7 @@ def words_of(finding):
 
 
 def build(gpudbg, name, flags):
-    if name == "instructions" and int(gpudbg.arch[3:]) < 90:
+    if name in ("instructions", "floats") and int(gpudbg.arch[3:]) < 90:
         pytest.skip("it needs compute capability 9.0")
     return gpudbg.nvcc(FOLDER / f"{name}.cu", *flags)
 

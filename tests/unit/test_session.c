@@ -185,8 +185,8 @@ static char *key_of(const char *kernel, struct site site, enum outcome outcome, 
 {
     struct kernel_plan plan = {.name = kernel, .sites = {.items = &site, .count = 1}};
     struct text key = {0};
-    sighting_add_key(&key,
-                     &(struct sighting){.event = {.outcome = outcome, .launch = launch}, .plan = &plan});
+    sighting_add_key(&key, &(struct sighting){.event = {.outcome = outcome, .launch = launch}, .plan = &plan},
+                     NULL);
     return text_take(&key);
 }
 

@@ -1,0 +1,203 @@
+/* Tells whether arithmetic has given birth to a NaN or an Inf, and records its operands if so. */
+#include "core/instrument/float_origin.h"
+#include "core/instrument/fusion.h"
+
+uint32_t origin_born_at(struct carrying *carrying, const struct ptx_stmt *instr, struct site site)
+{
+    site.kind = SITE_BIRTH;
+    site.argument = -1;
+    return ORIGIN_BORN | (1 + pass_add_site(carrying->pass, instr, site));
+}
+
+/* ---- Products ---- */
+
+/* Looking at an unrounded product would keep it from being fused, so a rounded twin is looked at instead. */
+static struct ptx_operand emit_twin(struct carrying *carrying)
+{
+    struct ptx_builder *builder = carrying->builder;
+    struct ptx_stmt *product = carrying->instr, *cursor = builder->before;
+    enum ptx_type type = product->mnemonic->types[0];
+    struct ptx_operand factor = product->operands[2];
+    ptx_build_before(builder, product);
+    if (ptx_opcode(product) == PTX_OP_DIV)
+        factor = PTX_VALUE(builder, type, ptx_typed(builder, "rcp.approx", type), factor);
+    const char *multiply = ptx_has(product, "ftz") ? "mul.rn.ftz" : "mul.rn";
+    struct ptx_operand twin = PTX_VALUE(builder, float_bits_type(type), ptx_typed(builder, multiply, type),
+                                        product->operands[1], factor);
+    ptx_build_before(builder, cursor);
+    return twin;
+}
+
+static bool may_be_fused(const struct carrying *carrying, const struct ptx_symbol *result)
+{
+    if (!fusion_is_product(carrying->instr) || ptx_has(carrying->instr, "sat"))
+        return false;
+    VEC_EACH (read, ptx_uses_of(&carrying->pass->uses, result)->reads)
+        if (fusion_may_absorb(*read))
+            return true;
+    return false;
+}
+
+void origin_relay_twin(struct carrying *carrying)
+{
+    const struct ptx_stmt *relay = carrying->instr;
+    if (!fusion_is_relay(relay) || !float_is(carrying->flow, &relay->operands[1], 0) ||
+        !float_is(carrying->flow, relay->operands, 0) ||
+        !ptx_only_write(&carrying->pass->uses, relay->operands->symbol))
+        return;
+    struct ptx_symbol *twin = carrying->twins[relay->operands[1].symbol->index];
+    if (!twin)
+        return;
+    struct ptx_stmt *copy = ptx_emit_copy(carrying->builder, relay);
+    copy->line = 0;
+    copy->operands[0] = ptx_sym(ptx_new_like(carrying->builder, twin));
+    copy->operands[1] = ptx_sym(twin);
+    carrying->twins[relay->operands->symbol->index] = copy->operands->symbol;
+}
+
+/* ---- The math library ---- */
+
+/* It overflows by adding or multiplying by +Inf, so that is a birth; -Inf is a mask. */
+static bool is_overflow(const struct carrying *carrying, const struct ptx_operand *source)
+{
+    enum ptx_type type = carrying->instr->mnemonic->types[0];
+    bool is_literal = source->kind == PTX_OPERAND_F32 || source->kind == PTX_OPERAND_F64;
+    if (!is_literal || ptx_opcode(carrying->instr) == PTX_OP_CVT || (type != PTX_F32 && type != PTX_F64))
+        return false;
+    uint64_t bits = ptx_literal_bits(source, type);
+    return float_class_of(bits, type) == FLOAT_INF && !(bits >> (ptx_type_info(type)->bits - 1));
+}
+
+/* fma(x, +Inf, +Inf) is how a logarithm treats what is not a positive number, and nothing else has it. */
+static bool comes_from_logarithm(const struct pass *pass, const struct ptx_symbol *value, int depth)
+{
+    VEC_EACH (write, ptx_uses_of(&pass->uses, value)->writes) {
+        const struct ptx_operand *operands = (*write)->operands;
+        enum ptx_opcode opcode = ptx_opcode(*write);
+        enum ptx_type format = float_format((*write)->mnemonic->types[0]);
+        if (opcode == PTX_OP_FMA && format && (*write)->count == 4) {
+            struct ptx_operand factor = pass_constant_in(pass, operands[2]),
+                               addend = pass_constant_in(pass, operands[3]);
+            if (!factor.symbol && !addend.symbol && factor.bits == addend.bits &&
+                float_class_of(factor.bits, format) == FLOAT_INF)
+                return true;
+        }
+        for (uint32_t i = 1; depth && (opcode == PTX_OP_SELP || opcode == PTX_OP_MOV) && i < (*write)->count;
+             i++)
+            if (comes_from_logarithm(pass, operands[i].symbol, depth - 1))
+                return true;
+    }
+    return false;
+}
+
+bool origin_is_pole(const struct carrying *carrying, const struct ptx_operand *literal)
+{
+    const struct ptx_stmt *select = carrying->instr;
+    if (ptx_opcode(select) != PTX_OP_SELP)
+        return false;
+    const struct ptx_operand *other = &select->operands[literal == &select->operands[1] ? 2 : 1];
+    /* A mask on a logarithm comes after the logarithm's own selection. */
+    const struct ptx_stmt *before =
+        other->symbol ? ptx_only_write(&carrying->pass->uses, other->symbol) : NULL;
+    if (before && ptx_opcode(before) == PTX_OP_SELP &&
+        !(before->operands[1].symbol && before->operands[2].symbol))
+        return false;
+    return comes_from_logarithm(carrying->pass, other->symbol, 1);
+}
+
+/* ---- Births ---- */
+
+/* The elements of a vector must be alike. */
+static struct ptx_operand literal_in(const struct ptx_operand *literal, enum ptx_type format)
+{
+    uint8_t kind = format == PTX_F32   ? PTX_OPERAND_F32
+                   : format == PTX_F64 ? PTX_OPERAND_F64
+                                       : PTX_OPERAND_INTEGER;
+    return (struct ptx_operand){.kind = kind, .bits = ptx_literal_bits(literal, format)};
+}
+
+/* As they are before the instruction, which may overwrite one. Empty if they are not all of one format. */
+static struct ptx_operand save_operands(struct carrying *carrying, struct flow flow, enum ptx_type format)
+{
+    struct ptx_builder *builder = carrying->builder;
+    const struct ptx_operand *sources = carrying->instr->operands + flow.first;
+    struct ptx_operand saved[MAX_BIRTH_OPERANDS];
+    for (uint32_t i = 0; i < flow.count; i++)
+        if (i == MAX_BIRTH_OPERANDS || sources[i].count ||
+            (sources[i].symbol && float_format_of(carrying->flow, &sources[i]) != format))
+            return (struct ptx_operand){0};
+    struct ptx_stmt *cursor = builder->before;
+    ptx_build_before(builder, carrying->instr);
+    for (uint32_t i = 0; i < flow.count; i++) {
+        enum ptx_type bits = float_bits_type(format);
+        saved[i] = sources[i].symbol ? origin_look_at(carrying, &sources[i]).operand
+                                     : literal_in(&sources[i], format);
+        if (saved[i].symbol == carrying->instr->operands->symbol)
+            saved[i] = PTX_VALUE(builder, bits, ptx_typed(builder, "mov", bits), saved[i]);
+    }
+    ptx_build_before(builder, cursor);
+    return ptx_vector(builder, saved, flow.count);
+}
+
+/* A store takes two or four elements, and at most 16 bytes. */
+static void record_operands(struct carrying *carrying, uint32_t site, struct ptx_operand operands,
+                            struct ptx_operand is_nan, struct ptx_operand is_born)
+{
+    struct ptx_builder *builder = carrying->builder;
+    enum ptx_type bits = float_bits_type(carrying->pass->kernel->plan->sites.items[site].format);
+    uint32_t bytes = ptx_type_info(bits)->bits / 8, lanes = operands.count > 2 && bytes < 8 ? 4 : 2;
+    struct ptx_operand for_inf = origin_state(carrying, 0);
+    struct ptx_operand record =
+        PTX_VALUE(builder, PTX_B64, "selp.b64", origin_state(carrying, 1), for_inf, is_nan);
+    for (uint32_t first = 0; first < operands.count; first += lanes) {
+        struct ptx_operand items[4];
+        for (uint32_t i = 0; i < lanes; i++)
+            items[i] = operands.items[first + i < operands.count ? first + i : first];
+        struct ptx_stmt *store =
+            PTX_EMIT(builder, ptx_typed(builder, lanes == 4 ? "st.global.v4" : "st.global.v2", bits),
+                     ptx_mem(record.symbol, DEVICE_BIRTHS_AT(site) + (size_t)first * bytes),
+                     ptx_vector(builder, items, lanes));
+        origin_guard(carrying, store, is_born);
+    }
+}
+
+struct ptx_operand origin_of_result(struct carrying *carrying, struct float_value value,
+                                    struct ptx_operand older, uint32_t birth, struct ptx_operand operands)
+{
+    struct ptx_builder *builder = carrying->builder;
+    struct float_tests tests = float_emit_tests(carrying->pass, value);
+    struct ptx_operand is_bad = {.symbol = tests.is_finite.symbol, .negated = true};
+    uint32_t as_inf = ORIGIN_NOT_FINITE | birth;
+    struct ptx_operand own =
+        PTX_VALUE(builder, PTX_B32, "selp.b32", ptx_int(as_inf | ORIGIN_NAN), ptx_int(as_inf), tests.is_nan);
+    struct ptx_operand is_born = PTX_VALUE(builder, PTX_PRED, "setp.gt.and.u32", own, older, is_bad);
+    if (operands.count)
+        record_operands(carrying, (birth & SITE_MASK) - 1, operands, tests.is_nan, is_born);
+    struct ptx_operand origin = PTX_VALUE(builder, PTX_B32, "selp.b32", ptx_int(0), older, tests.is_finite);
+    ptx_guard(PTX_EMIT(builder, "or.b32", origin, own, ptx_int(ORIGIN_OLD)), is_born.symbol, false);
+    return origin;
+}
+
+struct ptx_operand origin_of_arithmetic(struct carrying *carrying, struct flow flow,
+                                        const struct ptx_operand *result)
+{
+    struct ptx_operand older = ptx_int(0);
+    for (uint32_t i = 0; i < flow.count; i++) {
+        const struct ptx_operand *source = &carrying->instr->operands[flow.first + i];
+        struct ptx_operand constant = pass_constant_in(carrying->pass, *source);
+        if (!is_overflow(carrying, &constant))
+            older = origin_larger(carrying, older, origin_of_operand(carrying, source, result));
+    }
+    enum ptx_type format = float_format_in(carrying->instr, 1);
+    struct ptx_operand operands = format ? save_operands(carrying, flow, format) : (struct ptx_operand){0};
+    struct float_value value = {.format = float_format_of(carrying->flow, result)};
+    if (may_be_fused(carrying, result->symbol))
+        value.operand = emit_twin(carrying);
+    else
+        value = float_value_in(carrying->pass, result->symbol, value.format);
+    if (may_be_fused(carrying, result->symbol) && ptx_only_write(&carrying->pass->uses, result->symbol))
+        carrying->twins[result->symbol->index] = value.operand.symbol;
+    uint32_t birth = origin_born_at(carrying, carrying->instr,
+                                    (struct site){.format = format, .operands = operands.count});
+    return origin_of_result(carrying, value, older, birth, operands);
+}

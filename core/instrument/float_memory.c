@@ -1,0 +1,118 @@
+/* Origins through memory. Only a value that is not finite leaves one, and only such a value takes one.
+ *
+ * The thread's own memory, with the arguments and results of calls, has one word for all, in the frame.
+ * Shared memory has one for every two bytes, in the kernel's state, which all blocks use. A NaN from global
+ * memory gets the load as its origin, and its address is recorded. */
+#include "core/instrument/float_origin.h"
+
+static uint32_t element_bytes(const struct ptx_stmt *access)
+{
+    return ptx_type_info(access->mnemonic->types[0])->bits / 8;
+}
+
+/* A load may overwrite its own address, so this goes before the instruction. */
+static struct ptx_operand address_before(struct carrying *carrying, enum ptx_type type, uint32_t element)
+{
+    struct ptx_builder *builder = carrying->builder;
+    const struct ptx_operand *address = ptx_address_of(carrying->instr);
+    bool is_wide = ptx_register_of(address) && ptx_type_info(address->symbol->type)->bits == 64;
+    const char *take = type == PTX_B64 ? "mov.u64" : is_wide ? "cvt.u32.u64" : "mov.u32";
+    struct ptx_stmt *cursor = builder->before;
+    ptx_build_before(builder, carrying->instr);
+    struct ptx_operand base = ptx_sym(address->symbol);
+    if (!ptx_register_of(address) || is_wide != (type == PTX_B64) ||
+        ptx_uses_of(&carrying->pass->uses, base.symbol)->writes.count > 1)
+        base = PTX_VALUE(builder, type, take, base);
+    ptx_build_before(builder, cursor);
+    return pass_emit_sum(carrying->pass, base,
+                         address->offset + (int64_t)element * element_bytes(carrying->instr));
+}
+
+static struct ptx_operand shared_word(struct carrying *carrying, uint32_t element)
+{
+    struct ptx_builder *builder = carrying->builder;
+    struct ptx_operand place =
+        PTX_VALUE(builder, PTX_B32, "and.b32", address_before(carrying, PTX_B32, element),
+                  ptx_int(2 * SHARED_ORIGINS - 2));
+    struct ptx_operand word = PTX_VALUE(builder, PTX_B64, "mad.wide.u32", place,
+                                        ptx_int(sizeof(uint32_t) / 2), origin_state(carrying, 0));
+    return ptx_mem(word.symbol, offsetof(struct device_kernel, shared_origins));
+}
+
+static struct ptx_operand origin_from_shared(struct carrying *carrying, const struct ptx_operand *result,
+                                             uint32_t element)
+{
+    struct ptx_builder *builder = carrying->builder;
+    struct float_batch batch = {0};
+    float_batch_add(carrying->pass, &batch, origin_look_at(carrying, result));
+    struct ptx_operand is_finite = float_batch_is_finite(carrying->pass, &batch);
+    struct ptx_operand older = PTX_VALUE(builder, PTX_B32, "mov.b32", ptx_int(0));
+    ptx_guard(PTX_EMIT(builder, "ld.volatile.global.b32", older, shared_word(carrying, element)),
+              is_finite.symbol, true);
+    return origin_adopted(carrying, result, older);
+}
+
+static struct ptx_operand origin_from_global(struct carrying *carrying, const struct ptx_operand *result,
+                                             uint32_t element)
+{
+    struct ptx_builder *builder = carrying->builder;
+    struct float_value value = origin_look_at(carrying, result);
+    uint32_t site = pass_add_site(carrying->pass, carrying->instr,
+                                  (struct site){.kind = SITE_LOAD, .argument = -1, .format = value.format});
+    struct float_tests tests = float_emit_tests(carrying->pass, value);
+    struct ptx_operand record = ptx_mem(origin_state(carrying, 1).symbol, DEVICE_BIRTHS_AT(site));
+    origin_guard(carrying,
+                 PTX_EMIT(builder, "st.global.b64", record, address_before(carrying, PTX_B64, element)),
+                 tests.is_nan);
+    struct ptx_operand origin =
+        PTX_VALUE(builder, PTX_B32, "selp.b32", ptx_int(ORIGIN_FOREIGN_INF | ORIGIN_NAN | (site + 1)),
+                  ptx_int(ORIGIN_FOREIGN_INF), tests.is_nan);
+    return PTX_VALUE(builder, PTX_B32, "selp.b32", ptx_int(0), origin, tests.is_finite);
+}
+
+static bool has_global_address(const struct ptx_stmt *load)
+{
+    const struct ptx_operand *address = ptx_address_of(load);
+    enum ptx_space space = load->mnemonic->spaces[0];
+    return (space == PTX_GLOBAL || space == PTX_GENERIC) && address && address->symbol &&
+           (!ptx_register_of(address) || ptx_type_info(address->symbol->type)->bits == 64);
+}
+
+struct ptx_operand origin_of_load(struct carrying *carrying, struct flow flow, uint32_t element)
+{
+    const struct ptx_operand *result = ptx_element_at(carrying->instr->operands, element);
+    if (!float_is(carrying->flow, result, FLOAT_TYPED))
+        return ptx_int(0);
+    if (flow.kind == FLOW_SHARED)
+        return origin_from_shared(carrying, result, element);
+    if (flow.kind == FLOW_PRIVATE)
+        return origin_adopted(
+            carrying, result,
+            PTX_VALUE(carrying->builder, PTX_B32, "ld.local.b32", PASS_FRAME(carrying->pass, origin)));
+    return has_global_address(carrying->instr) ? origin_from_global(carrying, result, element)
+                                               : origin_adopted(carrying, result, ptx_int(0));
+}
+
+static void leave(struct carrying *carrying, const char *store, struct ptx_operand word,
+                  struct ptx_operand origin)
+{
+    struct ptx_operand matters = PTX_VALUE(carrying->builder, PTX_PRED, "setp.ne.b32", origin, ptx_int(0));
+    origin_guard(carrying, PTX_EMIT(carrying->builder, store, word, origin), matters);
+}
+
+void origin_keep(struct carrying *carrying)
+{
+    const struct ptx_operand *kept = float_kept(carrying->flow, carrying->instr);
+    bool is_shared = float_variable_of(carrying->flow, carrying->instr);
+    struct ptx_operand all = ptx_int(0);
+    for (uint32_t i = 0; kept && i < ptx_element_count(kept); i++) {
+        const struct ptx_operand *value = ptx_element_at(kept, i);
+        struct ptx_operand origin = origin_of_operand(carrying, value, value);
+        if (!is_shared)
+            all = origin_larger(carrying, all, origin);
+        else if (origin.symbol || origin.bits)
+            leave(carrying, "st.volatile.global.b32", shared_word(carrying, i), origin);
+    }
+    if (all.symbol)
+        leave(carrying, "st.local.b32", PASS_FRAME(carrying->pass, origin), all);
+}

@@ -1,0 +1,67 @@
+/* Carries each float's origin (see layout.h) beside it, without a branch. */
+#pragma once
+
+#include "core/instrument/float_flow.h"
+
+/* Gives each tracked register another that holds its origin, and returns them by register. */
+struct ptx_symbol **floats_carry_origins(const struct float_flow *flow);
+
+/* For the files that do so. The functions have code at the cursor, which is after `instr`, and give an
+ * origin: a register or a constant. */
+
+#define ORIGIN_FOREIGN_INF (ORIGIN_NOT_FINITE | ORIGIN_OLD)
+
+struct carrying {
+    const struct float_flow *flow;
+    struct pass *pass;
+    struct ptx_builder *builder;
+    struct ptx_symbol **origins;
+    struct ptx_symbol **twins;       /* by register: what may be looked at in place of a product */
+    struct ptx_stmt **async_writers; /* by register: the wgmma whose result it may hold */
+    struct ptx_operand state[2];     /* the address of the kernel's state, plus that of each kind's record */
+    struct ptx_stmt *instr;
+};
+
+/* float_origin.c */
+
+/* `result` tells the format of a literal. */
+struct ptx_operand origin_of_operand(struct carrying *carrying, const struct ptx_operand *source,
+                                     const struct ptx_operand *result);
+struct ptx_operand origin_larger(struct carrying *carrying, struct ptx_operand a, struct ptx_operand b);
+/* Of a value that was only moved: `older` if that is of the same class, else one from outside. */
+struct ptx_operand origin_adopted(struct carrying *carrying, const struct ptx_operand *value,
+                                  struct ptx_operand older);
+/* The register as it may be looked at. */
+struct float_value origin_look_at(struct carrying *carrying, const struct ptx_operand *value);
+/* The address of the kernel's state, plus `kind` records of a birth. */
+struct ptx_operand origin_state(struct carrying *carrying, int kind);
+/* Makes `instr` run only if `condition` holds, and the current instruction runs. */
+void origin_guard(struct carrying *carrying, struct ptx_stmt *instr, struct ptx_operand condition);
+
+/* float_birth.c */
+
+/* The origin of what is born at `instr`, without its class. */
+uint32_t origin_born_at(struct carrying *carrying, const struct ptx_stmt *instr, struct site site);
+/* Of a value that arithmetic has given. `operands` is a vector of those to record, which may be empty. */
+struct ptx_operand origin_of_result(struct carrying *carrying, struct float_value value,
+                                    struct ptx_operand older, uint32_t birth, struct ptx_operand operands);
+struct ptx_operand origin_of_arithmetic(struct carrying *carrying, struct flow flow,
+                                        const struct ptx_operand *result);
+/* Whether the instruction selects the -Inf that the math library's logarithms give for zero. */
+bool origin_is_pole(const struct carrying *carrying, const struct ptx_operand *literal);
+/* Gives a copy of a product a twin too. */
+void origin_relay_twin(struct carrying *carrying);
+
+/* float_matrix.c */
+
+/* The greatest among the factors, over the whole warp. The code goes before the instruction. */
+struct ptx_operand origin_of_factors(struct carrying *carrying);
+void origin_find_async_writers(struct carrying *carrying);
+/* Brings up to date the origins of the asynchronous results that the instruction reads. */
+void origin_settle_async(struct carrying *carrying);
+
+/* float_memory.c */
+
+struct ptx_operand origin_of_load(struct carrying *carrying, struct flow flow, uint32_t element);
+/* Leaves the origin of what the instruction stores where a load will find it. */
+void origin_keep(struct carrying *carrying);
