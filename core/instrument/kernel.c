@@ -7,6 +7,7 @@
 #include "core/instrument/fusion.h"
 #include "core/ptx/clone.h"
 #include "core/ptx/print.h"
+#include "core/ptx/votes.h"
 
 enum { PARAMETER_BYTES = 4096, LARGE_PARAMETER_BYTES = 32764, GAPS_NAMED = 4 };
 
@@ -103,6 +104,7 @@ static void run_passes(struct pass *pass)
         tested = bounds_add_tests(pass);
     fusion_restore(pass, &fusion);
     bounds_add_copies(pass, &tested);
+    ptx_hide_voted_bits(&pass->builder, &pass->uses);
     calls_redirect(pass);
     append_cold_code(pass);
 }

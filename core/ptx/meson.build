@@ -1,4 +1,4 @@
-core_sources += files('builder.c', 'clone.c', 'uses.c',
+core_sources += files('builder.c', 'clone.c', 'uses.c', 'votes.c',
   'instr.c', 'ir.c', 'lexer.c', 'mnemonic.c', 'parse.c', 'parse_constant.c',
   'parse_declaration.c', 'parse_initialiser.c', 'parse_instruction.c', 'parse_scope.c', 'parse_tokens.c',
   'print.c')

@@ -48,6 +48,7 @@ RUNS = {
     "register_pressure": (lambda i: 56 * 56 * i + 1540, {"threads": 1024, "inputs": 57344, "outputs": 1024}),
     "rare_syntax": (lambda i: (i + 7, 2 * (i + 7))[i % 2], {}),
     "self_overwrite": (lambda i: i * i + 1, {"outputs": 128}),
+    "voted_bits": (lambda i: i + 16, {}),
 }
 
 
