@@ -37,7 +37,7 @@ CLIENTS = [
     Client("bindings_nvrtc.py", ("cuda-bindings",), "scale.cuh"),
     Client("numba_jit.py", ("numba-cuda",), "numba_jit.py"),
     Client("pycuda_module.py", ("pycuda",), "scale.cuh"),
-    Client("triton_scale.py", ("triton",), "triton_scale.py", covered=False),
+    Client("triton_scale.py", ("triton",), "triton_scale.py"),
     Client("triton_descriptors.py", ("triton",), "triton_descriptors.py", covered=False),
     # At sm_80 it uses cp.async, ldmatrix and mma; the one above uses their successors.
     Client(
