@@ -60,7 +60,8 @@ static bool is_given(const struct graph_node *node, const struct block *block)
     if (!graph_node_launches(node) || !node->launch.clone)
         return false;
     VEC_EACH (argument, node->launch.kernel->plan->pointers)
-        if (launch_pointer(&node->launch, argument) - block->base < block->end - block->base)
+        if (launch_pointer(&node->launch, argument->argument, argument->offset) - block->base <
+            block->end - block->base)
             return true;
     return false;
 }

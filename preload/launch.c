@@ -103,10 +103,10 @@ static enum variant choose_variant(const struct checked_launch *launch)
     return clones[VARIANT_EXACT] && (wants_origins || !clones[VARIANT_CHEAP]) ? VARIANT_EXACT : VARIANT_CHEAP;
 }
 
-uint64_t launch_pointer(const struct checked_launch *launch, const struct pointer_argument *argument)
+uint64_t launch_pointer(const struct checked_launch *launch, uint32_t argument, uint32_t offset)
 {
     uint64_t pointer;
-    memcpy(&pointer, (char *)launch->arguments[argument->argument] + argument->offset, sizeof pointer);
+    memcpy(&pointer, (char *)launch->arguments[argument] + offset, sizeof pointer);
     return pointer;
 }
 
@@ -118,7 +118,7 @@ bool launch_refresh(struct checked_launch *launch)
     uint64_t pointer = 0;
     VEC_EACH (argument, launch->kernel->plan->pointers) {
         uint64_t previous = pointer;
-        pointer = launch_pointer(launch, argument);
+        pointer = launch_pointer(launch, argument->argument, argument->offset);
         if (pointer != previous)
             whole = memory_bounds_of(pointer);
         struct device_bounds now = pointer_limits(argument, pointer, whole);

@@ -26,7 +26,7 @@ struct checked_launch {
 
 /* Finds the clones, loading them if need be. `arguments` point into the program's memory. */
 struct checked_launch launch_prepare(const struct request *request);
-uint64_t launch_pointer(const struct checked_launch *launch, const struct pointer_argument *argument);
+uint64_t launch_pointer(const struct checked_launch *launch, uint32_t argument, uint32_t offset);
 /* Fills in the bounds, and chooses the clone. Gives whether either changed. */
 bool launch_refresh(struct checked_launch *launch);
 /* Gives the clone the part of its tag that says which launch it is, and gives whether that changed. */

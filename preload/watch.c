@@ -29,7 +29,6 @@ static struct {
 } launches[REMEMBERED_LAUNCHES];
 
 static uint64_t launch_with_skip;
-static bool has_not_finite;
 static atomic_bool has_hits;
 
 void watch_note_launch(uint64_t number, const struct host_stack *stack)
@@ -70,14 +69,14 @@ static struct finding describe(const struct sighting *sighting)
         finding.remark = story.text;
         finding.other_stack = host_stack_resolve(story.stack);
     }
-    has_not_finite |= sighting->event.outcome >= OUTCOME_NAN && finding.severity == SEVERITY_WARNING;
     return finding;
 }
 
 static void report_hit(const struct instance *instance, struct hit *hit, bool has_faulted)
 {
     struct sighting sighting = {hit->event, instance->kernel->plan, has_faulted,
-                                hit->event.launch == launch_with_skip, has_not_finite};
+                                hit->event.launch == launch_with_skip,
+                                hit->event.outcome >= OUTCOME_NAN && writers_may_have_fed(hit->event.launch)};
     AUTO_TEXT struct text key = {0};
     sighting_add_key(&key, &sighting, &process.allocations);
     hit->count = 1;
@@ -93,8 +92,8 @@ static void take_event(struct device_event event)
     if (!instance || !event_is_sound(&event, instance->kernel->plan))
         return;
     instance->kernel->needs_origins |= event.outcome >= OUTCOME_NAN;
-    if (event.outcome == OUTCOME_NAN)
-        writers_note_nan(instance, event.base, event.launch);
+    if (event.outcome == OUTCOME_NAN || event.outcome == OUTCOME_INF)
+        writers_note_not_finite(instance, &event);
     if (OUTCOMES_SKIPPED >> event.outcome & 1)
         launch_with_skip = event.launch;
     struct hit *hit = event.outcome == OUTCOME_PASSED_ON ? NULL : calloc(1, sizeof *hit);

@@ -5,10 +5,10 @@
 
 #include <inttypes.h>
 
-enum { REMEMBERED_WRITES = 1 << 14, NO_INSTANCE = UINT32_MAX };
+enum { REMEMBERED_WRITES = 1 << 14, REMEMBERED_SPOILT = 256, NO_INSTANCE = UINT32_MAX };
 
 /* In order of what is the better answer, when one launch has both. */
-enum writer_kind { WRITER_ANYWHERE, WRITER_LAUNCH, WRITER_OF_NAN, WRITER_HOST };
+enum writer_kind { WRITER_ONLY_READS, WRITER_ANYWHERE, WRITER_LAUNCH, WRITER_OF_NAN, WRITER_HOST };
 
 static struct write {
     struct device_bounds range;
@@ -16,13 +16,13 @@ static struct write {
     const struct host_stack *stack;
     uint32_t instance;
     enum writer_kind kind;
-} writes[REMEMBERED_WRITES];
+} writes[REMEMBERED_WRITES], spoilt[REMEMBERED_SPOILT];
 
-static uint64_t write_count;
+static uint64_t write_count, spoilt_count;
 
 static void note(struct write write)
 {
-    if (process.options.checks & CHECK_NAN)
+    if (process.options.checks & (CHECK_NAN | CHECK_INF))
         writes[write_count++ % REMEMBERED_WRITES] = write;
 }
 
@@ -31,30 +31,58 @@ void writers_note_transfer(uint64_t address, uint64_t size, const struct host_st
     note((struct write){{address, address + size}, process.launches, stack, NO_INSTANCE, WRITER_HOST});
 }
 
+static void note_use(struct buffer_argument use, struct write write)
+{
+    if (use.is_written)
+        note(write);
+    write.kind = WRITER_ONLY_READS;
+    if (use.is_read)
+        note(write);
+}
+
 void writers_note_launch(const struct checked_launch *launch, uint64_t number)
 {
     const struct kernel_plan *plan = launch ? launch->kernel->plan : NULL;
-    if (!plan || plan->writes_elsewhere || plan->has_unseen_accesses)
-        note((struct write){{0, UINT64_MAX}, number, NULL, NO_INSTANCE, WRITER_ANYWHERE});
-    for (uint32_t i = 0; plan && i < plan->pointers.count; i++) {
-        const struct pointer_argument *pointer = &plan->pointers.items[i];
-        struct device_bounds limits = ((const struct device_bounds *)(launch->ours + 1))[i];
-        if (pointer->is_written && pointer->before != pointer->after)
-            note((struct write){{limits.base + pointer->before, limits.end + pointer->after},
-                                number,
-                                NULL,
-                                launch->instance->id,
-                                WRITER_LAUNCH});
+    note_use(plan ? plan->elsewhere : (struct buffer_argument){.is_read = true, .is_written = true},
+             (struct write){{0, UINT64_MAX}, number, NULL, NO_INSTANCE, WRITER_ANYWHERE});
+    for (uint32_t i = 0; plan && i < plan->buffers.count; i++) {
+        struct buffer_argument use = plan->buffers.items[i];
+        struct device_bounds range =
+            allocations_bounds_for(&process.allocations, launch_pointer(launch, use.argument, use.offset));
+        note_use(use, (struct write){range, number, NULL, launch->instance->id, WRITER_LAUNCH});
     }
 }
 
-/* Only a site's first NaN is known, so it stands for the whole buffer. */
-void writers_note_nan(const struct instance *instance, uint64_t address, uint64_t launch)
+/* Only a site's first is known, so it stands for the whole buffer. */
+void writers_note_not_finite(const struct instance *instance, const struct device_event *event)
 {
-    const struct allocation *buffer = allocations_at_or_before(&process.allocations, address);
-    if (allocation_holds(buffer, address, 1))
-        note((struct write){
-            {buffer->base, allocation_end(buffer)}, launch, NULL, instance->id, WRITER_OF_NAN});
+    const struct allocation *buffer = allocations_at_or_before(&process.allocations, event->base);
+    struct write write = {.launch = event->launch, .instance = instance->id, .kind = WRITER_OF_NAN};
+    if (allocation_holds(buffer, event->base, 1))
+        write.range = (struct device_bounds){buffer->base, allocation_end(buffer)};
+    spoilt[spoilt_count++ % REMEMBERED_SPOILT] = write;
+    if (event->outcome == OUTCOME_NAN)
+        note(write);
+}
+
+static bool is_spoilt(struct device_bounds range, uint64_t launch)
+{
+    for (const struct write *write = spoilt; write < spoilt + REMEMBERED_SPOILT; write++)
+        if (write->launch < launch && write->range.base < range.end && range.base < write->range.end)
+            return true;
+    return false;
+}
+
+bool writers_may_have_fed(uint64_t launch)
+{
+    bool is_remembered = false;
+    for (const struct write *write = writes; write < writes + REMEMBERED_WRITES; write++) {
+        bool is_own = write->launch == launch && write->kind <= WRITER_LAUNCH;
+        is_remembered |= is_own;
+        if (is_own && write->kind == WRITER_ONLY_READS && is_spoilt(write->range, launch))
+            return true;
+    }
+    return !is_remembered && is_spoilt((struct device_bounds){0, UINT64_MAX}, launch);
 }
 
 static bool is_later(const struct write *a, const struct write *b)
@@ -77,8 +105,8 @@ struct writer_story writers_tell(uint64_t address, uint64_t launch)
          i++) {
         const struct write *write = &writes[i % REMEMBERED_WRITES];
         const struct write **best = write->kind == WRITER_ANYWHERE ? &anywhere : &latest;
-        if (write->launch < launch && address >= write->range.base && address < write->range.end &&
-            is_later(write, *best))
+        if (write->kind != WRITER_ONLY_READS && write->launch < launch && address >= write->range.base &&
+            address < write->range.end && is_later(write, *best))
             *best = write;
     }
     if (!latest)

@@ -8,8 +8,10 @@
 void writers_note_transfer(uint64_t address, uint64_t size, const struct host_stack *stack);
 /* With NULL, a launch that may write anywhere. */
 void writers_note_launch(const struct checked_launch *launch, uint64_t number);
-/* A launch has stored a NaN. */
-void writers_note_nan(const struct instance *instance, uint64_t address, uint64_t launch);
+/* A launch has stored a NaN or an Inf. */
+void writers_note_not_finite(const struct instance *instance, const struct device_event *event);
+/* Whether the launch could have read one that was reported. */
+bool writers_may_have_fed(uint64_t launch);
 
 struct writer_story {
     char *text;                     /* the caller frees it; NULL if nothing is known */

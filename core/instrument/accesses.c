@@ -77,8 +77,6 @@ static void note_reach(struct kernel_rewrite *kernel, const struct access *acces
 {
     if (access->root->kind == ROOT_ARGUMENT || access->root->kind == ROOT_VARIABLE)
         return;
-    kernel->plan->writes_elsewhere |=
-        access->shape.flags & ACCESS_WRITES && (access->space == PTX_GENERIC || access->space == PTX_GLOBAL);
     kernel->has_generic_access |= access->space == PTX_GENERIC;
     kernel->reaches_anywhere |= access->space != PTX_GENERIC && access->space != PTX_GLOBAL;
 }

@@ -1,4 +1,5 @@
 /* Tells whether arithmetic has given birth to a NaN or an Inf, and records its operands if so. */
+#include "core/instrument/float_library.h"
 #include "core/instrument/float_origin.h"
 #include "core/instrument/fusion.h"
 
@@ -53,56 +54,6 @@ void origin_relay_twin(struct carrying *carrying)
     copy->operands[0] = ptx_sym(ptx_new_like(carrying->builder, twin));
     copy->operands[1] = ptx_sym(twin);
     carrying->twins[relay->operands->symbol->index] = copy->operands->symbol;
-}
-
-/* ---- The math library ---- */
-
-/* It overflows by adding or multiplying by +Inf, so that is a birth; -Inf is a mask. */
-static bool is_overflow(const struct carrying *carrying, const struct ptx_operand *source)
-{
-    enum ptx_type type = carrying->instr->mnemonic->types[0];
-    bool is_literal = source->kind == PTX_OPERAND_F32 || source->kind == PTX_OPERAND_F64;
-    if (!is_literal || ptx_opcode(carrying->instr) == PTX_OP_CVT || (type != PTX_F32 && type != PTX_F64))
-        return false;
-    uint64_t bits = ptx_literal_bits(source, type);
-    return float_class_of(bits, type) == FLOAT_INF && !(bits >> (ptx_type_info(type)->bits - 1));
-}
-
-/* fma(x, +Inf, +Inf) is how a logarithm treats what is not a positive number, and nothing else has it. */
-static bool comes_from_logarithm(const struct pass *pass, const struct ptx_symbol *value, int depth)
-{
-    VEC_EACH (write, ptx_uses_of(&pass->uses, value)->writes) {
-        const struct ptx_operand *operands = (*write)->operands;
-        enum ptx_opcode opcode = ptx_opcode(*write);
-        enum ptx_type format = float_format((*write)->mnemonic->types[0]);
-        if (opcode == PTX_OP_FMA && format && (*write)->count == 4) {
-            struct ptx_operand factor = pass_constant_in(pass, operands[2]),
-                               addend = pass_constant_in(pass, operands[3]);
-            if (!factor.symbol && !addend.symbol && factor.bits == addend.bits &&
-                float_class_of(factor.bits, format) == FLOAT_INF)
-                return true;
-        }
-        for (uint32_t i = 1; depth && (opcode == PTX_OP_SELP || opcode == PTX_OP_MOV) && i < (*write)->count;
-             i++)
-            if (comes_from_logarithm(pass, operands[i].symbol, depth - 1))
-                return true;
-    }
-    return false;
-}
-
-bool origin_is_pole(const struct carrying *carrying, const struct ptx_operand *literal)
-{
-    const struct ptx_stmt *select = carrying->instr;
-    if (ptx_opcode(select) != PTX_OP_SELP)
-        return false;
-    const struct ptx_operand *other = &select->operands[literal == &select->operands[1] ? 2 : 1];
-    /* A mask on a logarithm comes after the logarithm's own selection. */
-    const struct ptx_stmt *before =
-        other->symbol ? ptx_only_write(&carrying->pass->uses, other->symbol) : NULL;
-    if (before && ptx_opcode(before) == PTX_OP_SELP &&
-        !(before->operands[1].symbol && before->operands[2].symbol))
-        return false;
-    return comes_from_logarithm(carrying->pass, other->symbol, 1);
 }
 
 /* ---- Births ---- */
@@ -184,8 +135,7 @@ struct ptx_operand origin_of_arithmetic(struct carrying *carrying, struct flow f
     struct ptx_operand older = ptx_int(0);
     for (uint32_t i = 0; i < flow.count; i++) {
         const struct ptx_operand *source = &carrying->instr->operands[flow.first + i];
-        struct ptx_operand constant = pass_constant_in(carrying->pass, *source);
-        if (!is_overflow(carrying, &constant))
+        if (!library_overflows_with(carrying->pass, carrying->instr, source))
             older = origin_larger(carrying, older, origin_of_operand(carrying, source, result));
     }
     enum ptx_type format = float_format_in(carrying->instr, 1);

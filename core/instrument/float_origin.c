@@ -1,5 +1,7 @@
 #include "core/instrument/float_origin.h"
 
+#include "core/instrument/float_library.h"
+
 static bool is_literal(const struct ptx_operand *operand)
 {
     return operand->kind == PTX_OPERAND_INTEGER || operand->kind == PTX_OPERAND_F32 ||
@@ -20,9 +22,9 @@ struct ptx_operand origin_of_operand(struct carrying *carrying, const struct ptx
                                  : FLOAT_FINITE;
     if (class == FLOAT_FINITE)
         return ptx_int(0);
-    bool is_born =
-        class == FLOAT_NAN ? source->kind != PTX_OPERAND_INTEGER : origin_is_pole(carrying, source);
-    struct site site = {.is_pole = class == FLOAT_INF};
+    bool is_born = class == FLOAT_NAN ? source->kind != PTX_OPERAND_INTEGER
+                                      : library_selects(carrying->pass, carrying->instr, source);
+    struct site site = {.is_pole = class == FLOAT_INF && ptx_literal_bits(source, PTX_F64) >> 63};
     return ptx_int(ORIGIN_FOREIGN_INF | (class == FLOAT_NAN ? ORIGIN_NAN : 0) |
                    (is_born ? origin_born_at(carrying, carrying->instr, site) : 0));
 }
@@ -147,6 +149,8 @@ static struct ptx_operand origin_after(struct carrying *carrying, struct flow fl
         return origin_of_extreme(carrying, flow, result);
     if (flow.kind == FLOW_ARITHMETIC && is_typed)
         return origin_of_arithmetic(carrying, flow, result);
+    if (is_typed && library_flips_exponent(carrying->instr))
+        return origin_of_arithmetic(carrying, (struct flow){FLOW_ARITHMETIC, 1, 1}, result);
     if (ptx_opcode(carrying->instr) == PTX_OP_LD)
         return origin_of_load(carrying, flow, element);
     if (ptx_opcode(carrying->instr) == PTX_OP_CVT)

@@ -47,8 +47,6 @@ struct ptx_operand origin_of_result(struct carrying *carrying, struct float_valu
                                     struct ptx_operand older, uint32_t birth, struct ptx_operand operands);
 struct ptx_operand origin_of_arithmetic(struct carrying *carrying, struct flow flow,
                                         const struct ptx_operand *result);
-/* Whether the instruction selects the -Inf that the math library's logarithms give for zero. */
-bool origin_is_pole(const struct carrying *carrying, const struct ptx_operand *literal);
 /* Gives a copy of a product a twin too. */
 void origin_relay_twin(struct carrying *carrying);
 

@@ -1,5 +1,6 @@
 /* What each instruction does with floats. */
 #include "core/instrument/float_flow.h"
+#include "core/instrument/float_library.h"
 
 enum { MATRIX_OPERANDS = 4 }; /* the result, two factors and an addend */
 
@@ -194,7 +195,8 @@ static bool converts_for_good(const struct float_flow *flow, const struct ptx_st
 {
     const enum ptx_type *types = cvt->mnemonic->types;
     return cvt->count > 1 && ptx_type_info(types[0])->class != PTX_CLASS_FLOAT && float_format(types[1]) &&
-           !float_is(flow, cvt->operands, FLOAT_FEEDS);
+           !float_is(flow, cvt->operands, FLOAT_FEEDS) &&
+           !library_takes_quadrant(flow->pass, cvt->operands->symbol, 0);
 }
 
 struct ptx_operand float_escaping(const struct float_flow *flow, const struct ptx_stmt *instr)

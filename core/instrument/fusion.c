@@ -59,8 +59,28 @@ void fusion_forbid(struct pass *pass)
     }
 }
 
+/* ptxas makes a branch of these before it fuses. */
+static bool hides_branch(const struct ptx_stmt *stmt)
+{
+    enum ptx_opcode opcode = ptx_opcode(stmt);
+    if (opcode == PTX_OP_DIV || opcode == PTX_OP_SQRT || opcode == PTX_OP_RCP)
+        return ptx_type_info(stmt->mnemonic->types[0])->class == PTX_CLASS_FLOAT &&
+               !ptx_has(stmt, "approx") && !ptx_has(stmt, "full");
+    return stmt->kind == PTX_STMT_INSTR && stmt->guard && stmt->mnemonic->traits & PTX_MEMORY;
+}
+
+static void cut_blocks_as_ptxas_does(struct pass *pass)
+{
+    uint32_t cuts = 0;
+    PTX_EACH_STMT (stmt, pass->builder.function->body) {
+        stmt->block += cuts;
+        cuts += hides_branch(stmt);
+    }
+}
+
 struct fusion fusion_find(struct pass *pass)
 {
+    cut_blocks_as_ptxas_does(pass);
     struct fusion fusion = {ARENA_ARRAY(pass->arena, bool, pass->uses.count), pass->uses.count};
     PTX_EACH_INSTR (instr, pass->builder.function->body) {
         bool is_fused = fusion_is_product(instr)
@@ -149,6 +169,7 @@ static void remove_unread(struct pass *pass, const struct fusion *fusion)
 void fusion_restore(struct pass *pass, const struct fusion *fusion)
 {
     pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
+    cut_blocks_as_ptxas_does(pass);
     struct restoration restoration = {pass, fusion, NULL,
                                       ARENA_ARRAY(pass->arena, struct ptx_stmt *, fusion->count)};
     PTX_EACH_INSTR (instr, pass->builder.function->body) {

@@ -1,5 +1,6 @@
 #include "core/instrument/kernel.h"
 
+#include "core/instrument/arguments.h"
 #include "core/instrument/bounds.h"
 #include "core/instrument/calls.h"
 #include "core/instrument/float_flow.h"
@@ -97,6 +98,7 @@ static void run_passes(struct pass *pass)
         float_expose_atomic_sums(pass);
     pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
     struct fusion fusion = fusion_find(pass);
+    arguments_note_uses(pass);
     regions tested = {0};
     if (pass_checks(pass) & (CHECK_NAN | CHECK_INF))
         floats_add_checks(pass);

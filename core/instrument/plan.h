@@ -48,6 +48,12 @@ struct pointer_argument {
     uint32_t is_written;
 };
 
+/* A pointer among a kernel's arguments, and what is done through it. */
+struct buffer_argument {
+    uint32_t argument, offset;
+    bool is_read, is_written;
+};
+
 /* A variable outside global memory. */
 struct owner {
     const char *name; /* NULL for a local array or a parameter */
@@ -75,11 +81,12 @@ struct kernel_plan {
     bool caches_bounds;          /* of pointers other than its arguments */
     bool reaches_unknown_memory; /* such as the driver's own */
     bool has_unseen_accesses;    /* they are among its gaps */
-    bool writes_elsewhere;       /* than through its pointer arguments */
     bool uses_heap;
     enum stack_need stack;
     VEC(struct kernel_parameter) parameters; /* the original's, then the struct device_launch */
     VEC(struct pointer_argument) pointers;
+    VEC(struct buffer_argument) buffers;
+    struct buffer_argument elsewhere; /* all other pointers into global memory */
     VEC(struct site) sites;
     VEC(struct owner) owners;
     VEC(const char *) variables; /* in global or constant memory, that it names */

@@ -96,6 +96,7 @@ static void walk_kernel(struct walk *walk, struct kernel_plan *kernel)
     walk_string(walk, &kernel->gap);
     WALK_VEC(walk, kernel->parameters);
     WALK_VEC(walk, kernel->pointers);
+    WALK_VEC(walk, kernel->buffers);
     WALK_VEC(walk, kernel->sites);
     VEC_EACH (site, kernel->sites)
         walk_site(walk, site);

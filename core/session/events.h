@@ -11,7 +11,7 @@ struct sighting {
     const struct kernel_plan *plan;
     bool has_faulted;        /* the context died of a bad address after an OUTCOME_UNKNOWN */
     bool follows_skip;       /* an access was skipped earlier in the same launch */
-    bool follows_not_finite; /* a NaN or an Inf has been reported before */
+    bool follows_not_finite; /* the launch could read a NaN or an Inf that was reported before */
 };
 
 /* Whether the event's numbers are ones that the kernel could have written. */

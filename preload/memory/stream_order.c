@@ -125,7 +125,7 @@ static bool can_reach(const struct checked_launch *launch, const struct pending 
     if (!launch || launch->kernel->plan->caches_bounds)
         return true;
     VEC_EACH (argument, launch->kernel->plan->pointers)
-        if (launch_pointer(launch, argument) - pending->base <= pending->size)
+        if (launch_pointer(launch, argument->argument, argument->offset) - pending->base <= pending->size)
             return true;
     return false;
 }

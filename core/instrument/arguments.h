@@ -1,0 +1,7 @@
+/* Which pointer arguments a kernel reads and writes through. */
+#pragma once
+
+#include "core/instrument/pass.h"
+
+/* Adds what this function does to the plan. Needs pass->uses. */
+void arguments_note_uses(struct pass *pass);

@@ -1,0 +1,115 @@
+#include "core/instrument/float_library.h"
+
+#include <math.h>
+
+enum { MAX_DEPTH = 3, NEARBY_INSTRUCTIONS = 100, SHORTEST_POLYNOMIAL = 4, QUADRANT_BITS = 15 };
+
+/* NaN for anything but a constant f32 or f64, or an integer. */
+static double constant_in(const struct pass *pass, const struct ptx_stmt *instr, uint32_t index)
+{
+    struct ptx_operand operand =
+        index < instr->count ? pass_constant_in(pass, instr->operands[index]) : (struct ptx_operand){0};
+    if (operand.kind == PTX_OPERAND_INTEGER && !float_format(instr->mnemonic->types[0]))
+        return (double)operand.offset;
+    if (operand.kind != PTX_OPERAND_F32 && operand.kind != PTX_OPERAND_F64)
+        return NAN;
+    uint64_t bits = ptx_literal_bits(&operand, PTX_F64);
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+bool library_overflows_with(const struct pass *pass, const struct ptx_stmt *instr,
+                            const struct ptx_operand *operand)
+{
+    return ptx_opcode(instr) != PTX_OP_CVT && constant_in(pass, instr, operand - instr->operands) == INFINITY;
+}
+
+static bool selects_literal(const struct ptx_stmt *instr)
+{
+    return ptx_opcode(instr) == PTX_OP_SELP && !(instr->operands[1].symbol && instr->operands[2].symbol);
+}
+
+/* fma(x, +Inf, +Inf) is how a logarithm treats what is not a positive number. A mask on a logarithm comes
+ * after the logarithm's own selection, so the search stops at one. */
+static bool comes_from_logarithm(const struct pass *pass, const struct ptx_symbol *value, int depth)
+{
+    VEC_EACH (write, ptx_uses_of(&pass->uses, value)->writes) {
+        enum ptx_opcode opcode = ptx_opcode(*write);
+        if (opcode == PTX_OP_FMA && constant_in(pass, *write, 2) == INFINITY &&
+            constant_in(pass, *write, 3) == INFINITY)
+            return true;
+        bool passes_on = opcode == PTX_OP_MOV || opcode == PTX_OP_MUL ||
+                         (opcode == PTX_OP_SELP && !selects_literal(*write));
+        for (uint32_t i = 1; passes_on && depth < MAX_DEPTH && i < (*write)->count; i++)
+            if (comes_from_logarithm(pass, (*write)->operands[i].symbol, depth + 1))
+                return true;
+    }
+    return false;
+}
+
+static bool is_near_polynomial(const struct ptx_stmt *instr)
+{
+    unsigned terms = 0;
+    for (int is_forwards = 0; is_forwards < 2; is_forwards++) {
+        unsigned seen = 0;
+        for (const struct ptx_stmt *stmt = instr; stmt && seen < NEARBY_INSTRUCTIONS;
+             stmt = is_forwards ? stmt->next : stmt->previous) {
+            seen += stmt->line > 0;
+            terms += stmt->line && ptx_opcode(stmt) == PTX_OP_FMA;
+        }
+    }
+    return terms >= SHORTEST_POLYNOMIAL;
+}
+
+/* The exponentials test their argument against where they overflow, or its sign once it is known to be far
+ * out.
+ */
+static bool is_overflow_test(const struct ptx_stmt *test, double limit, double other)
+{
+    const double float_exponent = 128, double_logarithm = 710.4758600739439;
+    if (ptx_has(test, "gt") || ptx_has(test, "ge"))
+        return isnan(other) && (limit == float_exponent || fabs(limit - double_logarithm) < 1e-9);
+    return ptx_has(test, "lt") ? limit == 0 && (other == 0 || other == -1)
+                               : ptx_has(test, "le") && limit == INFINITY;
+}
+
+bool library_selects(const struct pass *pass, const struct ptx_stmt *select,
+                     const struct ptx_operand *literal)
+{
+    if (ptx_opcode(select) != PTX_OP_SELP || select->count != 4 || !select->operands[3].symbol)
+        return false;
+    const struct ptx_stmt *test = ptx_only_write(&pass->uses, select->operands[3].symbol);
+    if (!test || ptx_opcode(test) != PTX_OP_SETP)
+        return false;
+    uint32_t own = literal - select->operands, other = 3 - own;
+    double limit = constant_in(pass, test, 2);
+    if (constant_in(pass, select, own) == -INFINITY)
+        return limit == 0 && comes_from_logarithm(pass, select->operands[other].symbol, 0);
+    return is_overflow_test(test, limit, constant_in(pass, select, other)) && is_near_polynomial(select);
+}
+
+bool library_flips_exponent(const struct ptx_stmt *instr)
+{
+    const struct ptx_operand *mask = &instr->operands[instr->count - 1];
+    return ptx_opcode(instr) == PTX_OP_XOR && instr->mnemonic->types[0] == PTX_B32 &&
+           mask->kind == PTX_OPERAND_INTEGER && float_class_of(mask->bits, PTX_F32) == FLOAT_INF &&
+           mask->bits <= INT32_MAX;
+}
+
+bool library_takes_quadrant(const struct pass *pass, const struct ptx_symbol *integer, int depth)
+{
+    const struct ptx_register_uses *uses = ptx_uses_of(&pass->uses, integer);
+    VEC_EACH (read, uses->reads) {
+        enum ptx_opcode opcode = ptx_opcode(*read);
+        double mask = constant_in(pass, *read, 2);
+        if (opcode == PTX_OP_AND && mask >= 0 && mask <= QUADRANT_BITS)
+            continue;
+        bool keeps_low_bits =
+            opcode == PTX_OP_CVT || ((opcode == PTX_OP_ADD || opcode == PTX_OP_SHL) && !isnan(mask));
+        if (!keeps_low_bits || depth == MAX_DEPTH ||
+            !library_takes_quadrant(pass, (*read)->operands->symbol, depth + 1))
+            return false;
+    }
+    return uses->reads.count;
+}

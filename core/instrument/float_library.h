@@ -1,0 +1,16 @@
+/* The ways in which CUDA's math library, once inlined, makes an Inf on purpose or discards a conversion.
+ * Anywhere else a literal Inf is a mask. These need pass->uses. */
+#pragma once
+
+#include "core/instrument/float_format.h"
+
+/* Arithmetic with this operand is how the library overflows. */
+bool library_overflows_with(const struct pass *pass, const struct ptx_stmt *instr,
+                            const struct ptx_operand *operand);
+/* The instruction selects this literal Inf for an argument that is out of range, or at a pole. */
+bool library_selects(const struct pass *pass, const struct ptx_stmt *select,
+                     const struct ptx_operand *literal);
+/* The instruction turns zero into Inf by flipping its exponent. */
+bool library_flips_exponent(const struct ptx_stmt *instr);
+/* Only the lowest bits of this integer matter, as they do of a quadrant. */
+bool library_takes_quadrant(const struct pass *pass, const struct ptx_symbol *integer, int depth);

@@ -1,0 +1,93 @@
+"""What the NaN and Inf checks say, and that they leave the arithmetic as it was."""
+
+from pathlib import Path
+
+import pytest
+from assembling import ptx_tool
+from harness import alarms, line_of, places
+from machine_code import expressions, compare_clones
+
+FOLDER = Path(__file__).parent / "checks"
+# The library makes some of their infinite results as a mask is made, so only the cheap mode finds those.
+LIKE_MASKS = {"erfinv", "lgamma", "lgammaf", "logb", "logbf", "pow", "rcbrt", "rhypot", "tgamma", "y1"}
+
+
+def ptx_of(gpudbg, source):
+    return gpudbg.nvcc(source, "-arch=sm_90", "-ptx", name=f"{source.stem}.ptx").read_text()
+
+
+@pytest.mark.no_device
+@pytest.mark.parametrize("checks", ["bounds", "bounds,nan,inf"])
+def test_machine_code_keeps_its_float_expressions(gpudbg, checks):
+    instrumented = ptx_tool(
+        gpudbg.command, "instrument", ptx_of(gpudbg, FOLDER / "fused.cu"), "--checks", checks
+    )
+    by_name = expressions(instrumented)
+    assert any("fused" in first and "rounded" in second for _, first, second in by_name["determinant"])
+    compared = compare_clones(by_name)
+    assert len(compared) == (5 if checks == "bounds" else 10)
+    assert {name: found for name, found in compared.items() if found.differing or found.unmatched} == {}
+
+
+@pytest.mark.no_device
+def test_the_comparison_tells_which_product_is_fused(gpudbg):
+    ptx = ptx_of(gpudbg, FOLDER / "fused.cu")
+    start = ptx.index("mul.f32", ptx.index(".entry determinant"))
+    second = ptx.index("mul.f32", start + 1)
+    choices = [expressions(f"{ptx[:at]}mul.rn{ptx[at + 3 :]}")["determinant"] for at in (start, second)]
+    compared = compare_clones({"k": choices[0], "__gpudbg_cheap0_k": choices[1]})
+    assert compared["__gpudbg_cheap0_k"].differing
+    assert expressions(ptx)["determinant"] in choices
+
+
+@pytest.mark.parametrize("origin", ["exact", "store"])
+def test_math_functions_warn_just_when_their_result_is_not_finite(gpudbg, origin):
+    program = gpudbg.nvcc(FOLDER / "math.cu")
+    assert gpudbg.plain([program, "first"], sim_ptxas=None).returncode == 0
+    done, report = gpudbg.checked([program, "again"], checks="nan,inf", float_origin=origin, sim_ptxas=None)
+    false_alarms, missed = [], set()
+    for name, finite_launch, not_finite in map(str.split, done.stdout.splitlines()):
+        own = [finding for finding in report["findings"] if finding["kernel"] == name]
+        false_alarms += [finding for finding in own if finding["launch"] == int(finite_launch)]
+        # Where it got out, -Inf cannot be told from a mask, and is a note.
+        warned = [f for f in own if f["severity"] == "warning" or "may be a mask" in f.get("remark", "")]
+        if sum(finding["count"] for finding in warned) < int(not_finite):
+            missed.add(name.removeprefix("of_"))
+    assert len(done.stdout.splitlines()) > 100
+    assert not false_alarms
+    assert missed <= (LIKE_MASKS if origin == "exact" else set())
+
+
+def test_cheap_mode_names_the_store_in_every_format(gpudbg):
+    if int(gpudbg.arch[3:]) < 90:
+        pytest.skip("it needs compute capability 9.0")
+    program = gpudbg.nvcc(FOLDER / "floats.cu")
+    _, buggy = gpudbg.checked([program, "1"], float_origin="store")
+    kernels = {finding["kernel"].partition("(")[0] for finding in alarms(buggy)}
+    assert kernels >= {"difference", "far_from_home", "halves", "brain_floats", "narrowed", "product"}
+    assert "discarded" not in kernels
+    assert all("GPUDBG_FLOAT_ORIGIN=exact" in finding["detail"] for finding in alarms(buggy))
+    gpudbg.expect_clean([program, "0"], float_origin="store")
+
+
+@pytest.mark.parametrize(
+    ("maker", "element", "story", "call"),
+    [
+        ("host", 5, "a copy or fill from the host put it there", "cudaMemcpy(middle"),
+        ("kernel", 0, "launch 1 (take_root(float*, float const*)) stored a NaN", "take_root<<<"),
+    ],
+)
+def test_a_nan_from_memory_is_traced_once(gpudbg, maker, element, story, call):
+    source = FOLDER / "passed_on.cu"
+    _, report = gpudbg.checked([gpudbg.nvcc(source), maker], checks="nan")
+    (note,) = [finding for finding in report["findings"] if finding["severity"] == "note"]
+    assert f"from allocation #2, element {element};" in note["detail"]
+    assert story in note["remark"]
+    assert (source.name, line_of(source, call)) in places(note)
+    assert len(alarms(report)) == (1 if maker == "host" else 2)
+
+
+def test_cheap_mode_tells_passing_on_from_another_birth(gpudbg):
+    _, report = gpudbg.checked([gpudbg.nvcc(FOLDER / "passed_on.cu"), "kernel"], float_origin="store")
+    severities = {finding["kernel"].partition("(")[0]: finding["severity"] for finding in report["findings"]}
+    assert severities == {"take_root": "warning", "scale": "note", "shift": "note", "unrelated": "warning"}
