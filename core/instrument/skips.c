@@ -24,6 +24,17 @@ static void complete_mbarrier(struct ptx_builder *builder, const struct ptx_stmt
     ptx_guard(PTX_EMIT(builder, complete, copy->operands[3], copy->operands[2]), guard, false);
 }
 
+static bool reads_own_result(const struct ptx_stmt *instr)
+{
+    for (uint32_t i = 0; i < ptx_element_count(instr->operands); i++)
+        for (uint32_t j = 1; j < instr->count; j++)
+            for (uint32_t k = 0; k < ptx_element_count(&instr->operands[j]); k++)
+                if (ptx_element_at(instr->operands, i)->symbol ==
+                    ptx_element_at(&instr->operands[j], k)->symbol)
+                    return true;
+    return false;
+}
+
 /* A load that is skipped gives zero. */
 static void emit_skippable(struct pass *pass, const struct ptx_stmt *instr, struct ptx_symbol *skipped,
                            uint32_t bits)
@@ -37,8 +48,12 @@ static void emit_skippable(struct pass *pass, const struct ptx_stmt *instr, stru
     if (instr->guard)
         runs = pass_emit_both(
             pass, (struct ptx_operand){.symbol = instr->guard, .negated = instr->guard_negated}, runs);
+    /* ptxas takes a register that is only written under guards to be live from the function's start. */
+    bool is_cleared = ptx_result_of(instr) && !instr->guard && !reads_own_result(instr);
+    if (is_cleared)
+        ptx_emit_zero(builder, ptx_result_of(instr), NULL);
     ptx_guard(ptx_emit_copy(builder, instr), runs.symbol, runs.negated);
-    if (ptx_result_of(instr))
+    if (ptx_result_of(instr) && !is_cleared)
         ptx_emit_zero(builder, ptx_result_of(instr), is_skipped.symbol);
     if (instr->count > 3 && ptx_has(instr, "mbarrier::complete_tx::bytes"))
         complete_mbarrier(builder, instr, is_skipped.symbol);

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from assembling import ptx_tool
 from harness import alarms, line_of, places
-from machine_code import expressions, compare_clones
+from machine_code import compare_clones, expressions
 
 FOLDER = Path(__file__).parent / "checks"
 # The library makes some of their infinite results as a mask is made, so only the cheap mode finds those.
