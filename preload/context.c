@@ -19,8 +19,7 @@ struct pinned {
 struct context *contexts;
 static atomic_bool has_unknown_memory;
 
-/* Gives the host's address, or NULL. */
-static void *pin(struct context *context, size_t size, CUdeviceptr *address, struct diag *diag)
+void *context_pin(struct context *context, size_t size, CUdeviceptr *address, struct diag *diag)
 {
     struct pinned *pinned = malloc(sizeof *pinned);
     void *host =
@@ -54,7 +53,8 @@ static void publish_reuse(const struct allocations *all)
 static void pin_mirror(struct context *context, uint32_t capacity, struct diag *diag)
 {
     AUTO_VISIT struct visit visit = driver_visit(context->handle);
-    context->next_nodes = pin(context, capacity * sizeof(struct range_node), &context->next_table, diag);
+    context->next_nodes =
+        context_pin(context, capacity * sizeof(struct range_node), &context->next_table, diag);
 }
 
 /* Without a mirror, kernels know no allocation but those of their arguments. Needs the state lock. */
@@ -201,9 +201,9 @@ static bool set_up(struct context *context, struct diag *diag)
         return diag_fail(diag, "gpudbg could not set itself up on the device: %s", driver_error_name(result));
     if (!make_room())
         return diag_fail(diag, "out of memory");
-    context->markers = pin(context, MARKER_SLOTS * sizeof(uint32_t), &context->markers_address, diag);
+    context->markers = context_pin(context, MARKER_SLOTS * sizeof(uint32_t), &context->markers_address, diag);
     if (context->markers)
-        context->mailbox = pin(context, sizeof(struct mailbox), &context->mailbox_address, diag);
+        context->mailbox = context_pin(context, sizeof(struct mailbox), &context->mailbox_address, diag);
     if (context->mailbox)
         pin_mirror(context, process.allocations.table.capacity, diag);
     return context->next_nodes;

@@ -34,6 +34,8 @@ extern struct context *contexts;
 /* These need the device lock. The first gives the current context's state, making it if need be. */
 struct context *context_get(struct diag *diag);
 struct context *context_find(CUcontext handle);
+/* Zeroed host memory that kernels reach at `*address`, for as long as the context lasts; or NULL. */
+void *context_pin(struct context *context, size_t size, CUdeviceptr *address, struct diag *diag);
 /* Once the driver has destroyed the context. */
 void context_drop(struct context *context);
 

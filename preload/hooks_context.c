@@ -1,6 +1,7 @@
 /* Synchronisation, and the end of a context. */
 #include "preload/completion.h"
 #include "preload/handles.h"
+#include "preload/inspect/inspector.h"
 #include "preload/memory/guard_zones.h"
 #include "preload/memory/memory.h"
 #include "preload/process.h"
@@ -37,6 +38,7 @@ static void forget(CUcontext handle)
     handles_drop_context(handle);
     stack_limit_forget(handle);
     completion_forget(handle);
+    inspector_end_context(handle);
     struct context *context = context_find(handle);
     if (context)
         context_drop(context);

@@ -1,5 +1,6 @@
 /* Instantiating, changing, launching and destroying graphs. */
 #include "preload/graph.h"
+#include "preload/inspect/inspector.h"
 #include "preload/memory/flights.h"
 #include "preload/memory/guard_zones.h"
 #include "preload/memory/memory.h"
@@ -140,6 +141,19 @@ static struct launch_record count_node(const struct graph_node *node, uint64_t n
     return launch_count(&launch, number);
 }
 
+static struct inspection prepare_inspection(const struct graph *graph, uint64_t number, CUstream stream)
+{
+    struct inspection inspection = {.stream = stream, .is_replay = true};
+    EACH_NODE (node, graph)
+        if (graph_node_launches(node))
+            inspection_add_launch(&inspection, &node->launch, NULL, number++);
+    inspection_prepare(&inspection);
+    EACH_NODE (node, graph)
+        if (!node->is_disabled)
+            inspection_add_transfer(&inspection, node->transfer.transfer.to.address);
+    return inspection;
+}
+
 static CUresult replay(const struct call *call, struct graph *graph, CUstream stream,
                        struct launch_record *records)
 {
@@ -163,12 +177,15 @@ static CUresult replay(const struct call *call, struct graph *graph, CUstream st
             guard_zones_prepare(NULL, &records[counted]);
         counted++;
     }
+    struct inspection inspection = prepare_inspection(graph, first, call_stream(call, stream));
     CUresult result = real(graph->exec, stream);
     if (result == CUDA_SUCCESS) {
         graph_note_frees(graph);
         flights_add(records, counted, call_stream(call, stream));
-        return result;
     }
+    inspection_finish(&inspection, result == CUDA_SUCCESS);
+    if (result == CUDA_SUCCESS)
+        return result;
     while (counted)
         launch_take_back(&records[--counted]);
     launch_return_numbers(first, count);

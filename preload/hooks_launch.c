@@ -1,4 +1,5 @@
 /* Launches of single kernels. */
+#include "preload/inspect/inspector.h"
 #include "preload/launch.h"
 #include "preload/memory/faults.h"
 #include "preload/memory/flights.h"
@@ -48,6 +49,9 @@ CUresult hook_launch(const struct call *call, enum launch_form form, const CUlau
                               extra};
     struct checked_launch launch = launch_prepare(&request);
     uint64_t number = launch_take_numbers(1);
+    struct inspection inspection = {.stream = request.stream};
+    inspection_add_launch(&inspection, &launch, &request, number);
+    inspection_prepare(&inspection);
     const char *hindrance = launch.clone ? launch_hindrance(&launch, number) : NULL;
     if (hindrance)
         launch_give_up(&launch, hindrance);
@@ -71,10 +75,11 @@ CUresult hook_launch(const struct call *call, enum launch_form form, const CUlau
         faults_describe_launch(record.kernel, config);
     }
     launch_release(&launch);
-    if (result != CUDA_SUCCESS)
-        return result;
-    flights_add(&record, 1, request.stream);
-    completion_expect(&record, 1, request.stream);
+    if (result == CUDA_SUCCESS)
+        flights_add(&record, 1, request.stream);
+    inspection_finish(&inspection, result == CUDA_SUCCESS);
+    if (result == CUDA_SUCCESS)
+        completion_expect(&record, 1, request.stream);
     return result;
 }
 

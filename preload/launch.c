@@ -155,6 +155,8 @@ void launch_give_up(struct checked_launch *launch, const char *why)
 
 const char *launch_hindrance(const struct checked_launch *launch, uint64_t number)
 {
+    if (!process.options.checks)
+        return NO_CHECK_REASON;
     if (!launch_list_selects(process.options.launches, number))
         return "GPUDBG_LAUNCHES leaves it out";
     if (!stack_limit_fits(launch->context, launch->kernel->plan->stack))

@@ -3,6 +3,7 @@
 #include "core/report/quiet_write.h"
 #include "core/session/printable.h"
 #include "preload/driver.h"
+#include "preload/inspect/inspector.h"
 #include "preload/memory/memory.h"
 #include "preload/watch.h"
 
@@ -99,6 +100,7 @@ static bool end_session(void)
     HOLD(state_lock);
     watch_take_events();
     memory_end_process();
+    inspector_end_process();
     is_checking = false;
     session_end(process.session);
     return session_tally(process.session, 0).by_severity[SEVERITY_ERROR] > 0;

@@ -40,7 +40,8 @@ static bool read_code(struct program *program, const struct call *call, const st
                       struct diag *diag)
 {
     AUTO_TEXT struct text file = {0};
-    if (!process.options.checks)
+    /* The inspector takes element types from the code, though it is not run. */
+    if (!process.options.checks && !process.options.inspect)
         return diag_fail(diag, NO_CHECK_REASON);
     if (is_in_closed_library(call->caller) || is_in_closed_library(load->image))
         return diag_fail(diag, CLOSED_LIBRARY_REASON);

@@ -2,6 +2,7 @@
 
 #include "core/session/events.h"
 #include "preload/completion.h"
+#include "preload/inspect/inspector.h"
 #include "preload/memory/faults.h"
 #include "preload/process.h"
 #include "preload/writers.h"
@@ -195,6 +196,7 @@ static void take_events(void)
 {
     HOLD(state_lock);
     watch_take_events();
+    inspector_take_results();
 }
 
 static void read_all_counts(const struct context *context, bool is_last)
@@ -257,6 +259,7 @@ static void *keep_watch(void *unused)
         if (!process_is_checking())
             return unused;
         watch_take_events();
+        inspector_take_results();
         session_show(process.session, patience_ns);
         session_checkpoint(process.session);
     }

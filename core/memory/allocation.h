@@ -3,6 +3,7 @@
 
 #include "core/base/text.h"
 #include "core/device/layout.h"
+#include "core/inspect/element.h"
 
 enum allocation_kind {
     ALLOCATION_DEVICE,
@@ -33,6 +34,8 @@ struct allocation {
     uint64_t shadow; /* `written` as it was at first */
     int shadow_device;
     void *pool;
+    struct element_evidence element;
+    uint64_t typed_by; /* the launch that last told of `element` */
     bool lacks_shadow, has_filled_guard, is_in_graph, has_ended_with_context;
 
     /* Set by the map. */

@@ -1,3 +1,4 @@
+#include "core/inspect/buffer_json.h"
 #include "core/report/encode.h"
 #include "core/report/json_text.h"
 #include "core/report/render.h"
@@ -14,6 +15,25 @@ static json_t *findings_json(const struct report *report)
         }
     }
     return findings.json;
+}
+
+static void encode_buffers(struct encoder *whole, const struct report *report)
+{
+    struct encoder buffers = {json_array()}, inspection = {json_object()};
+    struct inspection_gaps gaps = {0};
+    for (const struct run *run = report->runs; run; run = run->hh.next) {
+        for (const struct buffer_record *record = run->buffers.records; record; record = record->hh.next) {
+            struct encoder object = {json_object()};
+            encode_buffer_record(&object, record);
+            encode_string(&object, "session", run->session);
+            encode_element(&buffers, object.json);
+        }
+        gaps.unlisted_buffers += run->buffers.gaps.unlisted_buffers;
+        gaps.missed_scans += run->buffers.gaps.missed_scans;
+    }
+    encode_inspection_gaps(&inspection, &gaps);
+    encode_member(whole, "buffers", buffers.json);
+    encode_member(whole, "inspection", inspection.json);
 }
 
 static json_t *runs_json(const struct report *report)
@@ -37,6 +57,7 @@ void render_json_report(struct text *out, const struct report *report, const str
     encode_coverage(&coverage, &totals->coverage);
     encode_member(&whole, "findings", findings_json(report));
     encode_member(&whole, "coverage", coverage.json);
+    encode_buffers(&whole, report);
     encode_member(&whole, "complete", json_boolean(!totals->incomplete_runs));
     encode_member(&whole, "runs", runs_json(report));
     encode_number(&whole, "damaged_lines", report->damaged_lines);

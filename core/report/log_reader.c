@@ -1,5 +1,6 @@
 #include "core/report/log_reader.h"
 
+#include "core/inspect/buffer_json.h"
 #include "core/report/decode.h"
 #include "core/report/log_format.h"
 #include "core/session/printable.h"
@@ -66,6 +67,16 @@ static void read_coverage(struct decoder *decoder, struct run *run, const json_t
     run->coverage = decode_coverage(decoder, record);
 }
 
+static void read_buffer(struct decoder *decoder, struct run *run, const json_t *record)
+{
+    decode_buffer_record(decoder, record, &run->buffers);
+}
+
+static void read_inspection(struct decoder *decoder, struct run *run, const json_t *record)
+{
+    run->buffers.gaps = decode_inspection_gaps(decoder, record);
+}
+
 static void read_end(struct decoder *decoder, struct run *run, const json_t *record)
 {
     (void)decoder, (void)record;
@@ -77,7 +88,8 @@ static const struct record_type {
     void (*read)(struct decoder *decoder, struct run *run, const json_t *record);
 } record_types[] = {
     {"session", read_session},   {"finding", read_finding}, {"count", read_count},
-    {"coverage", read_coverage}, {"end", read_end},
+    {"coverage", read_coverage}, {"buffer", read_buffer},   {"inspection", read_inspection},
+    {"end", read_end},
 };
 
 static struct run *find_or_add_run(struct report *report, const char *session)
@@ -235,6 +247,7 @@ static void free_run(struct run *run)
         entry = next;
     }
     coverage_release(&run->coverage);
+    ledger_release(&run->buffers);
     free(run->session);
     free(run->program);
     free(run->host);

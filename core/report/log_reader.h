@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/base/diag.h"
+#include "core/inspect/ledger.h"
 #include "core/session/finding.h"
 
 #include <stdio.h>
@@ -22,6 +23,7 @@ struct run {
     bool complete;
     struct logged_finding *findings;
     struct coverage coverage;
+    struct ledger buffers;
     UT_hash_handle hh;
 };
 

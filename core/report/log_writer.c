@@ -1,5 +1,6 @@
 #include "core/report/log_writer.h"
 
+#include "core/inspect/buffer_json.h"
 #include "core/report/encode.h"
 #include "core/report/json_text.h"
 #include "core/report/log_format.h"
@@ -200,6 +201,24 @@ bool log_write_finding(struct log_writer *log, const struct finding *finding, st
         return false;
     struct encoder record = new_record(log, "finding");
     encode_finding(&record, finding);
+    return write_record(log, record, diag);
+}
+
+bool log_write_buffer(struct log_writer *log, const struct buffer_record *buffer, struct diag *diag)
+{
+    if (!log_start(log, diag))
+        return false;
+    struct encoder record = new_record(log, "buffer");
+    encode_buffer_record(&record, buffer);
+    return write_record(log, record, diag);
+}
+
+bool log_write_inspection_gaps(struct log_writer *log, const struct inspection_gaps *gaps, struct diag *diag)
+{
+    if (!log_start(log, diag))
+        return false;
+    struct encoder record = new_record(log, "inspection");
+    encode_inspection_gaps(&record, gaps);
     return write_record(log, record, diag);
 }
 

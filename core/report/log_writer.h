@@ -6,6 +6,7 @@
 #pragma once
 
 #include "core/base/diag.h"
+#include "core/inspect/ledger.h"
 #include "core/session/finding.h"
 
 /* Touches no file. `checks` is the mask that the session record shows. NULL when memory runs out. */
@@ -16,6 +17,10 @@ void log_writer_free(struct log_writer *log);
 bool log_start(struct log_writer *log, struct diag *diag);
 /* The path as it was given, once the log has been started; NULL before. */
 const char *log_started_path(const struct log_writer *log);
+
+/* These two start the log if need be. A later buffer with the same id replaces the earlier. */
+bool log_write_buffer(struct log_writer *log, const struct buffer_record *buffer, struct diag *diag);
+bool log_write_inspection_gaps(struct log_writer *log, const struct inspection_gaps *gaps, struct diag *diag);
 
 /* Starts the log if need be. A later finding with the same id replaces the earlier. */
 bool log_write_finding(struct log_writer *log, const struct finding *finding, struct diag *diag);

@@ -1,3 +1,4 @@
+#include "core/inspect/buffer_text.h"
 #include "core/report/render.h"
 #include "core/report/text_lines.h"
 #include "core/session/printable.h"
@@ -40,10 +41,11 @@ void render_text_report(struct text *out, const struct report *report, const str
 {
     uint64_t number = 1;
     for (const struct run *run = report->runs; run; run = run->hh.next, number++) {
-        if (totals->runs > 1 && (run->findings || !run->complete))
+        if (totals->runs > 1 && (run->findings || run->buffers.records || !run->complete))
             add_run_heading(out, run, number);
         for (const struct logged_finding *entry = run->findings; entry; entry = entry->hh.next)
             render_finding(out, &entry->finding);
+        render_ledger(out, &run->buffers, SIZE_MAX);
     }
     add_caveats(out, report, totals);
     render_summary(out, &totals->tally, &totals->coverage, NULL);

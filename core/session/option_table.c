@@ -1,5 +1,6 @@
 #include "core/session/option_table.h"
 
+#include "core/inspect/buffer_list.h"
 #include "core/session/log_path.h"
 #include "core/session/selection.h"
 
@@ -40,6 +41,12 @@ const struct option_row option_table[] = {
      .help = "The launches to check, numbered from 1: `5,100-200,1000-`.",
      .allowed = "a list of numbers from 1 and ranges, such as 5,100-200,1000-", .null_word = "all",
      .valid = launch_list_valid},
+    {"INSPECT", OPTION_TEXT, FIELD(inspect), "BUFFERS", "none",
+     .help =
+         "The buffers to take statistics of after each launch: `all`, or a list of numbers and name globs, "
+         "such as `#3,weights*`.",
+     .allowed = "all, or a list of buffers' numbers and names, such as #3,weights*", .null_word = "none",
+     .valid = buffer_list_valid},
     {"QUARANTINE", OPTION_SIZE, FIELD(quarantine), "SIZE", "512M",
      .help = "How much freed memory is kept from the driver, so that a use after free meets no new owner. "
              "It is given up when the program needs it."},
@@ -71,7 +78,6 @@ const struct option_row option_table[] = {
     {.name = "PRINT_PER_THREAD"},
     {.name = "BREAK"},
     {.name = "WATCH"},
-    {.name = "INSPECT"},
     {.name = "TRACE"},
     {.name = "RECORD"},
     {.name = "TOOLS"},

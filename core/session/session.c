@@ -173,6 +173,20 @@ struct tally session_tally(const struct session *session, uint64_t launch)
     return tally;
 }
 
+void session_log_buffer(struct session *session, const struct buffer_record *buffer)
+{
+    struct diag diag;
+    if (session->log)
+        note_log_result(session, log_write_buffer(session->log, buffer, &diag), &diag);
+}
+
+void session_log_inspection_gaps(struct session *session, const struct inspection_gaps *gaps)
+{
+    struct diag diag;
+    if (session->log)
+        note_log_result(session, log_write_inspection_gaps(session->log, gaps, &diag), &diag);
+}
+
 static struct gap_entry *add_gap(struct session *session, struct coverage_gap gap)
 {
     struct coverage *coverage = &session->coverage;

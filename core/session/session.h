@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/base/text.h"
+#include "core/inspect/ledger.h"
 #include "core/session/finding.h"
 #include "core/session/options.h"
 
@@ -26,6 +27,9 @@ struct finding *session_add(struct session *session, const char *key, struct fin
 void session_count(struct session *session, struct finding *finding, uint64_t more);
 /* Counts the findings of one launch, or of all for 0. */
 struct tally session_tally(const struct session *session, uint64_t launch);
+
+void session_log_buffer(struct session *session, const struct buffer_record *buffer);
+void session_log_inspection_gaps(struct session *session, const struct inspection_gaps *gaps);
 
 /* `gap` is why the launch was not fully checked, or NULL. `change` is 1, or -1 to take a launch back. */
 void session_count_launch(struct session *session, const char *kernel, const char *gap, bool partial,

@@ -11,13 +11,14 @@
 #define GPUDBG_GPUDBG_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #ifndef GPUDBG_DISABLE
 #include <dlfcn.h>
 #endif
 
 /* Goes up when functions are added. */
-#define GPUDBG_INTERFACE_VERSION 1
+#define GPUDBG_INTERFACE_VERSION 2
 
 typedef enum gpudbg_status {
     GPUDBG_DONE = 0,
@@ -26,6 +27,39 @@ typedef enum gpudbg_status {
 } gpudbg_status;
 
 typedef enum gpudbg_access { GPUDBG_READ_WRITE = 0, GPUDBG_READ_ONLY = 1 } gpudbg_access;
+
+typedef enum gpudbg_type {
+    GPUDBG_UNKNOWN_TYPE = 0,
+    GPUDBG_F16 = 1,
+    GPUDBG_BF16 = 2,
+    GPUDBG_F32 = 3,
+    GPUDBG_F64 = 4,
+    GPUDBG_I8 = 5,
+    GPUDBG_I16 = 6,
+    GPUDBG_I32 = 7,
+    GPUDBG_I64 = 8,
+    GPUDBG_U8 = 9,
+    GPUDBG_U16 = 10,
+    GPUDBG_U32 = 11,
+    GPUDBG_U64 = 12
+} gpudbg_type;
+
+#define GPUDBG_MAX_RANK 8
+
+typedef struct gpudbg_census {
+    uint64_t count;
+    uint64_t first; /* the lowest index in C order; 0 if there is none */
+} gpudbg_census;
+
+typedef struct gpudbg_statistics {
+    gpudbg_type type; /* if it is unknown, nothing was scanned, and the counts are 0 */
+    uint64_t count, finite;
+    double min, max, mean,
+        std; /* of the finite elements, or NaN if there are none; `std` divides by `finite` */
+    gpudbg_census nan, plus_inf, minus_inf;
+    uint64_t went_bad_at; /* the first launch that was seen to write a NaN or a +Inf there, or 0 */
+    uint64_t reserved[8];
+} gpudbg_statistics;
 
 #ifdef GPUDBG_DISABLE
 #define GPUDBG_FUNCTION_(name, parameters, arguments)            \
@@ -90,6 +124,28 @@ GPUDBG_FUNCTION_(protect, (const void *base, gpudbg_access access), (base, acces
 
 /* Something that gpudbg cannot see, such as a network card, writes these bytes. */
 GPUDBG_FUNCTION_(mark_written, (const void *base, size_t size), (base, size))
+
+/* ---- The buffer inspector. A buffer runs from `base` to the end of its allocation or block, unless it is
+ * declared with a shape. ---- */
+
+/* `shape` has `rank` lengths, in C order. With rank 0 it may be NULL, and only the type is declared. */
+GPUDBG_FUNCTION_(declare_buffer, (const void *base, gpudbg_type type, int rank, const size_t *shape),
+                 (base, type, rank, shape))
+/* Takes its statistics after each launch that may use it, or stops that, whatever GPUDBG_INSPECT says. */
+GPUDBG_FUNCTION_(watch_buffer, (const void *base), (base))
+GPUDBG_FUNCTION_(unwatch_buffer, (const void *base), (base))
+
+/* These two take the buffer as the work so far in `stream` leaves it, and wait for that. `stream` is a
+ * cudaStream_t or a CUstream that is not being captured; NULL is the legacy default stream. `out` may be NULL. */
+GPUDBG_FUNCTION_(inspect_buffer, (const void *base, void *stream, gpudbg_statistics *out), (base, stream, out))
+/* As a NumPy .npy file. bf16 becomes f32, and a buffer of unknown type becomes bytes. */
+GPUDBG_FUNCTION_(save_buffer, (const void *base, void *stream, const char *path), (base, stream, path))
+
+/* The same statistics for an array on the host. `name` and `out` may be NULL. */
+GPUDBG_FUNCTION_(scan_f32, (const float *values, size_t count, const char *name, gpudbg_statistics *out),
+                 (values, count, name, out))
+GPUDBG_FUNCTION_(scan_f64, (const double *values, size_t count, const char *name, gpudbg_statistics *out),
+                 (values, count, name, out))
 
 /* clang-format on */
 

@@ -53,9 +53,13 @@ void host_finding_add(struct host_finding finding)
     AUTO_TEXT struct text key = {0};
     text_format(&key, "host %p %s %s", (const void *)finding.stack, finding.message,
                 finding.kernel ? finding.kernel : "");
-    struct finding *known = session_find(process.session, text_string(&key));
-    struct finding *added =
-        known ? known : session_add(process.session, text_string(&key), describe(&finding));
+    host_finding_add_as(text_string(&key), finding);
+}
+
+void host_finding_add_as(const char *key, struct host_finding finding)
+{
+    struct finding *known = session_find(process.session, key);
+    struct finding *added = known ? known : session_add(process.session, key, describe(&finding));
     if (!added)
         return;
     session_count(process.session, added, finding.count ? finding.count : 1);

@@ -19,6 +19,8 @@ struct host_finding {
 
 /* Those with the same message, kernel and stack are one. Needs the state lock. */
 void host_finding_add(struct host_finding finding);
+/* Likewise, but those with the same key are one. */
+void host_finding_add_as(const char *key, struct host_finding finding);
 
 /* Adds `allocation #2 (400 bytes)`. */
 void text_add_buffer(struct text *text, const struct allocation *buffer);

@@ -1,5 +1,6 @@
 /* Frees: good ones, which go into the quarantine, and bad ones. */
 #include "preload/hooks.h"
+#include "preload/inspect/inspector.h"
 #include "preload/memory/findings.h"
 #include "preload/memory/guard_zones.h"
 #include "preload/memory/quarantine.h"
@@ -149,6 +150,7 @@ CUresult hook_free(const struct call *call, CUdeviceptr address, enum allocation
     const struct allocation *freed = &freeing.was;
     if (!freed->number)
         return judge(call, address, send(call, as_unchecked(address), kind));
+    inspector_note_free();
     CUresult result;
     if (!can_hold(freed, kind) || !hold(call, freed, kind, &result)) {
         guard_zones_drop(freed);

@@ -1,24 +1,7 @@
 /* What the functions of gpudbg.h find by name. Programs depend on these for good: add, and never change. */
-#define GPUDBG_DISABLE
-#include "include/gpudbg/gpudbg.h"
-#include "preload/memory/pools.h"
+#include "preload/interface.h"
 
-#include <errno.h>
-
-#define DEFINE(name, parameters, action)                                                                  \
-    EXPORTED gpudbg_status gpudbg_v1_##name parameters;                                                   \
-    _Static_assert(__builtin_types_compatible_p(__typeof__(gpudbg_v1_##name), __typeof__(gpudbg_##name)), \
-                   #name);                                                                                \
-    gpudbg_status gpudbg_v1_##name parameters                                                             \
-    {                                                                                                     \
-        __attribute__((unused)) const char *call = "gpudbg_" #name;                                       \
-        int saved_errno = errno;                                                                          \
-        gpudbg_status status = !pools_are_tracked() ? GPUDBG_ABSENT                                       \
-                               : (action)           ? GPUDBG_DONE                                         \
-                                                    : GPUDBG_REFUSED;                                               \
-        errno = saved_errno;                                                                              \
-        return status;                                                                                    \
-    }
+#define DEFINE(name, parameters, action) DEFINE_CALL(name, parameters, pools_are_tracked(), action)
 
 EXPORTED gpudbg_status gpudbg_v1_probe(void);
 

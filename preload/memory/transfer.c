@@ -1,6 +1,7 @@
 #include "preload/memory/transfer.h"
 
 #include "preload/hooks.h"
+#include "preload/inspect/inspector.h"
 #include "preload/memory/findings.h"
 #include "preload/memory/shadow.h"
 #include "preload/process.h"
@@ -107,6 +108,8 @@ bool transfer_begin(const struct call *call, const struct transfer *transfer, CU
     if (shadow_owner(transfer->to.address) && !is_capturing(call, stream))
         shadow_mark(&transfer->to, call_stream(call, stream));
     note_writer(&transfer->to);
+    if (inspector_has_scans() && !is_capturing(call, stream))
+        inspector_note_transfer(transfer->to.address, call_stream(call, stream));
     return true;
 }
 
