@@ -17,6 +17,7 @@ struct step {
 struct trail {
     const struct ptx_uses *uses;
     bool is_forward;
+    bool is_in_vector; /* so an instruction that only moves it proves nothing by naming a float type */
     struct step steps[MOST_STEPS];
     uint32_t count;
     enum element_type float_type; /* the widest, since the upper half of an f64 may be tested as an f32 */
@@ -169,6 +170,13 @@ static void cross_integer_work(struct trail *trail, const struct ptx_stmt *instr
         follow_each(trail, &instr->operands[i], step);
 }
 
+static bool only_moves(const struct ptx_stmt *instr)
+{
+    enum ptx_opcode opcode = ptx_opcode(instr);
+    return opcode == PTX_OP_LD || opcode == PTX_OP_LDU || opcode == PTX_OP_ST || opcode == PTX_OP_MOV ||
+           opcode == PTX_OP_SELP;
+}
+
 /* The value is the instruction's operand at `place`. */
 static void cross(struct trail *trail, const struct ptx_stmt *instr, uint32_t place, struct step step)
 {
@@ -178,7 +186,9 @@ static void cross(struct trail *trail, const struct ptx_stmt *instr, uint32_t pl
         trail->is_address |= step.is_same && step.bits == 64;
         return;
     }
-    if (ptx_type_info(type)->class == PTX_CLASS_FLOAT) {
+    bool is_float = ptx_type_info(type)->class == PTX_CLASS_FLOAT;
+    trail->meets_float |= is_float;
+    if (is_float && !(trail->is_in_vector && only_moves(instr))) {
         meet_float(trail, float_element(type), step);
     } else if (opcode == PTX_OP_MOV && instr->count == 2) {
         cross_move(trail, instr, step);
@@ -230,7 +240,9 @@ static struct element_evidence judge_value(const struct pass *pass, const struct
     enum ptx_type type = access->mnemonic->types[0];
     const struct ptx_type_info *info = ptx_type_info(type);
     struct step step = {.bits = info->bits, .is_same = true};
-    struct trail trail = {.uses = &pass->uses, .is_forward = is_loaded};
+    struct trail trail = {.uses = &pass->uses,
+                          .is_forward = is_loaded,
+                          .is_in_vector = access->mnemonic->vector > 1 && only_moves(access)};
     if (info->class == PTX_CLASS_FLOAT)
         trail.meets_float = true;
     else if (integer_hint(access) || (is_loaded && info->class == PTX_CLASS_SIGNED))
@@ -239,7 +251,7 @@ static struct element_evidence judge_value(const struct pass *pass, const struct
         meet_integer(&trail, type, false, step);
     follow(&trail, value, step);
     walk(&trail);
-    if (trail.float_type || info->class == PTX_CLASS_FLOAT)
+    if (trail.float_type || (info->class == PTX_CLASS_FLOAT && !trail.is_in_vector))
         return (struct element_evidence){.type = trail.float_type ? trail.float_type : float_element(type)};
     return trail.meets_float || trail.is_address ? (struct element_evidence){0} : trail.integer;
 }

@@ -164,7 +164,7 @@ def test_types_come_from_the_code_and_are_never_guessed(gpudbg, capability):
     """From sm_100 on, nvcc gives no load or store a float's type."""
     program = build(gpudbg, "types", *([f"-arch=compute_{capability}"] if capability else []))
     done, report = gpudbg.checked(program, inspect="all", checks="none", sim_arch=capability)
-    assert (done.returncode, len(report["buffers"])) == (0, 54), output_of(done)
+    assert (done.returncode, len(report["buffers"])) == (0, 58), output_of(done)
     found = {each["name"]: each["element"] + "?" * each.get("sign_unknown", 0) for each in report["buffers"]}
     assert not {name: kind for name, kind in found.items() if kind not in name.split()[0].split("|")}
 

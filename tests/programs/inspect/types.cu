@@ -60,9 +60,25 @@ __global__ void largest(const float *in, float *out)
 __global__ void wide_halves(const float4 *in, float4 *out)
 {
     float4 packed = in[I];
-    for (__half2 *pair = (__half2 *)&packed; pair < (__half2 *)(&packed + 1); pair++)
-        *pair = __hmul2(*pair, *pair);
+    __half2 *pairs = (__half2 *)&packed;
+#pragma unroll
+    for (int i = 0; i < 4; i++)
+        pairs[i] = __hmul2(pairs[i], pairs[i]);
     out[I] = packed;
+}
+
+__global__ void wide_floats(const float4 *in, float4 *out)
+{
+    float4 v = in[I];
+    out[I] = make_float4(v.x + v.y, v.y * v.z, v.w, 0);
+}
+
+__global__ void wide_copy(const float4 *in, float4 *out)
+{
+    __shared__ float4 tile[N];
+    tile[I] = in[I];
+    __syncthreads();
+    out[I] = tile[N - 1 - I];
 }
 
 __global__ void gather(const int *index, const float *in, float *out)
@@ -115,6 +131,8 @@ int main()
     run(by_bits, "f32 by bits", "unknown made of bits");
     run(largest, "f32 candidates", "f32|unknown largest");
     run(wide_halves, "f16 in float4", "f16 out float4");
+    run(wide_floats, "f32 in float4", "f32 out float4");
+    run(wide_copy, "unknown in float4", "unknown out float4");
     total<<<1, N>>>(buffer<float>("f32 total"), 1.f);
     total<<<1, N>>>(buffer<int>("i32? total"), 1);
     library<<<1, N>>>(buffer<float>("f32 for logf"), buffer<float>("f32 logf"), buffer<double>("f64 for exp"),
