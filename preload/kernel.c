@@ -130,6 +130,19 @@ static void note_variables(const struct instance *instance, CUmodule module)
     }
 }
 
+static bool locate_used_variables(struct instance *instance, CUmodule module)
+{
+    const struct kernel_plan *plan = instance->kernel->plan;
+    uint32_t count = plan->variable_uses.count;
+    if (count && !(instance->variables = calloc(count, sizeof *instance->variables)))
+        return false;
+    for (uint32_t i = 0; i < count; i++)
+        if (driver.cuModuleGetGlobal(&instance->variables[i], &(size_t){0}, module,
+                                     plan->variable_uses.items[i].name))
+            instance->variables[i] = 0;
+    return true;
+}
+
 static bool load_instance(struct instance *instance, void *original, bool is_kernel, struct diag *diag)
 {
     AUTO_VISIT struct visit visit = driver_visit(instance->handle);
@@ -141,7 +154,7 @@ static bool load_instance(struct instance *instance, void *original, bool is_ker
     struct context *context = has_plan(instance->kernel, instance->original, diag) ? context_get(diag) : NULL;
     if (!context || !find_module(instance, &module, diag))
         return false;
-    if (!give_id(instance))
+    if (!locate_used_variables(instance, module) || !give_id(instance))
         return diag_fail(diag, "out of memory");
     if ((result = find_clones(instance, module)) || (result = device_state_upload(instance, context, module)))
         return diag_fail(diag, "the driver could not load the checked code: %s", driver_error_name(result));
@@ -224,6 +237,7 @@ void kernel_drop_instances(struct kernel *kernel, CUcontext handle)
         if (instance->id < by_id.count)
             by_id.items[instance->id] = NULL;
         watch_forget(instance);
+        free(instance->variables);
         free(instance->refusal);
         free(instance);
     }

@@ -18,6 +18,7 @@ struct instance {
     CUfunction original, clones[VARIANT_COUNT];
     uint32_t max_threads; /* that every clone takes */
     CUdeviceptr state;
+    CUdeviceptr *variables; /* the addresses of its plan's `variable_uses`, or 0; NULL if there are none */
     atomic_uint attributes_copied; /* see `attributes_set` */
     /* For watch.c. */
     struct hit *hits;

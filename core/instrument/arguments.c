@@ -1,6 +1,7 @@
 #include "core/instrument/arguments.h"
 
 #include "core/instrument/access.h"
+#include "core/instrument/element_flow.h"
 #include "core/instrument/roots.h"
 
 static struct buffer_argument *buffer_of(struct pass *pass, const struct root *root)
@@ -14,20 +15,49 @@ static struct buffer_argument *buffer_of(struct pass *pass, const struct root *r
     return &plan->buffers.items[plan->buffers.count - 1];
 }
 
+static struct buffer_argument *variable_of(struct pass *pass, const struct root *root)
+{
+    struct kernel_plan *plan = pass->kernel->plan;
+    VEC_EACH (known, plan->variable_uses)
+        if (same_text(known->name, root->symbol->name))
+            return &known->use;
+    VEC_PUSH(&pass->kernel->rewrite->plan->arena, plan->variable_uses,
+             (struct variable_use){.name = pass_keep_text(pass, root->symbol->name)});
+    return &plan->variable_uses.items[plan->variable_uses.count - 1].use;
+}
+
+static void note_type(const struct pass *pass, struct buffer_argument *buffer, const struct ptx_stmt *instr,
+                      bool writes)
+{
+    uint32_t bytes = writes ? ptx_access_size(instr) : 0;
+    if (bytes && (!buffer->narrowest_write || bytes < buffer->narrowest_write))
+        buffer->narrowest_write = bytes;
+    buffer->element = evidence_combine(buffer->element, element_flow_judge(pass, instr));
+    /* A write of part of an element is of a structure's member. */
+    if (buffer->narrowest_write && buffer->narrowest_write < element_format(buffer->element.type).bytes)
+        buffer->element = (struct element_evidence){.is_mixed = true};
+}
+
 /* An instruction has its destination first, whether that is an address or a register. */
 static void note_address(struct roots *roots, const struct ptx_stmt *instr, uint32_t index,
                          enum ptx_space space)
 {
     enum ptx_opcode opcode = ptx_opcode(instr);
-    const struct root *root = roots_of(roots, &instr->operands[index]);
+    const struct ptx_operand *address = &instr->operands[index];
+    /* An address with items is that of a tensor map, and not of the data. */
+    const struct root *root = address->count ? roots_unknown(roots) : roots_of(roots, address);
     bool is_atomic = opcode == PTX_OP_ATOM || opcode == PTX_OP_RED;
     bool writes = is_atomic || index == 0, reads = is_atomic || index > 0;
-    if ((space != PTX_GLOBAL && space != PTX_GENERIC) || root->kind == ROOT_VARIABLE)
+    if ((space != PTX_GLOBAL && space != PTX_GENERIC) || root_is_outside_global(root))
         return;
-    struct buffer_argument *buffer =
-        root->kind == ROOT_ARGUMENT ? buffer_of(roots->pass, root) : &roots->pass->kernel->plan->elsewhere;
+    struct pass *pass = roots->pass;
+    struct buffer_argument *buffer = root->kind == ROOT_ARGUMENT   ? buffer_of(pass, root)
+                                     : root->kind == ROOT_VARIABLE ? variable_of(pass, root)
+                                                                   : &pass->kernel->plan->elsewhere;
     buffer->is_read |= reads;
     buffer->is_written |= writes;
+    if (buffer != &pass->kernel->plan->elsewhere)
+        note_type(pass, buffer, instr, writes);
 }
 
 void arguments_note_uses(struct pass *pass)

@@ -1,4 +1,4 @@
-/* Which pointer arguments a kernel reads and writes through. */
+/* Which pointer arguments and variables a kernel reads and writes through, and as what type. */
 #pragma once
 
 #include "core/instrument/pass.h"

@@ -1,6 +1,5 @@
 #include "core/instrument/kernel.h"
 
-#include "core/instrument/argument_uses.h"
 #include "core/instrument/arguments.h"
 #include "core/instrument/bounds.h"
 #include "core/instrument/calls.h"
@@ -98,7 +97,6 @@ static void run_passes(struct pass *pass)
     if (pass->variant == VARIANT_EXACT)
         float_expose_atomic_sums(pass);
     pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
-    argument_uses_note(pass);
     struct fusion fusion = fusion_find(pass);
     arguments_note_uses(pass);
     regions tested = {0};

@@ -53,14 +53,14 @@ struct pointer_argument {
 struct buffer_argument {
     uint32_t argument, offset;
     bool is_read, is_written;
-};
-
-/* What a kernel does through a pointer among its arguments, whichever checks are on. */
-struct argument_use {
-    uint32_t argument, offset;
     struct element_evidence element;
     uint32_t narrowest_write; /* in bytes; 0 for none */
-    bool is_read, is_written;
+};
+
+/* The same for a variable in global memory. */
+struct variable_use {
+    const char *name;
+    struct buffer_argument use;
 };
 
 /* A variable outside global memory. */
@@ -90,14 +90,13 @@ struct kernel_plan {
     bool caches_bounds;          /* of pointers other than its arguments */
     bool reaches_unknown_memory; /* such as the driver's own */
     bool has_unseen_accesses;    /* they are among its gaps */
-    bool has_other_writes;       /* to global memory, than its `uses` show */
     bool uses_heap;
     enum stack_need stack;
     VEC(struct kernel_parameter) parameters; /* the original's, then the struct device_launch */
     VEC(struct pointer_argument) pointers;
     VEC(struct buffer_argument) buffers;
     struct buffer_argument elsewhere; /* all other pointers into global memory */
-    VEC(struct argument_use) uses;
+    VEC(struct variable_use) variable_uses;
     VEC(struct site) sites;
     VEC(struct owner) owners;
     VEC(const char *) variables; /* in global or constant memory, that it names */

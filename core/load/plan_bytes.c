@@ -97,7 +97,9 @@ static void walk_kernel(struct walk *walk, struct kernel_plan *kernel)
     WALK_VEC(walk, kernel->parameters);
     WALK_VEC(walk, kernel->pointers);
     WALK_VEC(walk, kernel->buffers);
-    WALK_VEC(walk, kernel->uses);
+    WALK_VEC(walk, kernel->variable_uses);
+    VEC_EACH (variable, kernel->variable_uses)
+        walk_string(walk, &variable->name);
     WALK_VEC(walk, kernel->sites);
     VEC_EACH (site, kernel->sites)
         walk_site(walk, site);

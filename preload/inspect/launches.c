@@ -20,14 +20,34 @@ static void note_type(struct allocation *owner, struct element_evidence evidence
     owner->typed_by = launch;
 }
 
+/* A plan's arguments, and then its variables. */
+static uint32_t use_count(const struct kernel_plan *plan)
+{
+    return plan->buffers.count + plan->variable_uses.count;
+}
+
+/* Gives the buffer, or NULL. */
+static struct allocation *use_at(const struct checked_launch *launch, uint32_t index,
+                                 struct buffer_argument *use)
+{
+    const struct kernel_plan *plan = launch->kernel->plan;
+    if (index < plan->buffers.count) {
+        *use = plan->buffers.items[index];
+        return subjects_owner_at(launch_pointer(launch, use->argument, use->offset));
+    }
+    *use = plan->variable_uses.items[index - plan->buffers.count].use;
+    return subjects_owner_at(launch->instance->variables[index - plan->buffers.count]);
+}
+
 /* Also while nothing is watched, since the program may ask for a buffer's statistics later. */
 static void note_types(const struct checked_launch *launch, uint64_t number)
 {
     HOLD(state_lock);
-    VEC_EACH (use, launch->kernel->plan->uses) {
-        struct allocation *owner = subjects_owner_at(launch_pointer(launch, use->argument, use->offset));
+    for (uint32_t i = 0; i < use_count(launch->kernel->plan); i++) {
+        struct buffer_argument use;
+        struct allocation *owner = use_at(launch, i, &use);
         if (owner)
-            note_type(owner, use->element, number);
+            note_type(owner, use.element, number);
     }
 }
 
@@ -85,13 +105,16 @@ static void add_owner(struct inspection *inspection, const struct allocation *ow
             add_subject(inspection, part, owner, use);
 }
 
-static void add_known_arguments(struct inspection *inspection, const struct checked_launch *launch,
-                                struct suspects self)
+static void add_known_uses(struct inspection *inspection, const struct checked_launch *launch,
+                           struct suspects self)
 {
-    VEC_EACH (use, launch->kernel->plan->uses)
-        add_owner(inspection, subjects_owner_at(launch_pointer(launch, use->argument, use->offset)),
-                  (struct use){use->is_written ? self : (struct suspects){0},
-                               use->is_read ? READING_SOME : READING_NONE, true});
+    for (uint32_t i = 0; i < use_count(launch->kernel->plan); i++) {
+        struct buffer_argument use;
+        const struct allocation *owner = use_at(launch, i, &use);
+        add_owner(inspection, owner,
+                  (struct use){use.is_written ? self : (struct suspects){0},
+                               use.is_read ? READING_SOME : READING_NONE, true});
+    }
 }
 
 void inspection_add_launch(struct inspection *inspection, const struct checked_launch *launch,
@@ -102,16 +125,19 @@ void inspection_add_launch(struct inspection *inspection, const struct checked_l
         note_types(launch, number);
     if (!is_active())
         return;
-    bool roams = !is_known || launch->kernel->plan->has_other_writes;
+    bool roams = !is_known || launch->kernel->plan->elsewhere.is_written;
     struct words words = {0};
     if (roams && request)
         parameters_read_words(&words, request);
     HOLD(state_lock);
     struct suspects self = {
         number, number, flights_keep_name(launch->kernel ? launch->kernel->shown_name : "an unknown kernel")};
+    /* A scan that is over must not make its stream look busy with the buffer. */
+    if (!inspection->last_launch)
+        inspector_take_results();
     inspection->last_launch = number;
     if (is_known)
-        add_known_arguments(inspection, launch, self);
+        add_known_uses(inspection, launch, self);
     for (size_t i = 0; i < words.count; i++)
         add_owner(inspection, subjects_owner_at(words.items[i]), (struct use){self, READING_UNKNOWN, true});
     if (roams && !inspection->roamers.first && launch->kernel)

@@ -114,6 +114,33 @@ def test_streams_neither_wait_for_nor_are_blamed_for_each_other(gpudbg):
     assert [finding["launch"] for finding in alarms(report)] == [7]
 
 
+def test_variable_is_chosen_by_its_name(gpudbg):
+    _, _, buffers = run(gpudbg, "variable", inspect="history", checks="none")
+    assert blamed(buffers) == {"history": 4}
+
+
+def test_one_new_nan_is_found_among_thousands_of_old_ones(gpudbg):
+    _, report, buffers = run(gpudbg, "large")
+    onset, held = buffers["values"]["went_bad"]["nan"], buffers["values"]["statistics"]["nan"]
+    assert (onset["launch"], onset["count"], onset["first"]) == (2, 1, 19999)
+    assert held == {"count": 9000 - 64 + 1, "first": 100}
+    assert ["inspected" in finding["message"] for finding in alarms(report)] == [False]
+
+
+@pytest.mark.no_device
+def test_report_takes_odd_buffer_records(gpudbg):
+    records = [
+        {"type": "session", "format": "gpudbg-log", "version": 1},
+        {"type": "buffer", "id": 1, "label": "\x1b[2J", "element": "f128", "scans": 1, "size": 16},
+        {"type": "buffer", "id": 2, "shape": [0, 0], "went_bad": {"nan": {"count": 1, "first": 5}}},
+        {"type": "buffer", "id": 3, "element": "f32", "scans": 1, "shape": [1] * 9, "statistics": []},
+    ]
+    log = gpudbg.folder / "odd.jsonl"
+    log.write_text("".join(json.dumps(record | {"session": "a"}) + "\n" for record in records))
+    assert "\\x1b[2j: 16 bytes of unknown type" in gpudbg.cli("report", log).stdout.lower()
+    assert len(gpudbg.report(log)["buffers"]) == 3
+
+
 def test_blocks_of_a_pool_are_buffers_of_their_own(gpudbg):
     _, _, buffers = run(gpudbg, "pool", inspect="scratch")
     assert sorted(buffers) == ["input", "next owner", "ratios"]

@@ -55,6 +55,18 @@ __global__ void opaque_open(volatile int *gate)
     *gate = 1;
 }
 
+__device__ float history[N];
+
+__global__ void remember(const float *in)
+{
+    history[I] = in[I] * 3;
+}
+
+__global__ void spoil_one(float *out, size_t index, float zero)
+{
+    out[index] = zero / zero;
+}
+
 static float *ramped(const char *name)
 {
     float *made = buffer<float>(name);
@@ -144,6 +156,23 @@ static void streams()
     opaque_wait<<<1, 1, 0, waiting>>>(gate, idle);
     opaque_ratio<<<1, N, 0, working>>>(input, ratios, 9);
     opaque_open<<<1, 1, 0, working>>>(gate);
+}
+
+static void variable()
+{
+    float *input = ramped("input");
+    remember<<<1, N>>>(input);
+    opaque_ratio<<<1, N>>>(input, input, 11);
+    remember<<<1, N>>>(input);
+}
+
+/* Enough for several blocks to scan. */
+static void large()
+{
+    float *values = buffer<float>("values", 20000);
+    CHECK(cudaMemset(values + 100, 0xff, 9000 * sizeof(float)));
+    ramp<<<1, N>>>(values + 5000, 0);
+    spoil_one<<<1, 1>>>(values, 19999, 0);
 }
 
 static void pool()
@@ -271,10 +300,10 @@ int main(int, char **argv)
 {
 #define SCENARIO(name) std::pair<std::string, void (*)()>(#name, name)
     arguments = argv + 2;
-    for (auto [name, run] :
-         {SCENARIO(pipeline), SCENARIO(innocent), SCENARIO(over_garbage), SCENARIO(indirect), SCENARIO(graph),
-          SCENARIO(streams), SCENARIO(pool), SCENARIO(lifetimes), SCENARIO(many_launches),
-          SCENARIO(many_buffers), SCENARIO(files), SCENARIO(calls), SCENARIO(mistakes)}) {
+    for (auto [name, run] : {SCENARIO(pipeline), SCENARIO(innocent), SCENARIO(over_garbage),
+                             SCENARIO(indirect), SCENARIO(graph), SCENARIO(streams), SCENARIO(variable),
+                             SCENARIO(large), SCENARIO(pool), SCENARIO(lifetimes), SCENARIO(many_launches),
+                             SCENARIO(many_buffers), SCENARIO(files), SCENARIO(calls), SCENARIO(mistakes)}) {
         if (name != argv[1])
             continue;
         run();
