@@ -85,9 +85,13 @@ static bool add_instrumented(struct job *job, const struct ptx_module *module)
     bool is_done = instrument_module(&request, &plan, &diag) || complain_of(job, &diag);
     if (is_done) {
         text_add(&job->out, plan.ptx);
-        VEC_EACH (kernel, plan.kernels)
+        VEC_EACH (kernel, plan.kernels) {
             if (kernel->refusal)
                 complain("%s is left unchecked: %s", kernel->name, kernel->refusal);
+            VEC_EACH (site, kernel->sites)
+                if (site->kind == SITE_PRINT && site->print == PRINT_BAD_COMMENT)
+                    complain("%s: %s", kernel->name, site->instruction);
+        }
     }
     plan_release(&plan);
     return is_done;

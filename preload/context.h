@@ -15,6 +15,7 @@ struct context {
     CUstream stream; /* ours; it waits for no other */
     CUdeviceptr counters;
     CUdeviceptr heap_blocks, shared_marks; /* 0 until a kernel needs them */
+    struct print_inbox *prints;            /* NULL until a kernel needs it */
     struct pinned *pinned;
     struct mailbox *mailbox;
     CUdeviceptr mailbox_address;

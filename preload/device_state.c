@@ -1,5 +1,6 @@
 #include "preload/device_state.h"
 
+#include "preload/prints.h"
 #include "preload/process.h"
 
 static atomic_bool is_heap_unknown;
@@ -41,8 +42,8 @@ static bool has_shared_memory(const struct kernel_plan *plan)
 
 static CUresult add_tables(struct context *context, const struct kernel_plan *plan)
 {
-    CUresult result = CUDA_SUCCESS;
-    if (plan->uses_heap) {
+    CUresult result = prints_prepare(context, plan);
+    if (result == CUDA_SUCCESS && plan->uses_heap) {
         __atomic_fetch_or(&context->mailbox->heap_is_unknown, is_heap_unknown, __ATOMIC_RELEASE);
         result = add_table(context, &context->heap_blocks, HEAP_SLOTS * sizeof(struct heap_block),
                            offsetof(struct device_counters, heap_blocks));

@@ -5,6 +5,7 @@
 #include "preload/driver.h"
 #include "preload/inspect/inspector.h"
 #include "preload/memory/memory.h"
+#include "preload/prints.h"
 #include "preload/watch.h"
 
 #include <signal.h>
@@ -85,6 +86,7 @@ void process_react_to_error(void)
     enum on_error reaction = process.options.on_error;
     if (reaction != ON_ERROR_ABORT && reaction != ON_ERROR_PAUSE)
         return;
+    prints_rescue();
     session_show(process.session, 0);
     if (reaction == ON_ERROR_ABORT) {
         process_say(LEVEL_ERROR, "aborting, as GPUDBG_ON_ERROR asks");

@@ -4,6 +4,7 @@
 #include "preload/completion.h"
 #include "preload/inspect/inspector.h"
 #include "preload/memory/faults.h"
+#include "preload/prints.h"
 #include "preload/process.h"
 #include "preload/writers.h"
 
@@ -107,9 +108,20 @@ static void take_event(struct device_event event)
         report_hit(instance, hit, false);
 }
 
+void watch_follow_count(struct instance *instance, uint32_t site, uint32_t which, struct finding *finding)
+{
+    struct hit *hit = malloc(sizeof *hit);
+    if (!hit)
+        return;
+    *hit = (struct hit){.event = {.site = site, .outcome = which}, .finding = finding, .count = 1};
+    LL_PREPEND(instance->hits, hit);
+    has_hits = instance->has_run = true;
+}
+
 /* Slots are filled out of order, and a thread that is killed may leave its own empty for good. */
 static void take_events_of(struct context *context)
 {
+    prints_take(context);
     struct mailbox *mailbox = context->mailbox;
     for (uint32_t slot = context->first_unread, unready = 0; slot < MAILBOX_EVENTS && unready < UNREADY_RUN;
          slot++) {
@@ -214,7 +226,11 @@ static void show(void)
 
 void watch_synchronised(void)
 {
-    take_events();
+    {
+        HOLD(state_lock);
+        watch_take_events();
+        prints_synchronised();
+    }
     /* Another thread's load may be waiting for a kernel that waits for this thread. Counts can wait. */
     if (has_hits && pthread_mutex_trylock(&process.device_lock) == 0) {
         read_all_counts(NULL, false);
@@ -260,6 +276,7 @@ static void *keep_watch(void *unused)
             return unused;
         watch_take_events();
         inspector_take_results();
+        prints_watch_for_hang();
         session_show(process.session, patience_ns);
         session_checkpoint(process.session);
     }

@@ -10,6 +10,8 @@ void watch_start(void);
 /* These need the state lock. */
 void watch_take_events(void);
 void watch_forget(struct instance *instance);
+/* `finding` has been counted once. From now on, its count follows that one of the site's. */
+void watch_follow_count(struct instance *instance, uint32_t site, uint32_t which, struct finding *finding);
 /* Remembers where a launch was made, for findings that come long after. */
 void watch_note_launch(uint64_t number, const struct host_stack *stack);
 /* NULL once it is forgotten. */

@@ -5,6 +5,7 @@
  * volatile frame, why no helper calls another, and why a kernel gets only the reach that it needs. */
 #include "init.cuh"
 #include "judge.cuh"
+#include "print.cuh"
 
 template <reach REACH, bool CHECKS_INIT> PART void check_access(frame *f)
 {
@@ -74,6 +75,13 @@ HELPER void checked_free(frame *f, void *block)
         free(block);
     else
         record(f);
+}
+
+/* ---- Prints and assertions ---- */
+
+HELPER void copy_print(frame *f, uint32_t site, uint32_t kind, const char *format, uint64_t arguments)
+{
+    record_print(f, site, kind, format, arguments);
 }
 
 /* ---- Floats ---- */

@@ -1,6 +1,8 @@
 /* What the host and the checks on the device share. Both C and CUDA C++ compile this file. */
 #pragma once
 
+#include "print_layout.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -90,6 +92,7 @@ struct device_counters {
     uint32_t heap_levels;               /* a bit for each level that a heap block has had */
     uint64_t heap_blocks;               /* the address of HEAP_SLOTS heap_block, or 0 */
     uint64_t shared_marks;              /* the address of SHARED_MARKS words; see init.cuh */
+    struct print_counters prints;       /* all zeroes until a kernel needs them */
     uint64_t first_launch[GRAPH_SLOTS]; /* of a graph's current replay; written in stream order before it */
 };
 
@@ -215,9 +218,9 @@ struct device_frame {
     uint64_t start; /* of the access */
     struct device_bounds found;
     uint64_t found_written;
-    uint64_t scope; /* the generic address of the innermost device_scope, or 0 */
-    uint64_t call;  /* likewise, of the device_call of the function that called this one */
-    uint64_t unused;
+    uint64_t scope;          /* the generic address of the innermost device_scope, or 0 */
+    uint64_t call;           /* likewise, of the device_call of the function that called this one */
+    uint32_t prints, unused; /* how many the thread has made in this launch */
     uint16_t found_guard, found_owner;
     uint8_t found_is_live, found_adjoins, found_is_read_only, padding;
 };

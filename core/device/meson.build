@@ -1,6 +1,7 @@
 # Without -rdc, nvcc drops device functions that no kernel calls.
 helpers_ptx = custom_target('helpers.ptx', input: 'helpers.cu', output: 'helpers.ptx',
-  depend_files: ['find.cuh', 'frame.cuh', 'heap.cuh', 'init.cuh', 'judge.cuh', 'layout.h'],
+  depend_files: ['find.cuh', 'frame.cuh', 'heap.cuh', 'init.cuh', 'judge.cuh', 'layout.h', 'print.cuh',
+    'print_layout.h'],
   command: [nvcc, '-arch=compute_75', '-rdc=true', '-ptx', '@INPUT@', '-o', '@OUTPUT@'])
 
 core_sources += custom_target('helpers_ptx.c', input: helpers_ptx, output: 'helpers_ptx.c', capture: true,

@@ -1,5 +1,7 @@
 #include "core/instrument/calls.h"
 
+#include "core/instrument/prints.h"
+
 void calls_add_frame_parameter(struct ptx_builder *builder, struct ptx_symbol **parameter)
 {
     ptx_symbols *list = &builder->function->parameters;
@@ -218,6 +220,7 @@ void calls_redirect(struct pass *pass)
         ptx_build_before(builder, call);
         if (callee && !callee->is_defined) {
             ptx_callee_of(call)->symbol = callee->symbol;
+            prints_copy_call(pass, call, callee);
             if (survey_is_heap_call(callee))
                 redirect_to_helper(pass, call, callee->results.count ? HELPER_MALLOC : HELPER_FREE);
             continue;

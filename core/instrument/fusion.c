@@ -38,6 +38,8 @@ static bool feeds_only_sums(const struct pass *pass, const struct ptx_stmt *writ
         return false;
     const struct ptx_register_uses *uses = ptx_uses_of(&pass->uses, result);
     VEC_EACH (read, uses->reads) {
+        if ((*read)->kind == PTX_STMT_PRINT)
+            continue;
         if ((*read)->block != write->block || (*read)->position <= write->position)
             return false;
         if (!is_sum(*read) && !(fusion_is_relay(*read) && feeds_only_sums(pass, *read, depth + 1)))

@@ -6,6 +6,7 @@
 #include "core/instrument/float_flow.h"
 #include "core/instrument/floats.h"
 #include "core/instrument/fusion.h"
+#include "core/instrument/prints.h"
 #include "core/ptx/clone.h"
 #include "core/ptx/print.h"
 #include "core/ptx/votes.h"
@@ -96,8 +97,11 @@ static void run_passes(struct pass *pass)
         fusion_forbid(pass);
     if (pass->variant == VARIANT_EXACT)
         float_expose_atomic_sums(pass);
+    prints_find_marks(pass);
     pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
     struct fusion fusion = fusion_find(pass);
+    if (prints_expand(pass))
+        pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
     arguments_note_uses(pass);
     regions tested = {0};
     if (pass_checks(pass) & (CHECK_NAN | CHECK_INF))
@@ -182,6 +186,7 @@ static void finish_variant(const struct cloning *cloning, const struct clones *c
     kernel->frame->variable->size =
         sizeof(struct device_frame) + cloning->kernel.most_spans * sizeof(struct device_span);
     limit_registers(kernel, cloning);
+    prints_start_thread(kernel);
     bool needs_scopes = choose_region_helper(kernel);
     VEC_EACH (pass, clones->passes) {
         if (needs_scopes)

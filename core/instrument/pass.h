@@ -14,6 +14,7 @@ enum helper {
     HELPER_CHECK_INIT,
     HELPER_MALLOC,
     HELPER_FREE,
+    HELPER_PRINT,
     HELPER_REPORT_ORIGIN,
     HELPER_REPORT_VALUE,
     HELPER_COUNT
@@ -69,8 +70,9 @@ struct pass {
     struct ptx_symbol
         *launch; /* a kernel's parameter with the struct device_launch; a function's with the frame */
     struct ptx_symbol *frame; /* the struct device_frame: a kernel's variable, or a function's register */
-    struct ptx_stmt *entry;   /* code that runs once, first, goes before this */
-    struct ptx_list cold;     /* goes after the body, when the passes are done */
+    struct ptx_symbol *print_scratch; /* see prints.c */
+    struct ptx_stmt *entry;           /* code that runs once, first, goes before this */
+    struct ptx_list cold;             /* goes after the body, when the passes are done */
 };
 
 static inline unsigned pass_checks(const struct pass *pass)

@@ -19,6 +19,7 @@ enum site_kind {
     SITE_ATOMIC,
     SITE_CALL,
     SITE_FREE,       /* of a block of the heap */
+    SITE_PRINT,      /* or an assertion */
     SITE_BIRTH,      /* an instruction that may make a NaN or an Inf */
     SITE_LOAD,       /* where a NaN may come in */
     SITE_STORE,      /* where a float gets out, to memory */
@@ -28,6 +29,7 @@ enum site_kind {
 /* An instruction that a check may name. */
 struct site {
     enum site_kind kind;
+    enum print_kind print;
     struct device_access access;
     int32_t argument;     /* that an access's address comes from, or -1 */
     enum ptx_type format; /* of a birth's operands, or of what is stored */
@@ -91,6 +93,7 @@ struct kernel_plan {
     bool reaches_unknown_memory; /* such as the driver's own */
     bool has_unseen_accesses;    /* they are among its gaps */
     bool uses_heap;
+    bool prints, asserts;
     enum stack_need stack;
     VEC(struct kernel_parameter) parameters; /* the original's, then the struct device_launch */
     VEC(struct pointer_argument) pointers;

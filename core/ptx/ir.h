@@ -98,6 +98,9 @@ enum ptx_stmt_kind {
     PTX_STMT_HEADER,    /* .version, .target or .address_size: `text` */
     PTX_STMT_DEBUG,     /* .file, .loc or .section: `text` */
     PTX_STMT_DIRECTIVE, /* .pragma, .alias and the like: `text` */
+    /* A `// PRINTF` comment: `text`. Its `operands`, if any, are the format as a PTX_OPERAND_TEXT and then
+     * registers. If the first is `negated`, it says instead why the comment makes no sense. */
+    PTX_STMT_PRINT,
 };
 
 /* A stretch of text that does not end in NUL. */

@@ -225,11 +225,13 @@ static void statement(struct parser *parser)
 
 static void statements(struct parser *parser)
 {
+    parse_print_comments(parser);
     while (!parse_at(parser, "}") && parser->token.kind != PTX_TOKEN_END) {
         if (parse_at(parser, "{"))
             block(parser);
         else if (!parse_accept(parser, ";"))
             statement(parser);
+        parse_print_comments(parser);
     }
 }
 

@@ -25,6 +25,7 @@ struct ptx_token parse_take(struct parser *parser)
 {
     struct ptx_token taken = parser->token;
     parser->consumed = taken.text + taken.length;
+    parser->before_comments = parser->lexer;
     parser->token = next_significant(&parser->lexer);
     if (parser->token.kind == PTX_TOKEN_ERROR)
         PARSE_FAIL(parser, parser->token, "%s", parser->token.error);

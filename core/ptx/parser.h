@@ -13,9 +13,9 @@ struct scope {
 struct parser {
     struct ptx_module *module;
     struct arena *arena;
-    struct ptx_lexer lexer;
-    struct ptx_token token; /* the next one */
-    const char *consumed;   /* the end of the one before it */
+    struct ptx_lexer lexer, before_comments; /* the second stands at `consumed` */
+    struct ptx_token token;                  /* the next one */
+    const char *consumed;                    /* the end of the one before it */
     unsigned depth;
     struct ptx_function *function;        /* being parsed, or NULL */
     struct scope *scope, *function_scope; /* NULL at module scope */
@@ -72,6 +72,9 @@ struct ptx_symbol *parse_parameter(struct parser *parser);
 /* parse_initialiser.c: a first dimension of 0 is taken from the initialiser. */
 void parse_initialiser(struct parser *parser, struct ptx_symbol *symbol, const uint64_t *dimensions,
                        unsigned rank);
+
+/* parse_print.c: adds a statement for each one that stands just before the next token. */
+void parse_print_comments(struct parser *parser);
 
 /* parse_instruction.c */
 void parse_instruction(struct parser *parser, struct ptx_stmt *stmt);

@@ -146,6 +146,7 @@ struct finding decode_finding(struct decoder *decoder, const json_t *object)
                          decode_index(decoder, object, "thread", finding.thread);
     finding.time_ns = decode_number(decoder, object, "time_ns");
     finding.message = decode_string(decoder, object, "message");
+    finding.is_unterminated = json_is_true(json_object_get(object, "unterminated"));
     finding.detail = decode_string(decoder, object, "detail");
     finding.remark = decode_string(decoder, object, "remark");
     finding.has_address = decode_address(decoder, object, "address", &finding.address);
@@ -172,6 +173,8 @@ struct coverage decode_coverage(struct decoder *decoder, const json_t *object)
     coverage.launches = decode_required_number(decoder, object, "launches");
     coverage.checked = decode_required_number(decoder, object, "checked");
     coverage.partial = decode_number(decoder, object, "partial");
+    coverage.dropped_prints = decode_number(decoder, object, "dropped_prints");
+    coverage.dropped_per_thread = decode_number(decoder, object, "dropped_per_thread");
     const json_t *gaps = member(decoder, object, "gaps", JSON_ARRAY);
     coverage.gaps = room_for(decoder, gaps, sizeof(struct coverage_gap));
     for (; coverage.gaps && coverage.gap_count < json_array_size(gaps); coverage.gap_count++)

@@ -101,6 +101,8 @@ void encode_finding(struct encoder *object, const struct finding *finding)
     }
     encode_number(object, "time_ns", finding->time_ns);
     encode_string(object, "message", finding->message);
+    if (finding->is_unterminated)
+        encode_member(object, "unterminated", json_true());
     encode_string(object, "detail", finding->detail);
     encode_string(object, "remark", finding->remark);
     if (finding->has_address)
@@ -127,6 +129,8 @@ void encode_coverage(struct encoder *object, const struct coverage *coverage)
     encode_number(object, "launches", coverage->launches);
     encode_number(object, "checked", coverage->checked);
     encode_number(object, "partial", coverage->partial);
+    encode_if_known(object, "dropped_prints", coverage->dropped_prints);
+    encode_if_known(object, "dropped_per_thread", coverage->dropped_per_thread);
     if (!coverage->gap_count)
         return;
     struct encoder gaps = {json_array()};

@@ -27,6 +27,7 @@ struct log_writer {
     int descriptor; /* -1 while closed */
     dev_t device;
     ino_t inode;
+    uint64_t written; /* bytes */
 };
 
 static char *absolute(const char *path)
@@ -162,6 +163,7 @@ static bool write_record(struct log_writer *log, struct encoder record, struct d
         return false;
     size_t skipped = ends_mid_line(log->descriptor, &status) ? 0 : 1;
     int error = quiet_write(log->descriptor, line.data + skipped, line.length - skipped);
+    log->written += line.length - skipped;
     return !error || fail(log, diag, strerror(error));
 }
 
@@ -193,6 +195,15 @@ bool log_start(struct log_writer *log, struct diag *diag)
 const char *log_started_path(const struct log_writer *log)
 {
     return log->started ? log->path : NULL;
+}
+
+void log_withdraw(struct log_writer *log)
+{
+    struct stat status, named;
+    if (still_open(log, &status) && (uint64_t)status.st_size == log->written &&
+        lstat(log->absolute_path, &named) == 0 && named.st_dev == log->device && named.st_ino == log->inode &&
+        unlink(log->absolute_path) == 0)
+        log->started = false;
 }
 
 bool log_write_finding(struct log_writer *log, const struct finding *finding, struct diag *diag)

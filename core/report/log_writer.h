@@ -22,6 +22,9 @@ const char *log_started_path(const struct log_writer *log);
 bool log_write_buffer(struct log_writer *log, const struct buffer_record *buffer, struct diag *diag);
 bool log_write_inspection_gaps(struct log_writer *log, const struct inspection_gaps *gaps, struct diag *diag);
 
+/* Removes the file if it holds only this writer's records, and is then as if it had not been started. */
+void log_withdraw(struct log_writer *log);
+
 /* Starts the log if need be. A later finding with the same id replaces the earlier. */
 bool log_write_finding(struct log_writer *log, const struct finding *finding, struct diag *diag);
 

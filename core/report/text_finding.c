@@ -160,8 +160,27 @@ static void add_detail_and_buffer(struct text *out, const struct finding *findin
         add_host_line(out, "  freed at ", &buffer->freed_at, NULL);
 }
 
+/* There may be thousands, so each line of the text is one line here, and none can pass for another kind. */
+static void add_print(struct text *out, const struct finding *print)
+{
+    const uint32_t *block = print->block, *thread = print->thread;
+    AUTO_FREE char *text = strdup(print->message ? print->message : "");
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+        text_add(out, "gpudbg: printf: ");
+        add_function(out, print->kernel ? print->kernel : "an unknown kernel");
+        text_format(out, ", launch %" PRIu64 ", block (%u,%u,%u) thread (%u,%u,%u): ", print->launch,
+                    block[0], block[1], block[2], thread[0], thread[1], thread[2]);
+        for (char *column; (column = strsep(&line, "\t")); text_add(out, line ? "\t" : "\n"))
+            text_add_printable(out, column);
+    }
+}
+
 void render_finding(struct text *out, const struct finding *finding)
 {
+    if (finding->kind == FINDING_PRINTF) {
+        add_print(out, finding);
+        return;
+    }
     add_headline(out, finding);
     add_stack(out, finding);
     add_thread_and_repeats(out, finding);

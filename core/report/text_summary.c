@@ -145,6 +145,18 @@ static void add_gaps(struct text *out, const struct coverage *coverage)
     }
 }
 
+static void add_dropped_prints(struct text *out, const struct coverage *coverage)
+{
+    if (!coverage->dropped_prints)
+        return;
+    text_add(out, "gpudbg: dropped ");
+    text_add_count(out, coverage->dropped_prints, "print", "prints");
+    text_format(out,
+                " from the log: %" PRIu64 " beyond GPUDBG_PRINT_PER_THREAD, %" PRIu64
+                " beyond GPUDBG_PRINT_BUFFER\n",
+                coverage->dropped_per_thread, coverage->dropped_prints - coverage->dropped_per_thread);
+}
+
 static void add_verdict(struct text *out, const struct tally *tally, const struct coverage *coverage)
 {
     const uint64_t *found = tally->by_severity;
@@ -167,6 +179,7 @@ void render_summary(struct text *out, const struct tally *tally, const struct co
 {
     add_kinds(out, tally);
     add_gaps(out, coverage);
+    add_dropped_prints(out, coverage);
     add_verdict(out, tally, coverage);
     if (log_path) {
         text_add(out, "; log in ");

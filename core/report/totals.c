@@ -37,6 +37,8 @@ static void add_run(struct report_totals *totals, const struct run *run)
     sum->launches += run->coverage.launches;
     sum->checked += run->coverage.checked;
     sum->partial += run->coverage.partial;
+    sum->dropped_prints += run->coverage.dropped_prints;
+    sum->dropped_per_thread += run->coverage.dropped_per_thread;
     for (size_t i = 0; i < run->coverage.gap_count; i++)
         sum->gaps[sum->gap_count++] = run->coverage.gaps[i];
 }

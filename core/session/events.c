@@ -63,7 +63,7 @@ static void add_frames(struct stack *stack, const struct site *site)
     stack->frames[stack->count - 1].function = demangle(site->function);
 }
 
-static struct stack device_stack(const struct sighting *sighting)
+struct stack sighting_stack(const struct sighting *sighting)
 {
     const struct site *sites[1 + MAX_CALLERS] = {sighting_site(sighting)};
     uint32_t depth = 1, count = frame_count(sites[0]);
@@ -88,7 +88,7 @@ struct finding sighting_describe(const struct sighting *sighting, const struct a
         .kernel = demangle(sighting->plan->name),
         .launch = event->launch,
         .has_thread = true,
-        .stack = device_stack(sighting),
+        .stack = sighting_stack(sighting),
     };
     memcpy(finding.block, event->block, sizeof finding.block);
     memcpy(finding.thread, event->thread, sizeof finding.thread);

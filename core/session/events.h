@@ -26,6 +26,8 @@ struct finding sighting_describe(const struct sighting *sighting, const struct a
 
 /* For events.c and the files that word each kind. */
 
+struct stack sighting_stack(const struct sighting *sighting);
+
 static inline const struct site *sighting_site(const struct sighting *sighting)
 {
     return &sighting->plan->sites.items[sighting->event.site];

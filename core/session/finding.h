@@ -11,11 +11,13 @@ enum severity { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR, SEVERITY_COUNT 
     X(USE_AFTER_FREE, "use-after-free") \
     X(MISALIGNED, "misaligned")         \
     X(UNINIT, "uninit")                 \
+    X(ASSERT, "assert")                 \
     X(DOUBLE_FREE, "double-free")       \
     X(API, "api")                       \
     X(NAN, "nan")                       \
     X(INF, "inf")                       \
-    X(LEAK, "leak")
+    X(LEAK, "leak")                     \
+    X(PRINTF, "printf")
 
 enum finding_kind {
 #define X(name, spelling) FINDING_##name,
@@ -59,11 +61,12 @@ struct finding {
     enum severity severity;
     uint64_t count;
     uint64_t time_ns;
-    char *message;   /* "out-of-bounds write of 4 bytes" */
-    char *detail;    /* "0 bytes past the end of allocation #2 (4000 bytes, argument 0)", or NULL */
-    char *remark;    /* a further line, such as why this is only a note; or NULL */
-    char *kernel;    /* demangled; NULL for a finding on the host */
-    uint64_t launch; /* from 1; 0 for none */
+    char *message;        /* "out-of-bounds write of 4 bytes" */
+    char *detail;         /* "0 bytes past the end of allocation #2 (4000 bytes, argument 0)", or NULL */
+    char *remark;         /* a further line, such as why this is only a note; or NULL */
+    char *kernel;         /* demangled; NULL for a finding on the host */
+    uint64_t launch;      /* from 1; 0 for none */
+    bool is_unterminated; /* a print's text, which is the `message`, did not end in a newline */
     bool has_thread;
     uint32_t block[3], thread[3];
     bool has_address;
@@ -82,7 +85,8 @@ struct coverage_gap {
 };
 
 struct coverage {
-    uint64_t launches, checked, partial; /* `partial` launches are not among the `checked` */
+    uint64_t launches, checked, partial;         /* `partial` launches are not among the `checked` */
+    uint64_t dropped_prints, dropped_per_thread; /* the second are among the first */
     struct coverage_gap *gaps;
     size_t gap_count;
 };

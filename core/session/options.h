@@ -21,6 +21,8 @@ struct options {
     char *kernels;  /* for kernel_list_selects() */
     char *launches; /* for launch_list_selects() */
     char *inspect;  /* for buffer_list_matches() */
+    uint64_t print_buffer;
+    unsigned print_per_thread;
     uint64_t quarantine;
     enum pools pools;
     char *cache; /* a folder; "auto" for the user's own; NULL for no cache */

@@ -6,6 +6,7 @@
 
 #include <time.h>
 #include <uthash.h>
+#include <utlist.h>
 
 static const uint64_t second = 1000000000, longest_pause = 60 * second;
 
@@ -14,6 +15,11 @@ struct entry {
     char *key;
     uint64_t logged_count;
     UT_hash_handle hh;
+};
+
+struct waiting_print {
+    struct finding finding;
+    struct waiting_print *prev, *next;
 };
 
 struct gap_entry {
@@ -29,6 +35,7 @@ struct session {
     struct log_writer *log; /* NULL for none */
     bool log_has_failed;
     struct entry *entries, *first_unshown;
+    struct waiting_print *prints;
     uint64_t findings;
     struct coverage coverage;
     struct gap_entry *gaps;
@@ -63,6 +70,13 @@ struct session *session_new(const struct options *options, session_output *outpu
     return session;
 }
 
+static struct finding take_waiting_print(struct session *session)
+{
+    AUTO_FREE struct waiting_print *first = session->prints;
+    DL_DELETE(session->prints, first);
+    return first->finding;
+}
+
 void session_free(struct session *session)
 {
     struct entry *entry = session->entries;
@@ -78,6 +92,10 @@ void session_free(struct session *session)
     for (struct gap_entry *next; gap; gap = next) {
         next = gap->hh.next;
         free(gap);
+    }
+    while (session->prints) {
+        struct finding print = take_waiting_print(session);
+        finding_release(&print);
     }
     coverage_release(&session->coverage);
     text_release(&session->gap_key);
@@ -124,6 +142,41 @@ static void log_counts(struct session *session)
     session->has_changed = false;
 }
 
+void session_save_prints(struct session *session)
+{
+    while (session->prints) {
+        struct diag diag;
+        struct finding print = take_waiting_print(session);
+        note_log_result(session, log_write_finding(session->log, &print, &diag), &diag);
+        if (print.id == 1)
+            log_coverage(session);
+        finding_release(&print);
+    }
+}
+
+void session_add_print(struct session *session, struct finding print)
+{
+    struct waiting_print *waiting = session->log ? malloc(sizeof *waiting) : NULL;
+    if (!waiting) {
+        finding_release(&print);
+        return;
+    }
+    print.id = ++session->findings;
+    print.time_ns = session_time(session);
+    print.count = 1;
+    waiting->finding = print;
+    DL_APPEND(session->prints, waiting);
+    if (log_started_path(session->log))
+        session_save_prints(session);
+}
+
+void session_drop_prints(struct session *session, uint64_t count, bool is_per_thread)
+{
+    session->coverage.dropped_prints += count;
+    session->coverage.dropped_per_thread += is_per_thread ? count : 0;
+    session->has_changed |= count > 0;
+}
+
 struct finding *session_find(struct session *session, const char *key)
 {
     struct entry *entry;
@@ -142,6 +195,7 @@ struct finding *session_add(struct session *session, const char *key, struct fin
         free(entry);
         return NULL;
     }
+    session_save_prints(session);
     finding.id = ++session->findings;
     finding.time_ns = session_time(session);
     finding.count = entry->logged_count = 1;
@@ -282,6 +336,10 @@ static bool wants_summary(const struct session *session, const struct tally *tal
 void session_end(struct session *session)
 {
     struct diag diag;
+    if (session->log && !session->entries && !session->options->log_named)
+        log_withdraw(session->log);
+    if (!session->log || !log_started_path(session->log))
+        session->coverage.dropped_prints = 0;
     log_counts(session);
     if (session->log)
         note_log_result(session, log_write_end(session->log, &diag), &diag);

@@ -31,6 +31,12 @@ struct tally session_tally(const struct session *session, uint64_t launch);
 void session_log_buffer(struct session *session, const struct buffer_record *buffer);
 void session_log_inspection_gaps(struct session *session, const struct inspection_gaps *gaps);
 
+/* Takes over a print, which is never merged, shown or counted. It waits for something to start the log. */
+void session_add_print(struct session *session, struct finding print);
+void session_drop_prints(struct session *session, uint64_t count, bool is_per_thread);
+/* Starts the log for prints that wait. If the run ends with no finding, such a log is removed again. */
+void session_save_prints(struct session *session);
+
 /* `gap` is why the launch was not fully checked, or NULL. `change` is 1, or -1 to take a launch back. */
 void session_count_launch(struct session *session, const char *kernel, const char *gap, bool partial,
                           int change);

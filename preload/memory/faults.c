@@ -2,6 +2,7 @@
 
 #include "preload/memory/findings.h"
 #include "preload/memory/flights.h"
+#include "preload/prints.h"
 #include "preload/process.h"
 #include "preload/watch.h"
 
@@ -45,23 +46,29 @@ static void describe_others(struct text *remark, const struct flight *running, s
         text_format(remark, ", or one of %zu more", count - named - 1);
 }
 
-static void report_fault(const char *name, const char *call, CUcontext context,
+static void report_fault(CUresult result, const char *name, const char *call, CUcontext context,
                          const struct host_stack *stack)
 {
     struct flight running[MAX_RUNNING];
     size_t count = flights_running(context, running, MAX_RUNNING);
     const struct flight *blamed = likeliest(running, count);
     AUTO_TEXT struct text message = {0}, detail = {0}, remark = {0};
-    text_format(&message, blamed ? "the device faulted with %s" : "a kernel failed with %s", name);
+    bool is_assert = result == CUDA_ERROR_ASSERT;
+    if (is_assert)
+        text_add(&message, "an assertion failed");
+    else
+        text_format(&message, blamed ? "the device faulted with %s" : "a kernel failed with %s", name);
     if (blamed && blamed->count > 1)
         text_format(&detail, "this or another of its graph's %u kernels was running; ", blamed->count);
     else if (blamed)
         text_format(&detail, "%s; ", count > 1 ? "it was in flight" : "no other launch was in flight");
     text_format(&detail, "the driver said so at %s", call);
+    if (is_assert)
+        text_add(&detail, ", and printed the condition on stderr; gpudbg sees that only in checked launches");
     describe_others(&remark, running, count, blamed);
     host_finding_add((struct host_finding){
-        FINDING_API, SEVERITY_ERROR, text_string(&message), text_string(&detail), text_string(&remark),
-        .stack = blamed ? watch_launch_stack(blamed->number) : stack,
+        is_assert ? FINDING_ASSERT : FINDING_API, SEVERITY_ERROR, text_string(&message), text_string(&detail),
+        text_string(&remark), .stack = blamed ? watch_launch_stack(blamed->number) : stack,
         .kernel = blamed ? blamed->kernel : NULL, .launch = blamed ? blamed->number : 0});
 }
 
@@ -79,8 +86,9 @@ static void note_fault(CUresult result, const char *call)
     if (context)
         context->has_failed = true;
     reported = result;
-    if (!watch_explains_fault(result, handle))
-        report_fault(name, call, handle, stack);
+    bool is_assert_known = prints_note_fault(context, result);
+    if (!watch_explains_fault(result, handle) && !is_assert_known)
+        report_fault(result, name, call, handle, stack);
     session_show(process.session, 0);
 }
 

@@ -1,5 +1,6 @@
 #include "preload/memory/flights.h"
 
+#include "preload/prints.h"
 #include "preload/process.h"
 
 #include <stdatomic.h>
@@ -74,7 +75,7 @@ void flights_add(const struct launch_record *records, size_t count, CUstream str
     while (!named->gap && named < records + count - 1)
         named++;
     named = named->gap ? named : records;
-    if (named->gap && process.options.checks & CHECK_BOUNDS)
+    if (prints_want_marker() || (named->gap && process.options.checks & CHECK_BOUNDS))
         entry.marker = send_marker(named->number, entry.context, stream);
     HOLD(state_lock);
     entry.flight = (struct flight){named->number, count, flights_keep_name(named->kernel), !named->gap};

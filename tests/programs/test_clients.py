@@ -166,6 +166,18 @@ def test_correct_client_is_clean(gpudbg, client):
     run.require(coverage["checked"] == coverage["launches"] or not client.covered, "not all was checked")
 
 
+@pytest.mark.parametrize("arguments", [(), ("--fixed",)], ids=["failing", "fixed"])
+def test_triton_prints_and_asserts(gpudbg, arguments):
+    client = Client("triton_prints.py", ("triton",), "triton_prints.py")
+    run = Run(gpudbg, client, *arguments)
+    printed = [each["message"] for each in run.report["findings"] if each["kind"] == "printf"]
+    run.require(len(printed) == 32 and printed[-1].endswith("value: 31.000000"), "not all prints were copied")
+    found = [(each["message"], each["thread"][0], places(each)) for each in alarms(run.report)]
+    place = (client.marked_in, marked(FOLDER / client.marked_in)[1])
+    failure = ("assertion `too large` failed", 31, {place})
+    run.require(found == ([] if arguments else [failure]), f"the findings are {found}")
+
+
 @pytest.fixture
 def cub_thrust(gpudbg):
     if not (gpudbg.gpu or os.environ.get("SLOW_CLIENTS")):

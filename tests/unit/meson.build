@@ -9,6 +9,7 @@ unit_suites = [
   'log_reader',
   'log_writer',
   'options',
+  'prints',
   'range_table',
   'selection',
   'session',

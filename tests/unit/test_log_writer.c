@@ -69,7 +69,7 @@ START_TEST(every_field_comes_back)
     struct coverage_gap gap = {"k", "why", true, 2};
     struct log_writer *log = writer("log");
     ck_assert(log_write_finding(log, &given, &diag) && log_write_count(log, 9, 1ULL << 60 | 1, &diag));
-    ck_assert(log_write_coverage(log, &(struct coverage){5, 3, 2, &gap, 1}, &diag) &&
+    ck_assert(log_write_coverage(log, &(struct coverage){5, 3, 2, .gaps = &gap, 1}, &diag) &&
               log_write_end(log, &diag));
 
     const struct run *run = read_back()->runs;

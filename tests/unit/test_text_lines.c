@@ -149,10 +149,10 @@ static const struct {
      "gpudbg: by kind: 1 oob (24 times), 1 inf\n"
      "gpudbg: 1 error, 0 warnings, 1 note; 3 of 3 launches checked; log in g.jsonl\n"},
     {.text = "gpudbg: 0 errors, 0 warnings, but nothing was checked; 0 of 0 launches checked\n"},
-    {.coverage = {2, 0, 0, &(struct coverage_gap){"k", "no PTX", false, 2}, 1},
+    {.coverage = {2, 0, 0, .gaps = &(struct coverage_gap){"k", "no PTX", false, 2}, 1},
      .text = "gpudbg: unchecked: k, 2 launches: no PTX\n"
              "gpudbg: 0 errors, 0 warnings, but nothing was checked; 0 of 2 launches checked\n"},
-    {.coverage = {1, 0, 1, &(struct coverage_gap){"k", "wgmma", true, 1}, 1},
+    {.coverage = {1, 0, 1, .gaps = &(struct coverage_gap){"k", "wgmma", true, 1}, 1},
      .text = "gpudbg: partly checked: k, 1 launch: wgmma\n"
              "gpudbg: 0 errors, 0 warnings; 0 of 1 launches checked, 1 more in part\n"},
 };
