@@ -34,6 +34,7 @@ struct session {
     uint64_t started;
     struct log_writer *log; /* NULL for none */
     bool log_has_failed;
+    bool log_is_wanted; /* for more than prints */
     struct entry *entries, *first_unshown;
     struct waiting_print *prints;
     uint64_t findings;
@@ -154,6 +155,12 @@ void session_save_prints(struct session *session)
     }
 }
 
+static void want_log(struct session *session)
+{
+    session->log_is_wanted = true;
+    session_save_prints(session);
+}
+
 void session_add_print(struct session *session, struct finding print)
 {
     struct waiting_print *waiting = session->log ? malloc(sizeof *waiting) : NULL;
@@ -195,7 +202,7 @@ struct finding *session_add(struct session *session, const char *key, struct fin
         free(entry);
         return NULL;
     }
-    session_save_prints(session);
+    want_log(session);
     finding.id = ++session->findings;
     finding.time_ns = session_time(session);
     finding.count = entry->logged_count = 1;
@@ -230,6 +237,7 @@ struct tally session_tally(const struct session *session, uint64_t launch)
 void session_log_buffer(struct session *session, const struct buffer_record *buffer)
 {
     struct diag diag;
+    want_log(session);
     if (session->log)
         note_log_result(session, log_write_buffer(session->log, buffer, &diag), &diag);
 }
@@ -237,6 +245,7 @@ void session_log_buffer(struct session *session, const struct buffer_record *buf
 void session_log_inspection_gaps(struct session *session, const struct inspection_gaps *gaps)
 {
     struct diag diag;
+    want_log(session);
     if (session->log)
         note_log_result(session, log_write_inspection_gaps(session->log, gaps, &diag), &diag);
 }
@@ -336,7 +345,7 @@ static bool wants_summary(const struct session *session, const struct tally *tal
 void session_end(struct session *session)
 {
     struct diag diag;
-    if (session->log && !session->entries && !session->options->log_named)
+    if (session->log && !session->log_is_wanted && !session->options->log_named)
         log_withdraw(session->log);
     if (!session->log || !log_started_path(session->log))
         session->coverage.dropped_prints = 0;
