@@ -56,6 +56,7 @@ def test_copy_is_what_the_program_prints(gpudbg, flags):
     assert times == sorted(times) and times[0] > 0
 
 
+@pytest.mark.sim_only  # CUDA's manual has neither `.*` nor `z`
 def test_odd_prints_stay_bounded_text(gpudbg):
     _, report = gpudbg.expect_clean(program(gpudbg, "oddities"), log="odd.jsonl")
     assert messages(report) == [
