@@ -7,7 +7,7 @@
 enum { RUN_LENGTH = 64 };
 
 /* The program may trap on underflow, or flush subnormal numbers to zero. */
-#define WITH_DEFAULT_FLOATS __attribute__((cleanup(fesetenv))) fenv_t environment = default_floats()
+#define WITH_DEFAULT_FLOATS __attribute__((cleanup(fesetenv), unused)) fenv_t environment = default_floats()
 
 static fenv_t default_floats(void)
 {

@@ -117,7 +117,8 @@ static bool set_attention(struct query *query, enum attention attention)
     if (!subject->record->scans)
         subject->record->layout = layout;
     records_note(subject->record, true, false);
-    return subjects_are_watched = true;
+    subjects_are_watched = true;
+    return true;
 }
 
 /* Loading now spares a later launch the wait for kernels that may be waiting for it. */

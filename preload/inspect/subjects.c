@@ -20,7 +20,10 @@ struct allocation *subjects_owner_at(uint64_t pointer)
 
 struct subject *subjects_of(const struct allocation *owner)
 {
-    struct subject_key key = {owner->number, owner->base};
+    struct subject_key key;
+    memset(&key, 0, sizeof key);
+    key.number = owner->number;
+    key.base = owner->base;
     struct subject *first;
     HASH_FIND(hh, subjects, &key, sizeof key, first);
     return first;
