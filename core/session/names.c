@@ -10,9 +10,22 @@ static void collect(const char *piece, size_t length, void *text)
     text_append(text, piece, length);
 }
 
+/* With -rdc, nvcc calls a static kernel __nv_static_LENGTH_UNIT_NAME. */
+static const char *without_unit(const char *symbol)
+{
+    static const char prefix[] = "__nv_static_";
+    if (strncmp(symbol, prefix, sizeof prefix - 1) != 0)
+        return symbol;
+    char *end;
+    unsigned long length = strtoul(symbol + sizeof prefix - 1, &end, 10);
+    bool has_name = *end == '_' && length < strlen(end + 1) && end[1 + length] == '_' && end[2 + length];
+    return has_name ? end + 2 + length : symbol;
+}
+
 /* The callback form, because the others exit when memory runs out. */
 char *demangle(const char *symbol)
 {
+    symbol = without_unit(symbol);
     AUTO_TEXT struct text name = {0};
     if (cplus_demangle_v3_callback(symbol, DMGL_PARAMS | DMGL_ANSI, collect, &name))
         return text_take(&name);
@@ -81,8 +94,6 @@ static const char *const toolkit_files[] = {
     "*/include/cccl/*",
     "*/include/crt/*",
     "*.cudafe1.stub.c",
-    "*/gpudbg/gpudbg.h",
-    "*/nvtx3/*",
     "*/gpudbg/gpudbg.h",
     "*/nvtx3/*",
     NULL,
