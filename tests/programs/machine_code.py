@@ -1,8 +1,8 @@
 """Reads the float sums of each kernel from its machine code, to tell whether ptxas fused them alike.
 
-A sum is its two terms. A term is a product of two leaves, fused or rounded, or a leaf. A leaf is a load, named by
-the parameter that its address comes from; or the result of a sum; or of a product; or anything else. Signs are left
-out, since ptxas moves them about.
+A sum is its two terms. A term is a product of two leaves, fused or rounded, or a leaf. A leaf is a load,
+named by the parameter that its address comes from; or the result of a sum; or of a product; or anything else.
+Signs are left out, since ptxas moves them about.
 """
 
 import re
@@ -118,7 +118,7 @@ def shape_of(expression):
 
 
 def compare_clones(by_name):
-    """By the name of each clone: its original's sums, those that it fuses otherwise, and those with no match."""
+    """By clone: its original's sums, those that it fuses otherwise, and those with no match."""
     compared = {}
     for name, own in by_name.items():
         if clone := re.match(r"__gpudbg_(?:cheap|exact)\d+_(.*)", name):
