@@ -79,7 +79,8 @@ CUresult device_state_upload(struct instance *instance, struct context *context,
         .counters = context->counters,
         .id = instance->id,
         .wanted = wanted_outcomes(plan),
-        .traps = process.options.on_error == ON_ERROR_TRAP ? errors : 0,
+        .traps = process.options.on_error == ON_ERROR_TRAP ? errors | 1U << OUTCOME_ENDLESS
+                                                           : 1U << OUTCOME_ENDLESS,
         .site_count = plan->sites.count,
     };
     struct device_site *sites = (struct device_site *)(state + 1);

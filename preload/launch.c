@@ -115,20 +115,23 @@ bool launch_refresh(struct checked_launch *launch)
     struct device_bounds *bounds = (struct device_bounds *)(launch->ours + 1);
     bool has_changed = false;
     struct device_bounds whole = {0};
-    uint64_t pointer = 0;
+    uint64_t pointer = 0, inner = 0;
     VEC_EACH (argument, launch->kernel->plan->pointers) {
         uint64_t previous = pointer;
         pointer = launch_pointer(launch, argument->argument, argument->offset);
         if (pointer != previous)
             whole = memory_bounds_of(pointer);
+        inner |= pointer != whole.base && whole.end ? LAUNCH_HAS_INNER_POINTER : 0;
         struct device_bounds now = pointer_limits(argument, pointer, whole);
         has_changed |= now.base != bounds->base || now.end != bounds->end;
         *bounds++ = now;
     }
     HOLD(state_lock);
     CUfunction before = launch->clone;
-    uint64_t tag = (launch->ours->tag & ~LAUNCH_SALT) | (process.allocations.frees + 1) << LAUNCH_SALT_SHIFT;
-    has_changed |= tag != launch->ours->tag && launch->kernel->plan->caches_bounds;
+    uint64_t tag = (launch->ours->tag & ~LAUNCH_SALT & ~LAUNCH_HAS_INNER_POINTER) | inner |
+                   (process.allocations.frees + 1) << LAUNCH_SALT_SHIFT;
+    has_changed |= (tag ^ launch->ours->tag) &
+                   (launch->kernel->plan->caches_bounds ? UINT64_MAX : LAUNCH_HAS_INNER_POINTER);
     launch->ours->tag = tag;
     launch->clone = launch->instance->clones[choose_variant(launch)];
     return has_changed || launch->clone != before;
@@ -137,7 +140,7 @@ bool launch_refresh(struct checked_launch *launch)
 bool launch_set_number(struct checked_launch *launch, uint64_t number)
 {
     uint64_t before = launch->ours->tag;
-    launch->ours->tag = (before & LAUNCH_SALT) | number;
+    launch->ours->tag = (before & (LAUNCH_SALT | LAUNCH_HAS_INNER_POINTER)) | number;
     return launch->ours->tag != before;
 }
 

@@ -45,9 +45,14 @@ PART volatile device_counters *counters_of(frame *f)
 
 PART uint64_t launch_number(frame *f)
 {
-    uint64_t tag = f->launch.tag & ~LAUNCH_SALT;
+    uint64_t tag = f->launch.tag & ~LAUNCH_SALT & ~LAUNCH_HAS_INNER_POINTER;
     return tag & LAUNCH_IN_GRAPH ? counters_of(f)->first_launch[(tag >> 32) % GRAPH_SLOTS] + (uint32_t)tag
                                  : tag;
+}
+
+PART uint64_t block_number()
+{
+    return ((uint64_t)blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
 }
 
 PART void set(bounds &to, uint64_t base, uint64_t end)

@@ -7,6 +7,15 @@
 #include "judge.cuh"
 #include "print.cuh"
 
+PART uint32_t count_skipped_read(frame *f)
+{
+    uint64_t own = (launch_number(f) << 32 ^ block_number()) * CACHE_HASH;
+    uint32_t count = f->skipper == own ? f->skipped_reads + 1 : 1;
+    f->skipper = own;
+    f->skipped_reads = count;
+    return count;
+}
+
 template <reach REACH, bool CHECKS_INIT> PART void check_access(frame *f)
 {
     f->size = access_of(f)->size ? access_of(f)->size : span_of(f)->length;
@@ -20,9 +29,12 @@ template <reach REACH, bool CHECKS_INIT> PART void check_access(frame *f)
         follow_stray_write(f);
     if (f->outcome == OUTCOME_COUNT)
         return;
-    record(f);
-    if ((kernel_of(f)->wanted & OUTCOMES_SKIPPED) >> f->outcome & 1)
+    bool is_skipped = (kernel_of(f)->wanted & OUTCOMES_SKIPPED) >> f->outcome & 1;
+    if (is_skipped)
         f->skip = f->skip | f->bit;
+    if (is_skipped && access_of(f)->flags & ACCESS_READS && count_skipped_read(f) == MAX_SKIPPED_READS)
+        f->outcome = OUTCOME_ENDLESS;
+    record(f);
 }
 
 /* Looks closely at each access of a region. */
@@ -89,7 +101,7 @@ HELPER void copy_print(frame *f, uint32_t site, uint32_t kind, const char *forma
 /* A value with this origin got out at `sink`. */
 HELPER void report_origin(frame *f, uint32_t sink, uint32_t origin, uint64_t address)
 {
-    uint32_t birth = origin & SITE_MASK;
+    uint32_t birth = (origin & SITE_MASK) == BORN_IN_LIBRARY ? sink + 1 : origin & SITE_MASK;
     if (!origin || birth > kernel_of(f)->site_count)
         return;
     f->site = birth ? birth - 1 : sink;

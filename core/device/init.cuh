@@ -12,11 +12,6 @@
 /* In a cluster, the bits above the offset tell the block. The first 1024 bytes or so may be the system's. */
 enum { MARK_BITS = 4, BLOCK_BITS = 32, SHARED_OFFSET_MASK = 0xffffff, SHARED_SLACK = 2048 };
 
-PART uint64_t block_number()
-{
-    return ((uint64_t)blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
-}
-
 struct shared_marks {
     frame *f;
 
@@ -119,11 +114,12 @@ PART void follow_shared(frame *f)
 /* Sets `found_written` for the allocation in `found`. */
 PART void find_written(frame *f)
 {
-    uint64_t base = f->found.base, key = base ^ (f->launch.tag & LAUNCH_SALT);
+    uint64_t base = f->found.base, end = f->found.end,
+             key = (base ^ (f->launch.tag & LAUNCH_SALT)) + end * CACHE_HASH;
     volatile device_bounds *slot = &kernel_of(f)->written_cache[slot_for(base, CACHE_FINE_SHIFT)];
     device_bounds entry = read_pair(slot);
     f->found_written = entry.end;
-    if (entry.base == key)
+    if (entry.base == key && holds(f->found, f->start, f->size))
         return;
     find_allocation(f, f->start);
     if (!is_found(f, f->start, f->size)) {
@@ -133,7 +129,7 @@ PART void find_written(frame *f)
         if (f->found_written)
             mark_write(f, global_marks{f});
         f->found_written = 0;
-    } else if (f->found.base == base) {
+    } else if (f->found.base == base && f->found.end == end) {
         write_pair(slot, key, f->found_written);
     }
 }

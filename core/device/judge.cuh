@@ -5,11 +5,14 @@
 
 enum { PAGE_BYTES = 4096, ADDRESS_BITS = 57 };
 
-/* A pointer to one past the end belongs to the allocation before it. */
+/* A pointer to one past the end belongs to the allocation before it, unless it is known to be the next one's.
+ */
 PART bool found_fits(frame *f)
 {
     uint64_t root = span_of(f)->root;
-    return (!root || (root >= f->found.base && root <= f->found.end)) && holds(f->found, f->start, f->size);
+    return (!root ||
+            (root >= f->found.base && root < f->found.end + (span_of(f)->slot != SLOT_OF_SURE_ROOT))) &&
+           holds(f->found, f->start, f->size);
 }
 
 PART void accept_page(frame *f)
@@ -176,7 +179,13 @@ template <reach REACH> PART void judge_place(frame *f)
 template <reach REACH> PART void judge(frame *f)
 {
     f->outcome = OUTCOME_COUNT;
+    if (access_of(f)->flags & ACCESS_IS_WIDENED)
+        f->size = 1;
     judge_place<REACH>(f);
+    if (access_of(f)->flags & ACCESS_IS_WIDENED) {
+        bool is_cut = f->outcome == OUTCOME_COUNT && f->found.end - f->start - 1 < access_of(f)->size;
+        f->size = is_cut ? (uint32_t)(f->found.end - f->start) : access_of(f)->size;
+    }
     if (f->outcome >= OUTCOME_CROSSED && f->start & (access_of(f)->alignment - 1))
         f->outcome = OUTCOME_MISALIGNED;
 }

@@ -33,6 +33,7 @@ enum outcome {
     OUTCOME_CROSSED,       /* in another allocation than the one that the pointer is the start of */
     OUTCOME_MAYBE_CROSSED, /* the same from a pointer into the middle, as a 1-based pointer may be */
     OUTCOME_UNKNOWN,       /* in no allocation that we know, but there may be others; not skipped */
+    OUTCOME_ENDLESS,       /* one thread has had MAX_SKIPPED_READS; the kernel is ended */
     OUTCOME_UNWRITTEN,     /* a read of bytes that nothing has written */
     OUTCOME_NAN,
     OUTCOME_INF,
@@ -41,6 +42,9 @@ enum outcome {
     OUTCOME_COUNT,
 };
 
+/* A search that has run off its buffer would never find its end among the zeroes that skipped reads give. */
+enum { MAX_SKIPPED_READS = 1 << 17 };
+
 enum { OUTCOMES_SKIPPED = (1 << OUTCOME_CROSSED) - 1 }; /* a bit for each */
 
 /* What bounds belong to: one of these, or a variable outside global memory, by its number in the plan. */
@@ -48,7 +52,7 @@ enum { OWNER_ALLOCATION, OWNER_HEAP_BLOCK, OWNER_FIRST_VARIABLE, OWNER_LIMIT = U
 
 enum event_state { EVENT_EMPTY, EVENT_READY, EVENT_TAKEN };
 
-enum { MAX_CALLERS = 7, MAX_BIRTH_OPERANDS = 3 };
+enum { MAX_CALLERS = 31, MAX_BIRTH_OPERANDS = 3 };
 
 /* The operands of a birth, side by side in their own width; or the address that a NaN was loaded from. */
 struct __attribute__((aligned(16))) device_birth {
@@ -109,6 +113,7 @@ enum access_flag {
     ACCESS_IN_VARIABLE = 4, /* the span has its variable's bounds, as addresses within that state space */
     ACCESS_IN_SHARED = 8,   /* and the space is shared memory */
     ACCESS_MUST_RUN = 16,   /* skipping it could make the kernel hang */
+    ACCESS_IS_WIDENED = 32, /* to the word around the bytes that are meant, so any part of it will do */
 };
 
 struct device_access {
@@ -137,6 +142,9 @@ struct device_bounds {
  * (pointer >> CACHE_FINE_SHIFT) * CACHE_HASH, in 32 bits. Both bounds are XORed with the launch's salt, so
  * after a free the old entries match nothing. */
 enum { CACHE_BITS = 10, CACHE_SLOTS = 1 << CACHE_BITS, CACHE_FINE_SHIFT = 9, CACHE_COARSE_SHIFT = 21 };
+enum {
+    SLOT_OF_SURE_ROOT = CACHE_SLOTS + 1
+}; /* none, since the pointer is known to be its allocation's start */
 #define CACHE_HASH 0x9E3779B1U
 
 enum { SHARED_ORIGINS = 4096 };
@@ -165,6 +173,8 @@ struct device_kernel {
 enum { LAUNCH_SALT_SHIFT = 48 };
 #define LAUNCH_SALT (~0ULL << LAUNCH_SALT_SHIFT)
 #define LAUNCH_IN_GRAPH (1ULL << (LAUNCH_SALT_SHIFT - 1))
+/* Some pointer argument is not the start of an allocation. */
+#define LAUNCH_HAS_INNER_POINTER (1ULL << (LAUNCH_SALT_SHIFT - 2))
 
 /* A device_bounds for each of the kernel's pointer arguments follows it. */
 struct device_launch {
@@ -174,7 +184,7 @@ struct device_launch {
 
 /* ---- A thread's state, in local memory ---- */
 
-enum { SITE_BITS = 24, SITE_MASK = (1 << SITE_BITS) - 1 };
+enum { SITE_BITS = 24, SITE_MASK = (1 << SITE_BITS) - 1, PRIVATE_ORIGIN_BITS = 5 };
 
 /* Accesses at constant offsets from one address, whose quick test may have failed. */
 struct device_span {
@@ -218,9 +228,14 @@ struct device_frame {
     uint64_t start; /* of the access */
     struct device_bounds found;
     uint64_t found_written;
-    uint64_t scope;          /* the generic address of the innermost device_scope, or 0 */
-    uint64_t call;           /* likewise, of the device_call of the function that called this one */
-    uint32_t prints, unused; /* how many the thread has made in this launch */
+    uint64_t scope;           /* the generic address of the innermost device_scope, or 0 */
+    uint64_t call;            /* likewise, of the device_call of the function that called this one */
+    uint64_t private_origins; /* the local address of the table of float_private.c */
+    uint64_t tool_words;      /* the local address of what tools pass from the kernel's parameters */
+    uint64_t skipper;         /* the launch and block that `skipped_reads` counts for; nothing starts it */
+    uint32_t skipped_reads;
+    uint32_t library_site, unused; /* see BORN_IN_LIBRARY */
+    uint32_t prints;               /* how many the thread has made in this launch */
     uint16_t found_guard, found_owner;
     uint8_t found_is_live, found_adjoins, found_is_read_only, padding;
 };
@@ -233,3 +248,5 @@ struct device_frame {
 #define ORIGIN_OLD 0x40000000U
 #define ORIGIN_NOT_FINITE 0x20000000U
 #define ORIGIN_BORN 0x10000000U
+/* In place of a site: one of the toolkit's functions, until the call that led there is known. */
+#define BORN_IN_LIBRARY SITE_MASK

@@ -66,7 +66,8 @@ static bool is_computed_with(const struct pass *pass, const struct ptx_operand *
         if (is_computed_with(pass, &value->items[i], depth))
             return true;
     VEC_EACH (read, ptx_uses_of(&pass->uses, value->symbol)->reads) {
-        if (ptx_opcode(*read) == PTX_OP_ST && (*read)->operands[0].symbol != value->symbol)
+        if (!(*read)->line ||
+            (ptx_opcode(*read) == PTX_OP_ST && (*read)->operands[0].symbol != value->symbol))
             continue;
         if (depth == MAX_COPY_DEPTH || !only_moves_bytes(*read) ||
             is_computed_with(pass, (*read)->operands, depth + 1))
@@ -75,12 +76,75 @@ static bool is_computed_with(const struct pass *pass, const struct ptx_operand *
     return false;
 }
 
-static uint8_t used_elements(const struct pass *pass, const struct ptx_operand *result)
+static bool is_at(const struct ptx_stmt *instr, const struct ptx_operand *address)
 {
-    uint8_t used = 0;
-    for (uint32_t i = 0; i < ptx_element_count(result); i++)
-        used |= is_computed_with(pass, ptx_element_at(result, i), 0) << i;
-    return used;
+    const struct ptx_operand *own = ptx_address_of(instr);
+    return own && own->symbol == address->symbol && own->offset == address->offset;
+}
+
+/* Whether the value only goes, within a few steps, into a selection; or, with an `address`, back to there. */
+static bool only_reaches(const struct pass *pass, const struct ptx_symbol *value,
+                         const struct ptx_operand *address, int depth)
+{
+    const struct ptx_register_uses *uses = ptx_uses_of(&pass->uses, value);
+    VEC_EACH (read, uses->reads) {
+        enum ptx_opcode opcode = ptx_opcode(*read);
+        if (!(*read)->line ||
+            (address ? opcode == PTX_OP_ST && is_at(*read, address) : opcode == PTX_OP_SELP))
+            continue;
+        bool is_step = address ? opcode == PTX_OP_AND || opcode == PTX_OP_OR || only_moves_bytes(*read)
+                               : (*read)->mnemonic->traits & PTX_PURE && opcode != PTX_OP_SETP;
+        if (!is_step || depth == MAX_COPY_DEPTH / 2 ||
+            !only_reaches(pass, (*read)->operands->symbol, address, depth + 1))
+            return false;
+    }
+    return uses->reads.count;
+}
+
+/* The compiler reads what it can prove to be there before it knows that it needs it. And it writes a
+ * bit-field by reading its word, masking that, and writing it back. */
+static bool is_compilers_read(const struct pass *pass, const struct ptx_stmt *load,
+                              const struct ptx_symbol *result)
+{
+    const struct ptx_operand *address = ptx_address_of(load);
+    const ptx_stmts *reads = &ptx_uses_of(&pass->uses, result)->reads;
+    if (pass_fixed_address(pass, address).variable && only_reaches(pass, result, NULL, 0))
+        return true;
+    return reads->count == 1 && ptx_opcode(reads->items[0]) != PTX_OP_OR &&
+           ptx_opcode(reads->items[0]) != PTX_OP_ST && only_reaches(pass, result, address, 0);
+}
+
+/* Libraries update a byte or a half atomically through the aligned word that holds it. */
+static bool is_rounded_down(const struct pass *pass, const struct ptx_symbol *address, int depth)
+{
+    enum { WORD = 4 };
+    const struct ptx_stmt *write =
+        address && depth < MAX_COPY_DEPTH ? ptx_only_write(&pass->uses, address) : NULL;
+    enum ptx_opcode opcode = write ? ptx_opcode(write) : PTX_OP_UNKNOWN;
+    if (opcode == PTX_OP_AND || opcode == PTX_OP_SUB) {
+        const struct ptx_symbol *rest = opcode == PTX_OP_SUB ? write->operands[2].symbol : NULL;
+        const struct ptx_stmt *mask = rest ? ptx_only_write(&pass->uses, rest) : write;
+        if (!mask || ptx_opcode(mask) != PTX_OP_AND || mask->operands[2].kind != PTX_OPERAND_INTEGER)
+            return false;
+        return rest ? mask->operands[2].bits < WORD : (int32_t)mask->operands[2].offset == -WORD;
+    }
+    return (opcode == PTX_OP_MOV || opcode == PTX_OP_CVTA) &&
+           is_rounded_down(pass, write->operands[1].symbol, depth + 1);
+}
+
+static void note_used_elements(const struct pass *pass, struct access *load)
+{
+    const struct ptx_operand *results = load->instr->operands;
+    /* The compiler moves padding as integers. */
+    bool is_float = !results->count && load->space != PTX_SHARED &&
+                    ptx_type_info(load->instr->mnemonic->types[0])->class == PTX_CLASS_FLOAT;
+    for (uint32_t i = 0; i < ptx_element_count(results); i++) {
+        const struct ptx_operand *result = ptx_element_at(results, i);
+        if (is_compilers_read(pass, load->instr, result->symbol))
+            load->may_read_unwritten = true;
+        else
+            load->shape.used |= (is_float || is_computed_with(pass, result, 0)) << i;
+    }
 }
 
 static uint32_t describe_plain(struct pass *pass, struct ptx_stmt *instr, struct access *found)
@@ -95,10 +159,17 @@ static uint32_t describe_plain(struct pass *pass, struct ptx_stmt *instr, struct
     found->shape.element = size / instr->mnemonic->vector;
     if (found->space == PTX_PARAM)
         found->shape.alignment = 1;
-    if (!(pass_checks(pass) & CHECK_INIT))
+    bool may_be_widened =
+        size == sizeof(uint32_t) && (is_load || ptx_has(instr, "cas")) && !found->address.offset;
+    found->may_read_unwritten = may_be_widened && is_rounded_down(pass, found->address.symbol, 0);
+    /* Without inlining, the rounding is in another function. */
+    bool is_atomic = !is_load || ptx_has(instr, "relaxed") || ptx_has(instr, "acquire");
+    if (found->may_read_unwritten || (may_be_widened && is_atomic))
+        found->shape.flags |= ACCESS_IS_WIDENED;
+    if (!(pass_checks(pass) & CHECK_INIT) || found->may_read_unwritten)
         return 1;
     if (is_load)
-        found->shape.used = used_elements(pass, instr->operands);
+        note_used_elements(pass, found);
     else
         found->shape.used = opcode != PTX_OP_ST && !ptx_has(instr, "exch");
     return 1;

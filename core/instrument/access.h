@@ -13,8 +13,9 @@ struct access {
     struct ptx_symbol *length; /* holds the number of bytes, if that varies; else NULL */
     uint32_t most;             /* bytes; 0 if only `length` tells */
     struct device_access shape;
-    bool is_collective; /* a warp runs the instruction as one */
-    bool may_be_remote; /* in another block's shared memory */
+    bool is_collective;      /* a warp runs the instruction as one */
+    bool may_read_unwritten; /* of what it does not compute with */
+    bool may_be_remote;      /* in another block's shared memory */
     /* Set by accesses_find(). */
     struct root *root;
     bool is_aligned; /* if its root is an argument, as long as that is */

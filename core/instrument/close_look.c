@@ -22,7 +22,7 @@ static uint32_t add_sites(struct pass *pass, const struct span *span)
         struct site site = {.kind = kind_of(access),
                             .access = access->shape,
                             .argument = root->kind == ROOT_ARGUMENT ? (int32_t)root->argument.argument : -1};
-        if (site.kind == SITE_READ)
+        if (site.kind == SITE_READ && !access->may_read_unwritten)
             site.access.stretch = span->accesses.count > 1 ? LARGE_STRETCH : SMALL_STRETCH;
         if (root_is_outside_global(root)) {
             site.access.flags |= ACCESS_IN_VARIABLE | (root->space == PTX_SHARED ? ACCESS_IN_SHARED : 0);

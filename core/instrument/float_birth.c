@@ -5,6 +5,8 @@
 
 uint32_t origin_born_at(struct carrying *carrying, const struct ptx_stmt *instr, struct site site)
 {
+    if (carrying->is_library)
+        return ORIGIN_BORN | BORN_IN_LIBRARY;
     site.kind = SITE_BIRTH;
     site.argument = -1;
     return ORIGIN_BORN | (1 + pass_add_site(carrying->pass, instr, site));
@@ -133,13 +135,19 @@ struct ptx_operand origin_of_arithmetic(struct carrying *carrying, struct flow f
                                         const struct ptx_operand *result)
 {
     struct ptx_operand older = ptx_int(0);
+    enum birth_cause cause = library_flips_exponent(carrying->instr) ? CAUSE_OVERFLOW : CAUSE_ARITHMETIC;
     for (uint32_t i = 0; i < flow.count; i++) {
         const struct ptx_operand *source = &carrying->instr->operands[flow.first + i];
-        if (!library_overflows_with(carrying->pass, carrying->instr, source))
+        if (library_overflows_with(carrying->pass, carrying->instr, source))
+            cause =
+                library_ends_logarithm(carrying->pass, carrying->instr) ? CAUSE_LOGARITHM : CAUSE_OVERFLOW;
+        else
             older = origin_larger(carrying, older, origin_of_operand(carrying, source, result));
     }
     enum ptx_type format = float_format_in(carrying->instr, 1);
-    struct ptx_operand operands = format ? save_operands(carrying, flow, format) : (struct ptx_operand){0};
+    struct ptx_operand operands = format && !cause && !carrying->is_library
+                                      ? save_operands(carrying, flow, format)
+                                      : (struct ptx_operand){0};
     struct float_value value = {.format = float_format_of(carrying->flow, result)};
     if (may_be_fused(carrying, result->symbol))
         value.operand = emit_twin(carrying);
@@ -147,7 +155,8 @@ struct ptx_operand origin_of_arithmetic(struct carrying *carrying, struct flow f
         value = float_value_in(carrying->pass, result->symbol, value.format);
     if (may_be_fused(carrying, result->symbol) && ptx_only_write(&carrying->pass->uses, result->symbol))
         carrying->twins[result->symbol->index] = value.operand.symbol;
-    uint32_t birth = origin_born_at(carrying, carrying->instr,
-                                    (struct site){.format = format, .operands = operands.count});
+    uint32_t birth =
+        origin_born_at(carrying, carrying->instr,
+                       (struct site){.cause = cause, .format = format, .operands = operands.count});
     return origin_of_result(carrying, value, older, birth, operands);
 }

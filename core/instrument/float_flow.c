@@ -172,6 +172,8 @@ static void seed_computed(struct spread *spread, const struct ptx_stmt *instr, s
 static void seed_born(struct spread *spread, const struct ptx_stmt *instr, struct flow flow)
 {
     seed_computed(spread, instr, flow);
+    if (flow.kind == FLOW_PRIVATE && spread->flow->follows_untyped)
+        mark(spread, ptx_result_of(instr), 0);
     for (uint32_t i = 0; i < flow.count; i++) {
         enum ptx_operand_kind kind = instr->operands[flow.first + i].kind;
         if (kind == PTX_OPERAND_F32 || kind == PTX_OPERAND_F64)
@@ -184,14 +186,26 @@ static void seed_tracked(struct spread *spread, const struct ptx_stmt *instr, st
     (void)flow;
     struct ptx_operand escaping = float_escaping(spread->flow, instr);
     mark(spread, &escaping, FLOAT_BORN);
-    mark(spread, float_kept(spread->flow, instr), float_variable_of(spread->flow, instr) ? 0 : FLOAT_TYPED);
+    mark(spread, float_kept(spread->flow, instr),
+         float_variable_of(spread->flow, instr) ? 0
+         : spread->flow->follows_untyped        ? FLOAT_BORN
+                                                : FLOAT_TYPED);
+    mark(spread, float_kept(spread->flow, instr), FLOAT_TYPED);
 }
 
 struct float_flow float_flow_find(struct pass *pass)
 {
     uint32_t count = pass->uses.count;
-    struct float_flow flow = {
-        pass, ARENA_ARRAY(pass->arena, uint8_t, count), ARENA_ARRAY(pass->arena, uint8_t, count), count, {0}};
+    const struct survey *survey = pass->kernel->survey;
+    bool hides_floats =
+        pass->kernel->rewrite->request->module->is_debug ? survey->has_floats : survey->has_halves;
+    struct float_flow flow = {.pass = pass,
+                              .marks = ARENA_ARRAY(pass->arena, uint8_t, count),
+                              .formats = ARENA_ARRAY(pass->arena, uint8_t, count),
+                              .count = count,
+                              .roots = roots_find(pass),
+                              .follows_untyped = pass->variant == VARIANT_EXACT &&
+                                                 pass->kernel->calls_functions && hides_floats};
     spread_mark(&flow, FLOAT_TYPED, seed_formats, pass_format, pass_format);
     float_find_variables(&flow);
     spread_mark(&flow, FLOAT_FEEDS, seed_feeds, mark_any_sources, NULL);

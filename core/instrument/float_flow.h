@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/instrument/float_format.h"
+#include "core/instrument/roots.h"
 
 /* What an instruction does to a NaN or an Inf among its operands. */
 enum flow_kind {
@@ -44,6 +45,10 @@ struct float_flow {
     struct pass *pass;
     uint8_t *marks, *formats;
     uint32_t count;
+    struct roots *roots;
+    /* Debug code passes floats through memory and calls as plain bits, so any such value may have an origin.
+     */
+    bool follows_untyped;
     struct map variables; /* from an instruction's address to the float_variable that it accesses */
 };
 
@@ -63,6 +68,8 @@ struct ptx_operand float_escaping(const struct float_flow *flow, const struct pt
 /* The operand that `instr` puts into the thread's own memory or a followed variable, or passes to or from a
  * call; or NULL. */
 const struct ptx_operand *float_kept(const struct float_flow *flow, const struct ptx_stmt *instr);
+/* A load or a store through a pointer that may lead to a caller's memory, where that is followed. */
+bool float_may_be_private(const struct float_flow *flow, const struct ptx_stmt *access);
 /* Follows each float atomic with the addition that it makes in memory, where an overflow would go unseen. */
 void float_expose_atomic_sums(struct pass *pass);
 /* The atomic whose addition this is, or NULL. */

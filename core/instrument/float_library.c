@@ -2,7 +2,13 @@
 
 #include <math.h>
 
-enum { MAX_DEPTH = 3, NEARBY_INSTRUCTIONS = 100, SHORTEST_POLYNOMIAL = 4, QUADRANT_BITS = 15 };
+enum {
+    MAX_DEPTH = 3,
+    NEARBY_INSTRUCTIONS = 100,
+    SHORTEST_POLYNOMIAL = 4,
+    QUADRANT_BITS = 15,
+    F32_INFINITY = 0x7f800000
+};
 
 /* NaN for anything but a constant f32 or f64, or an integer. */
 static double constant_in(const struct pass *pass, const struct ptx_stmt *instr, uint32_t index)
@@ -25,19 +31,24 @@ bool library_overflows_with(const struct pass *pass, const struct ptx_stmt *inst
     return ptx_opcode(instr) != PTX_OP_CVT && constant_in(pass, instr, operand - instr->operands) == INFINITY;
 }
 
+bool library_ends_logarithm(const struct pass *pass, const struct ptx_stmt *instr)
+{
+    return ptx_opcode(instr) == PTX_OP_FMA && constant_in(pass, instr, 2) == INFINITY &&
+           constant_in(pass, instr, 3) == INFINITY;
+}
+
 static bool selects_literal(const struct ptx_stmt *instr)
 {
     return ptx_opcode(instr) == PTX_OP_SELP && !(instr->operands[1].symbol && instr->operands[2].symbol);
 }
 
-/* fma(x, +Inf, +Inf) is how a logarithm treats what is not a positive number. A mask on a logarithm comes
+/* A mask on a logarithm comes
  * after the logarithm's own selection, so the search stops at one. */
 static bool comes_from_logarithm(const struct pass *pass, const struct ptx_symbol *value, int depth)
 {
     VEC_EACH (write, ptx_uses_of(&pass->uses, value)->writes) {
         enum ptx_opcode opcode = ptx_opcode(*write);
-        if (opcode == PTX_OP_FMA && constant_in(pass, *write, 2) == INFINITY &&
-            constant_in(pass, *write, 3) == INFINITY)
+        if (library_ends_logarithm(pass, *write))
             return true;
         bool passes_on = opcode == PTX_OP_MOV || opcode == PTX_OP_MUL ||
                          (opcode == PTX_OP_SELP && !selects_literal(*write));
@@ -86,15 +97,43 @@ bool library_selects(const struct pass *pass, const struct ptx_stmt *select,
     double limit = constant_in(pass, test, 2);
     if (constant_in(pass, select, own) == -INFINITY)
         return limit == 0 && comes_from_logarithm(pass, select->operands[other].symbol, 0);
+    const ptx_stmts *reads = &ptx_uses_of(&pass->uses, select->operands->symbol)->reads;
+    if (ptx_has(test, "lt") && (reads->count != 1 || ptx_opcode(reads->items[0]) != PTX_OP_SELP))
+        return false;
     return is_overflow_test(test, limit, constant_in(pass, select, other)) && is_near_polynomial(select);
+}
+
+/* A register that only arithmetic and comparisons read holds one of the library's operands. */
+static bool is_only_operand(const struct pass *pass, const struct ptx_stmt *move)
+{
+    VEC_EACH (read, ptx_uses_of(&pass->uses, move->operands->symbol)->reads)
+        if (ptx_opcode(*read) != PTX_OP_FMA && ptx_opcode(*read) != PTX_OP_SETP)
+            return false;
+    return ptx_opcode(move) == PTX_OP_MOV;
+}
+
+bool library_leaves_positive_mask(const struct pass *pass)
+{
+    PTX_EACH_INSTR (instr, pass->builder.function->body) {
+        enum ptx_opcode opcode = ptx_opcode(instr);
+        bool keeps_it = opcode == PTX_OP_SELP || opcode == PTX_OP_MIN || opcode == PTX_OP_ST ||
+                        (opcode == PTX_OP_MOV && !is_only_operand(pass, instr));
+        for (uint32_t i = 1; keeps_it && i < instr->count; i++) {
+            const struct ptx_operand *operand = &instr->operands[i];
+            bool is_inf = constant_in(pass, instr, i) == INFINITY ||
+                          (operand->kind == PTX_OPERAND_INTEGER && operand->bits == F32_INFINITY);
+            if (is_inf && !operand->symbol && !library_selects(pass, instr, operand))
+                return true;
+        }
+    }
+    return false;
 }
 
 bool library_flips_exponent(const struct ptx_stmt *instr)
 {
     const struct ptx_operand *mask = &instr->operands[instr->count - 1];
     return ptx_opcode(instr) == PTX_OP_XOR && instr->mnemonic->types[0] == PTX_B32 &&
-           mask->kind == PTX_OPERAND_INTEGER && float_class_of(mask->bits, PTX_F32) == FLOAT_INF &&
-           mask->bits <= INT32_MAX;
+           mask->kind == PTX_OPERAND_INTEGER && mask->bits == F32_INFINITY;
 }
 
 bool library_takes_quadrant(const struct pass *pass, const struct ptx_symbol *integer, int depth)

@@ -7,6 +7,10 @@
 /* Arithmetic with this operand is how the library overflows. */
 bool library_overflows_with(const struct pass *pass, const struct ptx_stmt *instr,
                             const struct ptx_operand *operand);
+/* fma(x, +Inf, +Inf) is how a logarithm treats what is not a positive number. */
+bool library_ends_logarithm(const struct pass *pass, const struct ptx_stmt *instr);
+/* The function has a literal +Inf that is the program's own. */
+bool library_leaves_positive_mask(const struct pass *pass);
 /* The instruction selects this literal Inf for an argument that is out of range, or at a pole. */
 bool library_selects(const struct pass *pass, const struct ptx_stmt *select,
                      const struct ptx_operand *literal);

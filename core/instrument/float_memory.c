@@ -1,8 +1,7 @@
 /* Origins through memory. Only a value that is not finite leaves one, and only such a value takes one.
  *
- * The thread's own memory, with the arguments and results of calls, has one word for all, in the frame.
- * Shared memory has one for every two bytes, in the kernel's state, which all blocks use. A NaN from global
- * memory gets the load as its origin, and its address is recorded. */
+ * Shared memory has a word for every two bytes, in the kernel's state, which all blocks use. A NaN from
+ * global memory gets the load as its origin, and its address is recorded. */
 #include "core/instrument/float_origin.h"
 
 static uint32_t element_bytes(const struct ptx_stmt *access)
@@ -11,7 +10,7 @@ static uint32_t element_bytes(const struct ptx_stmt *access)
 }
 
 /* A load may overwrite its own address, so this goes before the instruction. */
-static struct ptx_operand address_before(struct carrying *carrying, enum ptx_type type, uint32_t element)
+struct ptx_operand origin_address(struct carrying *carrying, enum ptx_type type, uint32_t element)
 {
     struct ptx_builder *builder = carrying->builder;
     const struct ptx_operand *address = ptx_address_of(carrying->instr);
@@ -32,7 +31,7 @@ static struct ptx_operand shared_word(struct carrying *carrying, uint32_t elemen
 {
     struct ptx_builder *builder = carrying->builder;
     struct ptx_operand place =
-        PTX_VALUE(builder, PTX_B32, "and.b32", address_before(carrying, PTX_B32, element),
+        PTX_VALUE(builder, PTX_B32, "and.b32", origin_address(carrying, PTX_B32, element),
                   ptx_int(2 * SHARED_ORIGINS - 2));
     struct ptx_operand word = PTX_VALUE(builder, PTX_B64, "mad.wide.u32", place,
                                         ptx_int(sizeof(uint32_t) / 2), origin_state(carrying, 0));
@@ -62,7 +61,7 @@ static struct ptx_operand origin_from_global(struct carrying *carrying, const st
     struct float_tests tests = float_emit_tests(carrying->pass, value);
     struct ptx_operand record = ptx_mem(origin_state(carrying, 1).symbol, DEVICE_BIRTHS_AT(site));
     origin_guard(carrying,
-                 PTX_EMIT(builder, "st.global.b64", record, address_before(carrying, PTX_B64, element)),
+                 PTX_EMIT(builder, "st.global.b64", record, origin_address(carrying, PTX_B64, element)),
                  tests.is_nan);
     struct ptx_operand origin =
         PTX_VALUE(builder, PTX_B32, "selp.b32", ptx_int(ORIGIN_FOREIGN_INF | ORIGIN_NAN | (site + 1)),
@@ -81,38 +80,35 @@ static bool has_global_address(const struct ptx_stmt *load)
 struct ptx_operand origin_of_load(struct carrying *carrying, struct flow flow, uint32_t element)
 {
     const struct ptx_operand *result = ptx_element_at(carrying->instr->operands, element);
-    if (!float_is(carrying->flow, result, FLOAT_TYPED))
+    bool is_typed = float_is(carrying->flow, result, FLOAT_TYPED);
+    if (flow.kind == FLOW_PRIVATE) {
+        bool may_be_global = is_typed && float_may_be_private(carrying->flow, carrying->instr);
+        return origin_from_private(
+            carrying, element, may_be_global ? origin_from_global(carrying, result, element) : ptx_int(0));
+    }
+    if (!is_typed)
         return ptx_int(0);
     if (flow.kind == FLOW_SHARED)
         return origin_from_shared(carrying, result, element);
-    if (flow.kind == FLOW_PRIVATE)
-        return origin_adopted(
-            carrying, result,
-            PTX_VALUE(carrying->builder, PTX_B32, "ld.local.b32", PASS_FRAME(carrying->pass, origin)));
     return has_global_address(carrying->instr) ? origin_from_global(carrying, result, element)
                                                : origin_adopted(carrying, result, ptx_int(0));
 }
 
-static void leave(struct carrying *carrying, const char *store, struct ptx_operand word,
-                  struct ptx_operand origin)
-{
-    struct ptx_operand matters = PTX_VALUE(carrying->builder, PTX_PRED, "setp.ne.b32", origin, ptx_int(0));
-    origin_guard(carrying, PTX_EMIT(carrying->builder, store, word, origin), matters);
-}
-
 void origin_keep(struct carrying *carrying)
 {
+    struct ptx_builder *builder = carrying->builder;
     const struct ptx_operand *kept = float_kept(carrying->flow, carrying->instr);
-    bool is_shared = float_variable_of(carrying->flow, carrying->instr);
-    struct ptx_operand all = ptx_int(0);
+    if (kept && !float_variable_of(carrying->flow, carrying->instr)) {
+        origin_keep_private(carrying, kept);
+        return;
+    }
     for (uint32_t i = 0; kept && i < ptx_element_count(kept); i++) {
         const struct ptx_operand *value = ptx_element_at(kept, i);
         struct ptx_operand origin = origin_of_operand(carrying, value, value);
-        if (!is_shared)
-            all = origin_larger(carrying, all, origin);
-        else if (origin.symbol || origin.bits)
-            leave(carrying, "st.volatile.global.b32", shared_word(carrying, i), origin);
+        if (!origin.symbol && !origin.bits)
+            continue;
+        struct ptx_operand matters = PTX_VALUE(builder, PTX_PRED, "setp.ne.b32", origin, ptx_int(0));
+        origin_guard(carrying, PTX_EMIT(builder, "st.volatile.global.b32", shared_word(carrying, i), origin),
+                     matters);
     }
-    if (all.symbol)
-        leave(carrying, "st.local.b32", PASS_FRAME(carrying->pass, origin), all);
 }

@@ -24,7 +24,9 @@ struct ptx_operand origin_of_operand(struct carrying *carrying, const struct ptx
         return ptx_int(0);
     bool is_born = class == FLOAT_NAN ? source->kind != PTX_OPERAND_INTEGER
                                       : library_selects(carrying->pass, carrying->instr, source);
-    struct site site = {.is_pole = class == FLOAT_INF && ptx_literal_bits(source, PTX_F64) >> 63};
+    struct site site = {.cause = class == FLOAT_NAN                        ? CAUSE_LITERAL
+                                 : ptx_literal_bits(source, PTX_F64) >> 63 ? CAUSE_POLE
+                                                                           : CAUSE_OVERFLOW};
     return ptx_int(ORIGIN_FOREIGN_INF | (class == FLOAT_NAN ? ORIGIN_NAN : 0) |
                    (is_born ? origin_born_at(carrying, carrying->instr, site) : 0));
 }
@@ -221,6 +223,7 @@ static void follow_instr(struct carrying *carrying)
     else if (ptx_opcode(carrying->instr) != PTX_OP_WGMMA && ptx_opcode(carrying->instr) != PTX_OP_TCGEN05)
         follow_results(carrying, flow);
     origin_keep(carrying);
+    origin_note_call(carrying);
 }
 
 static bool is_written_before_every_read(const struct pass *pass, const struct ptx_symbol *symbol)
@@ -258,6 +261,7 @@ struct ptx_symbol **floats_carry_origins(const struct float_flow *flow)
                                 .twins = ARENA_ARRAY(pass->arena, struct ptx_symbol *, flow->count)};
     start_origins(&carrying);
     origin_find_async_writers(&carrying);
+    origin_find_library(&carrying);
     /* The body ends in a return, so every instruction that matters has a next. */
     for (struct ptx_stmt *stmt = pass->entry, *next; (next = stmt->next); stmt = next) {
         if (stmt->kind != PTX_STMT_INSTR)

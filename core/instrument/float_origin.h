@@ -19,6 +19,9 @@ struct carrying {
     struct ptx_symbol **twins;       /* by register: what may be looked at in place of a product */
     struct ptx_stmt **async_writers; /* by register: the wgmma whose result it may hold */
     struct ptx_operand state[2];     /* the address of the kernel's state, plus that of each kind's record */
+    struct ptx_operand table;        /* the local address of the origins in the thread's own memory */
+    bool is_library; /* the function is the toolkit's, so its births are put down to its caller */
+    struct ptx_symbol *library_site; /* then, holds the site of that call, plus one */
     struct ptx_stmt *instr;
 };
 
@@ -60,6 +63,18 @@ void origin_settle_async(struct carrying *carrying);
 
 /* float_memory.c */
 
+/* Of one of the instruction's elements; `type` is PTX_B32 or PTX_B64. */
+struct ptx_operand origin_address(struct carrying *carrying, enum ptx_type type, uint32_t element);
 struct ptx_operand origin_of_load(struct carrying *carrying, struct flow flow, uint32_t element);
 /* Leaves the origin of what the instruction stores where a load will find it. */
 void origin_keep(struct carrying *carrying);
+
+/* float_private.c */
+
+/* `foreign` is the origin if the load is from other memory after all. */
+struct ptx_operand origin_from_private(struct carrying *carrying, uint32_t element,
+                                       struct ptx_operand foreign);
+void origin_keep_private(struct carrying *carrying, const struct ptx_operand *kept);
+/* Sets `is_library` and `library_site`. */
+void origin_find_library(struct carrying *carrying);
+void origin_note_call(struct carrying *carrying);

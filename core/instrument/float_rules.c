@@ -4,17 +4,25 @@
 
 enum { MATRIX_OPERANDS = 4 }; /* the result, two factors and an addend */
 
-static bool is_private(const struct pass *pass, const struct ptx_stmt *access)
+static bool is_private(const struct float_flow *flow, const struct ptx_stmt *access)
 {
     enum ptx_space space = access->mnemonic->spaces[0];
     const struct ptx_operand *address = ptx_address_of(access);
     if (!address || (space != PTX_PARAM && space != PTX_GENERIC))
-        return space == PTX_LOCAL;
-    const struct ptx_symbol *variable = pass_fixed_address(pass, address).variable;
+        return address && space == PTX_LOCAL;
     if (space == PTX_GENERIC)
-        return variable && variable->variable->space == PTX_LOCAL;
+        return roots_of(flow->roots, address)->space == PTX_LOCAL;
     /* A kernel's own parameters come from outside. */
-    return variable && (variable->variable->declaration || !pass->original->is_kernel);
+    const struct ptx_symbol *variable = pass_fixed_address(flow->pass, address).variable;
+    return variable && (variable->variable->declaration || !flow->pass->original->is_kernel);
+}
+
+bool float_may_be_private(const struct float_flow *flow, const struct ptx_stmt *access)
+{
+    const struct ptx_operand *address = ptx_address_of(access);
+    return flow->follows_untyped && (ptx_opcode(access) == PTX_OP_LD || ptx_opcode(access) == PTX_OP_ST) &&
+           access->mnemonic->spaces[0] == PTX_GENERIC && address && ptx_register_of(address) &&
+           roots_of(flow->roots, address)->kind >= ROOT_VALUE;
 }
 
 static bool is_matrix_product(const struct ptx_stmt *instr)
@@ -89,9 +97,9 @@ static struct flow flow_of_move(const struct float_flow *flow, const struct ptx_
     case PTX_OP_CVT:
         return flow_of_conversion(instr);
     case PTX_OP_LD:
-        return (struct flow){float_variable_of(flow, instr)  ? FLOW_SHARED
-                             : is_private(flow->pass, instr) ? FLOW_PRIVATE
-                                                             : FLOW_NONE,
+        return (struct flow){float_variable_of(flow, instr)                                 ? FLOW_SHARED
+                             : is_private(flow, instr) || float_may_be_private(flow, instr) ? FLOW_PRIVATE
+                                                                                            : FLOW_NONE,
                              0, 0};
     default:
         return (struct flow){FLOW_NONE, 0, 0};
@@ -122,8 +130,9 @@ struct flow float_flow_of(const struct float_flow *flow, const struct ptx_stmt *
 
 const struct ptx_operand *float_kept(const struct float_flow *flow, const struct ptx_stmt *instr)
 {
-    bool is_kept = ptx_opcode(instr) == PTX_OP_ST && instr->count > 1 &&
-                   (is_private(flow->pass, instr) || float_variable_of(flow, instr));
+    bool is_kept =
+        ptx_opcode(instr) == PTX_OP_ST && instr->count > 1 &&
+        (is_private(flow, instr) || float_may_be_private(flow, instr) || float_variable_of(flow, instr));
     return is_kept ? &instr->operands[1] : NULL;
 }
 
@@ -206,7 +215,7 @@ struct ptx_operand float_escaping(const struct float_flow *flow, const struct pt
     case PTX_OP_ST:
     case PTX_OP_RED:
     case PTX_OP_STMATRIX:
-        return operands_from(instr, 1, !float_kept(flow, instr));
+        return operands_from(instr, 1, !float_kept(flow, instr) || float_may_be_private(flow, instr));
     case PTX_OP_WMMA:
         return operands_from(instr, 1, ptx_has(instr, "store"));
     case PTX_OP_ATOM:

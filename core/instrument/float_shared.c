@@ -1,7 +1,6 @@
 /* Finds the shared variables that floats can be followed through. */
 #include "core/instrument/access.h"
 #include "core/instrument/float_flow.h"
-#include "core/instrument/roots.h"
 
 struct search {
     struct float_flow *flow;
@@ -70,9 +69,9 @@ void float_find_variables(struct float_flow *flow)
 {
     struct pass *pass = flow->pass;
     /* Another function could load what this one stores. */
-    if (pass->kernel->calls_functions || !names_shared(pass))
+    if (!pass->original->is_kernel || pass->kernel->survey->callees_may_use_shared || !names_shared(pass))
         return;
-    struct search search = {.flow = flow, .roots = roots_find(pass)};
+    struct search search = {.flow = flow, .roots = flow->roots};
     PTX_EACH_INSTR (instr, pass->builder.function->body) {
         search.has_generic_shared |=
             ptx_opcode(instr) == PTX_OP_CVTA && instr->mnemonic->spaces[0] == PTX_SHARED;

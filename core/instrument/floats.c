@@ -1,6 +1,7 @@
 /* Tests floats where they get out. Several share one branch, at the end of their block. */
 #include "core/instrument/floats.h"
 
+#include "core/instrument/float_library.h"
 #include "core/instrument/float_origin.h"
 
 enum { MAX_WAITING = 16, MAX_CONSTANT_DEPTH = 3 }; /* each that waits keeps a register until it is tested */
@@ -15,6 +16,7 @@ struct watch {
     struct pass *pass;
     struct float_flow flow;
     struct ptx_symbol **origins; /* NULL without them */
+    bool has_positive_mask;
     VEC(struct escape) waiting;
 };
 
@@ -43,13 +45,27 @@ static bool is_constant(const struct pass *pass, const struct ptx_operand *value
            is_constant(pass, &write->operands[write->count - 1], depth + 1);
 }
 
+/* `found ? bits_of(x) : ~0U` is an integer, whatever its bits would be as a float's. */
+static bool may_be_bit_pattern(const struct watch *watch, const struct ptx_operand *value)
+{
+    enum ptx_type format = float_format_of(&watch->flow, value);
+    VEC_EACH (write, ptx_uses_of(&watch->pass->uses, value->symbol)->writes)
+        for (uint32_t i = 1; i < (*write)->count && (format == PTX_F32 || format == PTX_F64); i++)
+            if ((ptx_opcode(*write) == PTX_OP_SELP || ptx_opcode(*write) == PTX_OP_MOV) &&
+                (*write)->operands[i].kind == PTX_OPERAND_INTEGER &&
+                float_class_of((*write)->operands[i].bits, format) == FLOAT_NAN)
+                return true;
+    return false;
+}
+
 static bool is_watched(const struct watch *watch, const struct ptx_stmt *instr,
                        const struct ptx_operand *value)
 {
     unsigned marks = watch->origins                            ? FLOAT_BORN | FLOAT_TRACKED
                      : float_format(instr->mnemonic->types[0]) ? FLOAT_BORN | FLOAT_TYPED
                                                                : FLOAT_COMPUTED | FLOAT_TYPED;
-    return float_is(&watch->flow, value, marks) && !is_constant(watch->pass, value, 0);
+    return float_is(&watch->flow, value, marks) && !is_constant(watch->pass, value, 0) &&
+           (watch->origins || !may_be_bit_pattern(watch, value));
 }
 
 static bool keeps_its_value(const struct pass *pass, const struct ptx_symbol *symbol,
@@ -69,6 +85,12 @@ static struct float_value keep_evidence(struct watch *watch, const struct ptx_st
                        : float_value_in(watch->pass, value->symbol, float_format_of(&watch->flow, value));
     enum ptx_type bits = float_bits_type(kept.format);
     struct ptx_operand choices[] = {kept.operand, ptx_int(0)};
+    if (float_may_be_private(&watch->flow, instr)) {
+        struct ptx_operand is_private =
+            PTX_VALUE(builder, PTX_PRED, "isspacep.local", ptx_sym(ptx_address_of(instr)->symbol));
+        kept.operand = choices[0] =
+            PTX_VALUE(builder, PTX_B32, "selp.b32", ptx_int(0), kept.operand, is_private);
+    }
     if (instr->guard)
         kept.operand =
             PTX_VALUE(builder, bits, ptx_typed(builder, "selp", bits), choices[instr->guard_negated],
@@ -105,6 +127,7 @@ static void watch_escapes(struct watch *watch, struct ptx_stmt *instr, struct pt
             address = keep_address(watch->pass, store);
         struct site site = {.kind = ptx_opcode(instr) == PTX_OP_CVT ? SITE_CONVERSION : SITE_STORE,
                             .argument = -1,
+                            .may_store_mask = watch->has_positive_mask,
                             .format = float_format_of(&watch->flow, value)};
         struct escape escape = {keep_evidence(watch, instr, value), address,
                                 pass_add_site(watch->pass, instr, site)};
@@ -185,7 +208,8 @@ static struct ptx_stmt *after_origin(struct ptx_stmt *instr)
 
 void floats_add_checks(struct pass *pass)
 {
-    struct watch watch = {.pass = pass, .flow = float_flow_find(pass)};
+    struct watch watch = {
+        .pass = pass, .flow = float_flow_find(pass), .has_positive_mask = library_leaves_positive_mask(pass)};
     if (pass->variant == VARIANT_EXACT)
         watch.origins = floats_carry_origins(&watch.flow);
     bool is_in_call = false;

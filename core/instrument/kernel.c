@@ -127,6 +127,7 @@ static void clone_function(struct cloning *cloning, enum variant variant, const 
         .builder = {.arena = cloning->arena, .prefix = cloning->kernel.rewrite->prefix},
     };
     ptx_clone_function(&pass->builder, original, pass_clone_name(pass, original));
+    pass_restore_inline_chains(pass);
     frame_body(pass);
     add_own_parameter(pass);
     run_passes(pass);
@@ -186,6 +187,7 @@ static void finish_variant(const struct cloning *cloning, const struct clones *c
     kernel->frame->variable->size =
         sizeof(struct device_frame) + cloning->kernel.most_spans * sizeof(struct device_span);
     limit_registers(kernel, cloning);
+    pass_start_private_origins(kernel);
     prints_start_thread(kernel);
     bool needs_scopes = choose_region_helper(kernel);
     VEC_EACH (pass, clones->passes) {

@@ -1,6 +1,7 @@
 #include "core/instrument/pass.h"
 
 #include "core/ptx/clone.h"
+#include "core/session/names.h"
 
 enum { MAX_INLINE_DEPTH = 64, MAX_COPY_CHAIN = 16, LONGEST_INSTRUCTION = 200 };
 
@@ -61,6 +62,36 @@ static const struct image_location *locate(struct rewrite *rewrite, const struct
     return from_cubin(rewrite, image_locate(part, instr->line), 0);
 }
 
+/* The compiler gives line 0 to code that it has merged or expanded. That is put down to the line before it.
+ */
+const struct image_location *pass_locate(struct pass *pass, const struct ptx_stmt *instr)
+{
+    enum { MAX_STEPS = 4096 };
+    const struct image_part *part = pass->kernel->rewrite->request->part;
+    bool has_lines = instr->loc || (part && part->is_embedded);
+    const struct image_location *location = locate(pass->kernel->rewrite, instr);
+    for (int steps = 0; has_lines && !location && (instr = instr->previous) && steps < MAX_STEPS; steps++)
+        if (instr->kind == PTX_STMT_INSTR && instr->line)
+            location = locate(pass->kernel->rewrite, instr);
+    return location;
+}
+
+void pass_restore_inline_chains(struct pass *pass)
+{
+    const struct ptx_module *module = pass->kernel->rewrite->request->module;
+    const struct ptx_loc *users = NULL, *seen = NULL, *chained = NULL;
+    PTX_EACH_INSTR (instr, pass->builder.function->body) {
+        if (!module->is_debug || !instr->loc || instr->loc->inlined_at || !instr->loc->line)
+            continue;
+        if (instr->loc != seen) {
+            bool is_toolkits = is_toolkit_file(ptx_file_path(module, (seen = instr->loc)->file));
+            struct ptx_loc inside = {seen->file, seen->line, seen->column, users};
+            chained = is_toolkits ? arena_copy(pass->arena, &inside, sizeof inside) : (users = seen);
+        }
+        instr->loc = chained;
+    }
+}
+
 /* As the user wrote it, on one line: the clone's registers may have other names. */
 static const char *spelling(struct rewrite *rewrite, const struct ptx_stmt *instr)
 {
@@ -86,7 +117,7 @@ uint32_t pass_add_site(struct pass *pass, const struct ptx_stmt *instr, struct s
     site.ptx_line = instr->line;
     site.instruction = spelling(rewrite, instr);
     site.function = keep(rewrite, pass->original->symbol->name);
-    site.location = locate(rewrite, instr);
+    site.location = pass_locate(pass, instr);
     VEC_PUSH(&rewrite->plan->arena, plan->sites, site);
     return plan->sites.count - 1;
 }
@@ -120,6 +151,35 @@ void pass_store_launch(struct pass *pass)
 {
     PTX_EMIT(&pass->builder, "st.local.v2.b64", PASS_FRAME(pass, launch), pass_load_launch(pass));
     PTX_EMIT(&pass->builder, "st.local.b64", PASS_FRAME(pass, call), ptx_int(0));
+}
+
+enum { PRIVATE_ORIGIN_BYTES = sizeof(uint64_t) << PRIVATE_ORIGIN_BITS };
+
+struct ptx_operand pass_private_origins(struct pass *pass)
+{
+    struct ptx_builder *builder = &pass->builder;
+    if (!pass->clones->private_origins) {
+        pass->clones->private_origins = ptx_new_bytes(builder, PTX_LOCAL, PRIVATE_ORIGIN_BYTES);
+        pass->clones->private_origins->name = arena_format(pass->arena, "%sorigins", builder->prefix);
+    }
+    return pass->original->is_kernel
+               ? PTX_VALUE(builder, PTX_B64, "mov.u64", ptx_sym(pass->clones->private_origins))
+               : PTX_VALUE(builder, PTX_B64, "ld.local.b64", PASS_FRAME(pass, private_origins));
+}
+
+void pass_start_private_origins(struct pass *kernel)
+{
+    struct ptx_builder *builder = &kernel->builder;
+    struct ptx_symbol *table = kernel->clones->private_origins;
+    if (!table)
+        return;
+    ptx_build_before(builder, builder->function->body.first);
+    ptx_emit_declaration(builder, table);
+    ptx_build_before(builder, kernel->entry);
+    for (int at = 0; at < PRIVATE_ORIGIN_BYTES; at += 2 * sizeof(uint64_t))
+        PTX_EMIT(builder, "st.local.v2.b64", ptx_mem(table, at),
+                 ptx_vector(builder, PTX_OPERANDS(ptx_int(0), ptx_int(0))));
+    PTX_EMIT(builder, "st.local.b64", PASS_FRAME(kernel, private_origins), pass_private_origins(kernel));
 }
 
 struct ptx_operand pass_prepare_frame(struct pass *pass)

@@ -50,7 +50,8 @@ struct kernel_rewrite {
 
 /* The clones of a kernel and its callees in one variant. */
 struct clones {
-    const char *stem; /* of their names */
+    const char *stem;                   /* of their names */
+    struct ptx_symbol *private_origins; /* the kernel's table; NULL until a function needs it */
     VEC(struct pass *) passes;
     VEC(struct ptx_function *) dispatchers;
 };
@@ -83,6 +84,11 @@ static inline unsigned pass_checks(const struct pass *pass)
 const char *pass_clone_name(const struct pass *pass, const struct ptx_function *original);
 /* A copy that lasts as long as the plan; the same one for the same text. */
 const char *pass_keep_text(struct pass *pass, const char *text);
+/* Lasts as long as the plan. NULL without line information. */
+const struct image_location *pass_locate(struct pass *pass, const struct ptx_stmt *instr);
+/* Debug code does not say where a header's function was inlined. That is taken to be the user's line before
+ * it. */
+void pass_restore_inline_chains(struct pass *pass);
 /* Numbers a site. `site` needs only what the instruction does not tell. */
 uint32_t pass_add_site(struct pass *pass, const struct ptx_stmt *instr, struct site site);
 /* Records that `what`, such as "shared memory accesses", goes unchecked. */
@@ -93,6 +99,10 @@ void kernel_note_gap(struct kernel_rewrite *kernel, const char *what);
 struct ptx_operand pass_load_launch(struct pass *pass);
 /* Starts the frame with it. A kernel that calls no function does so only before it calls a helper. */
 void pass_store_launch(struct pass *pass);
+/* Gives the local address of the table that is in `clones`. */
+struct ptx_operand pass_private_origins(struct pass *pass);
+/* Once all functions are done, makes the kernel clear that table, if there is one. */
+void pass_start_private_origins(struct pass *kernel);
 /* Gives the frame's generic address, ready for a helper. */
 struct ptx_operand pass_prepare_frame(struct pass *pass);
 const struct ptx_function *pass_helper(struct pass *pass, enum helper helper);

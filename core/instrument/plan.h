@@ -26,6 +26,10 @@ enum site_kind {
     SITE_CONVERSION, /* likewise, to an integer */
 };
 
+/* Any but the first is the way of a math function that was inlined, whose operands would mean nothing to its
+ * user. */
+enum birth_cause { CAUSE_ARITHMETIC, CAUSE_LITERAL, CAUSE_POLE, CAUSE_LOGARITHM, CAUSE_OVERFLOW, CAUSE_CALL };
+
 /* An instruction that a check may name. */
 struct site {
     enum site_kind kind;
@@ -34,8 +38,10 @@ struct site {
     int32_t argument;     /* that an access's address comes from, or -1 */
     enum ptx_type format; /* of a birth's operands, or of what is stored */
     uint8_t operands;     /* how many a birth records */
-    bool is_pole;         /* the birth is a logarithm of zero */
-    bool is_unsure;       /* the birth's operands cannot be looked at, so it may only be passing one on */
+    enum birth_cause cause;
+    const char *callee;  /* mangled, for CAUSE_CALL */
+    bool may_store_mask; /* its function has a literal +Inf of the program's own */
+    bool is_unsure;      /* the birth's operands cannot be looked at, so it may only be passing one on */
     uint32_t ptx_line;
     const char *instruction;
     const char *function;                  /* mangled */

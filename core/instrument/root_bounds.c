@@ -3,6 +3,18 @@
 
 typedef VEC(struct root *) root_list;
 
+/* The bounds of an argument that is not the start of its allocation may be a neighbour's. */
+static struct ptx_operand emit_base_if_sure(struct pass *pass, const struct root *root)
+{
+    struct ptx_builder *builder = &pass->builder;
+    if (!root->comes_from_argument)
+        return ptx_sym(root->base);
+    struct ptx_operand flag = PTX_VALUE(builder, PTX_B64, "and.b64", pass_load_launch(pass).items[1],
+                                        ptx_int(LAUNCH_HAS_INNER_POINTER));
+    return PTX_VALUE(builder, PTX_B64, "selp.b64", ptx_sym(root->base), ptx_int(0),
+                     PTX_VALUE(builder, PTX_PRED, "setp.eq.b64", flag, ptx_int(0)));
+}
+
 struct ptx_operand root_emit_pointer(struct pass *pass, const struct root *root)
 {
     switch (root->kind) {
@@ -14,7 +26,7 @@ struct ptx_operand root_emit_pointer(struct pass *pass, const struct root *root)
     case ROOT_VALUE:
         return ptx_sym(root->symbol);
     default:
-        return root->is_some_variable ? ptx_sym(root->base) : ptx_int(0);
+        return root->is_handed_on ? emit_base_if_sure(pass, root) : ptx_int(0);
     }
 }
 
@@ -68,21 +80,22 @@ static uint32_t roots_before(struct roots *roots, const struct ptx_stmt *write, 
     return count;
 }
 
-static bool comes_from_variables(struct roots *roots, struct root *root, const struct root *visitor,
-                                 int depth)
+static bool comes_from_fixed(struct roots *roots, struct root *root, struct root *visitor, int depth)
 {
     enum { MAX_DEPTH = 32 };
     if (!root || root->visitor == visitor)
         return root;
+    visitor->comes_from_argument |= root->kind == ROOT_ARGUMENT;
     if (root->kind != ROOT_MIXED || !root->symbol || depth == MAX_DEPTH)
-        return root->kind == ROOT_VARIABLE && root->space != PTX_PARAM;
+        return root->kind == ROOT_ARGUMENT ? pass_pointer_place(roots->pass, root->argument) >= 0
+                                           : root->kind == ROOT_VARIABLE && root->space != PTX_PARAM;
     root->visitor = visitor;
     const struct ptx_register_uses *uses = ptx_uses_of(&roots->pass->uses, root->symbol);
     VEC_EACH (write, uses->writes) {
         struct root *before[2];
         uint32_t count = roots_before(roots, *write, root, before);
-        if (!count || !comes_from_variables(roots, before[0], visitor, depth + 1) ||
-            !comes_from_variables(roots, before[count - 1], visitor, depth + 1))
+        if (!count || !comes_from_fixed(roots, before[0], visitor, depth + 1) ||
+            !comes_from_fixed(roots, before[count - 1], visitor, depth + 1))
             return false;
     }
     return !uses->is_parameter;
@@ -93,12 +106,12 @@ static void emit_first_bounds(struct pass *pass, struct root *root)
     struct ptx_builder *builder = &pass->builder;
     root->base = ptx_new_register(builder, PTX_B64);
     root->end = ptx_new_register(builder, PTX_B64);
-    pass->kernel->plan->caches_bounds |= !root->is_some_variable;
+    pass->kernel->plan->caches_bounds |= !root->is_handed_on;
     ptx_build_before(builder, pass->entry);
-    if (!root->is_some_variable && !is_loaded_from_memory(pass, root)) {
+    if (!root->is_handed_on && !is_loaded_from_memory(pass, root)) {
         root->slot = pass->kernel->cache_slots++ % CACHE_SLOTS;
         read_cache(pass, root, ptx_int(root->slot), NULL);
-    } else if (root->is_some_variable || ptx_only_write(&pass->uses, root->symbol)->is_in_loop) {
+    } else if (root->is_handed_on || ptx_only_write(&pass->uses, root->symbol)->is_in_loop) {
         ptx_emit_move(builder, root->base, ptx_int(0));
         ptx_emit_move(builder, root->end, ptx_int(0));
     }
@@ -115,7 +128,9 @@ static void start(struct roots *roots, root_list *started, struct root *root)
                      (root->kind == ROOT_ARGUMENT && pass_pointer_place(pass, root->argument) >= 0);
     if (root->is_fixed)
         return;
-    root->is_some_variable = comes_from_variables(roots, root, root, 0);
+    root->is_handed_on = comes_from_fixed(roots, root, root, 0);
+    if (root->is_handed_on)
+        root->slot = SLOT_OF_SURE_ROOT;
     emit_first_bounds(pass, root);
     VEC_PUSH(pass->arena, *started, root);
     VEC_PUSH(pass->arena, roots->changing, root);
@@ -165,7 +180,7 @@ static struct bounds bounds_from(struct roots *roots, root_list *started, struct
     start(roots, started, source);
     ptx_build_before(&roots->pass->builder, write);
     const struct ptx_operand *bounds = root_emit_bounds(roots->pass, source).items;
-    return (struct bounds){bounds[0], bounds[1], source->is_fixed || source->is_some_variable};
+    return (struct bounds){bounds[0], bounds[1], source->is_fixed || source->is_handed_on};
 }
 
 static struct bounds select_bounds(struct ptx_builder *builder, struct bounds a, struct bounds b,
@@ -226,7 +241,7 @@ void roots_forget_bounds_after_calls(struct roots *roots)
             continue;
         ptx_build_after(builder, call);
         VEC_EACH (root, roots->changing)
-            if (!(*root)->is_some_variable)
+            if (!(*root)->is_handed_on)
                 ptx_emit_move(builder, (*root)->end, ptx_int(0));
     }
 }

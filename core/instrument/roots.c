@@ -211,6 +211,17 @@ struct root *roots_started_by(struct roots *roots, const struct ptx_stmt *write,
     return loads_parameter ? argument_root(roots, write, result) : NULL;
 }
 
+/* A step from itself keeps a pointer in its allocation. */
+static bool is_reassigned_after(const struct ptx_uses *all, const struct ptx_symbol *pointer,
+                                const struct ptx_stmt *stmt)
+{
+    VEC_EACH (write, ptx_uses_of(all, pointer)->writes)
+        if ((*write)->position > stmt->position &&
+            (ptx_opcode(*write) != PTX_OP_ADD || (*write)->operands[1].symbol != pointer))
+            return true;
+    return false;
+}
+
 /* Whether `symbol` could still hold a pointer of `root`'s after the root has moved on to the next. */
 static bool may_outlive(const struct roots *roots, const struct ptx_symbol *symbol, const struct root *root)
 {
@@ -221,7 +232,7 @@ static bool may_outlive(const struct roots *roots, const struct ptx_symbol *symb
         return false;
     const struct ptx_stmt *write = ptx_only_write(all, symbol);
     const struct ptx_register_uses *uses = ptx_uses_of(all, symbol);
-    return !write || ptx_opcode(write) == PTX_OP_MOV ||
+    return !write || ptx_opcode(write) == PTX_OP_MOV || is_reassigned_after(all, root->symbol, write) ||
            (uses->reads.count && uses->reads.items[0]->position <= write->position);
 }
 

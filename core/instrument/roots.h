@@ -22,8 +22,10 @@ struct root {
     struct object object; /* of ROOT_VARIABLE */
     /* Set by roots_keep_bounds(). */
     bool is_started;
-    bool is_fixed;         /* its bounds never change */
-    bool is_some_variable; /* of ROOT_MIXED: its bounds are always those of the variable that it came from */
+    bool is_fixed;     /* its bounds never change */
+    bool is_handed_on; /* of ROOT_MIXED: its bounds are always those of the variable or argument that it came
+                          from */
+    bool comes_from_argument;      /* then */
     struct ptx_symbol *base, *end; /* generic addresses, unless `is_fixed` */
     uint32_t slot;                 /* see struct device_span */
     const struct root *visitor;

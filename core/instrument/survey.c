@@ -174,11 +174,18 @@ static void follow_pointer(struct surveyor *surveyor, const struct ptx_stmt *cal
             reach_function(surveyor, survey_unaliased(*target));
 }
 
-static void survey_instr(struct surveyor *surveyor, struct ptx_stmt *instr)
+static void survey_instr(struct surveyor *surveyor, struct ptx_stmt *instr, bool is_in_callee)
 {
     struct survey *survey = &surveyor->survey;
     surveyor->callee = ptx_callee_of(instr);
     ptx_visit_symbols(instr, reach_symbol, surveyor);
+    const struct ptx_type_info *type = ptx_type_info(instr->mnemonic->types[0]);
+    survey->has_floats |= type->class == PTX_CLASS_FLOAT;
+    survey->has_halves |= type->class == PTX_CLASS_FLOAT && type->bits / type->lanes <= 16;
+    survey->callees_may_use_shared |=
+        is_in_callee && instr->mnemonic->traits & PTX_MEMORY &&
+        (instr->mnemonic->spaces[0] == PTX_SHARED || instr->mnemonic->spaces[0] == PTX_GENERIC ||
+         instr->mnemonic->spaces[1] == PTX_SHARED);
     survey->may_wait_for_blocks |= polls(instr);
     survey->has_generic_parameter |=
         ptx_opcode(instr) == PTX_OP_CVTA && instr->mnemonic->spaces[0] == PTX_PARAM;
@@ -210,7 +217,7 @@ struct survey survey_kernel(struct arena *arena, const struct ptx_module *module
     reach_function(&surveyor, kernel);
     for (uint32_t i = 0; i < surveyor.survey.functions.count; i++)
         PTX_EACH_INSTR (instr, surveyor.survey.functions.items[i]->body)
-            survey_instr(&surveyor, instr);
+            survey_instr(&surveyor, instr, i > 0);
     if (surveyor.survey.functions.count > 1 && recurses(arena, &(struct map){0}, kernel, 0))
         surveyor.survey.stack = STACK_RECURSIVE;
     return surveyor.survey;

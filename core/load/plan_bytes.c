@@ -83,6 +83,7 @@ static void walk_site(struct walk *walk, struct site *site)
 {
     walk_string(walk, &site->instruction);
     walk_string(walk, &site->function);
+    walk_string(walk, &site->callee);
     walk_location(walk, &site->location);
 }
 

@@ -125,7 +125,7 @@ static void decode_kind(struct decoder *decoder, const json_t *object, struct fi
 }
 
 /* One that we do not know counts as an error, so that a run is never passed by mistake. */
-static enum severity decode_severity(struct decoder *decoder, const json_t *object)
+enum severity decode_severity(struct decoder *decoder, const json_t *object)
 {
     const char *name = json_string_value(member(decoder, object, "severity", JSON_STRING));
     for (enum severity severity = 0; name && severity < SEVERITY_COUNT; severity++)

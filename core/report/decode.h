@@ -19,3 +19,4 @@ char *decode_string(struct decoder *decoder, const json_t *object, const char *k
 /* The caller releases the result, also after a failure. */
 struct finding decode_finding(struct decoder *decoder, const json_t *object);
 struct coverage decode_coverage(struct decoder *decoder, const json_t *object);
+enum severity decode_severity(struct decoder *decoder, const json_t *object);

@@ -61,6 +61,16 @@ static void read_count(struct decoder *decoder, struct run *run, const json_t *r
         entry->finding.count = count;
 }
 
+static void read_revision(struct decoder *decoder, struct run *run, const json_t *record)
+{
+    struct logged_finding *entry = find_finding(run, decode_required_number(decoder, record, "id"));
+    if (!entry)
+        return;
+    entry->finding.severity = decode_severity(decoder, record);
+    free(entry->finding.remark);
+    entry->finding.remark = decode_string(decoder, record, "remark");
+}
+
 static void read_coverage(struct decoder *decoder, struct run *run, const json_t *record)
 {
     coverage_release(&run->coverage);
@@ -89,7 +99,7 @@ static const struct record_type {
 } record_types[] = {
     {"session", read_session},   {"finding", read_finding}, {"count", read_count},
     {"coverage", read_coverage}, {"buffer", read_buffer},   {"inspection", read_inspection},
-    {"end", read_end},
+    {"revision", read_revision}, {"end", read_end},
 };
 
 static struct run *find_or_add_run(struct report *report, const char *session)

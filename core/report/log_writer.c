@@ -243,6 +243,17 @@ bool log_write_count(struct log_writer *log, uint64_t finding_id, uint64_t count
     return write_record(log, record, diag);
 }
 
+bool log_write_revision(struct log_writer *log, const struct finding *finding, struct diag *diag)
+{
+    if (!log->started)
+        return true;
+    struct encoder record = new_record(log, "revision");
+    encode_number(&record, "id", finding->id);
+    encode_string(&record, "severity", severity_name(finding->severity));
+    encode_string(&record, "remark", finding->remark);
+    return write_record(log, record, diag);
+}
+
 bool log_write_coverage(struct log_writer *log, const struct coverage *coverage, struct diag *diag)
 {
     if (!log->started)

@@ -30,5 +30,7 @@ bool log_write_finding(struct log_writer *log, const struct finding *finding, st
 
 /* These do nothing, successfully, in a log that has not been started. */
 bool log_write_count(struct log_writer *log, uint64_t finding_id, uint64_t count, struct diag *diag);
+/* Its severity and remark have changed. */
+bool log_write_revision(struct log_writer *log, const struct finding *finding, struct diag *diag);
 bool log_write_coverage(struct log_writer *log, const struct coverage *coverage, struct diag *diag);
 bool log_write_end(struct log_writer *log, struct diag *diag);

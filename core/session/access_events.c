@@ -153,6 +153,10 @@ static char *remark_on(const struct sighting *sighting, const struct allocations
     enum outcome outcome = sighting->event.outcome;
     if (outcome == OUTCOME_CROSSED || outcome == OUTCOME_MAYBE_CROSSED)
         return describe_crossing(sighting, allocations);
+    if (outcome == OUTCOME_ENDLESS)
+        return text_new("gpudbg ended the kernel, as one thread had %d bad reads and may be searching the "
+                        "zeroes that they give",
+                        MAX_SKIPPED_READS);
     if (sighting->has_faulted)
         return strdup("it was not skipped, as it might have been valid; the device then faulted");
     if (access->flags & ACCESS_MUST_RUN)
@@ -203,6 +207,7 @@ const struct allocation *sighting_describe_access(struct finding *finding, const
         [OUTCOME_CROSSED] = {FINDING_OOB, SEVERITY_ERROR, "out-of-bounds ", ""},
         [OUTCOME_MAYBE_CROSSED] = {FINDING_OOB, SEVERITY_NOTE, "possibly out-of-bounds ", ""},
         [OUTCOME_UNKNOWN] = {FINDING_OOB, SEVERITY_NOTE, "unverified ", ""},
+        [OUTCOME_ENDLESS] = {FINDING_OOB, SEVERITY_ERROR, "endlessly repeated bad ", ""},
         [OUTCOME_UNWRITTEN] = {FINDING_UNINIT, SEVERITY_ERROR, "uninitialised ", ""},
     };
     const struct device_event *event = &sighting->event;

@@ -78,14 +78,35 @@ static void add_operands(struct text *text, const struct device_birth *birth, co
                     lanes > 1 && i % lanes == lanes - 1 ? ")" : "");
 }
 
-static const char *cause_of(const char *mnemonic, const struct device_birth *birth, const struct site *site)
+static bool divides_by_zero(const char *mnemonic, const struct device_birth *birth, const struct site *site)
 {
-    bool ends_in_zero = site->operands && lane_of(birth, site->format, site->operands - 1) == 0;
-    if (site->is_pole || (ends_in_zero && starts_with(mnemonic, "lg2")))
-        return "the logarithm of zero: ";
-    bool divides =
-        starts_with(mnemonic, "div") || starts_with(mnemonic, "rcp") || starts_with(mnemonic, "rsqrt");
-    return divides && ends_in_zero ? "division by zero: " : "";
+    return (starts_with(mnemonic, "div") || starts_with(mnemonic, "rcp") || starts_with(mnemonic, "rsqrt")) &&
+           site->operands && lane_of(birth, site->format, site->operands - 1) == 0;
+}
+
+static void add_cause(struct text *text, const char *mnemonic, int length, const struct sighting *sighting)
+{
+    static const char *const causes[] = {
+        [CAUSE_LITERAL] = "a selected NaN, as a math function gives outside its domain",
+        [CAUSE_POLE] = "the logarithm of zero",
+        [CAUSE_LOGARITHM] = "the logarithm of a negative number",
+        [CAUSE_OVERFLOW] = "a math function's overflow",
+    };
+    const struct site *site = sighting_site(sighting);
+    const struct device_birth *birth = &sighting->event.birth;
+    enum birth_cause cause = site->cause;
+    if (starts_with(mnemonic, "lg2") && site->operands && lane_of(birth, site->format, 0) <= 0)
+        cause = lane_of(birth, site->format, 0) == 0 ? CAUSE_POLE : CAUSE_LOGARITHM;
+    if (cause == CAUSE_CALL) {
+        AUTO_FREE char *name = demangle(site->callee);
+        struct word bare = name_parts(name ? name : site->callee).bare;
+        text_format(text, "a call of %.*s", (int)bare.length, bare.start);
+        return;
+    }
+    if (cause || divides_by_zero(mnemonic, birth, site))
+        text_format(text, "%s: ", cause ? causes[cause] : "division by zero");
+    text_format(text, "%.*s", length, mnemonic);
+    add_operands(text, birth, site);
 }
 
 static void describe_birth(struct finding *finding, const char *what, const struct sighting *sighting,
@@ -98,11 +119,10 @@ static void describe_birth(struct finding *finding, const char *what, const stru
     int length = (int)strcspn(mnemonic, " %{[");
     const char *result = mnemonic + length + strspn(mnemonic + length, " ");
     struct text message = {0}, detail = {0};
-    text_format(&message, "%s from %s%.*s", what, cause_of(mnemonic, &sighting->event.birth, site), length,
-                mnemonic);
-    add_operands(&message, &sighting->event.birth, site);
+    text_format(&message, "%s from ", what);
+    add_cause(&message, mnemonic, length, sighting);
     text_add(&detail, "born ");
-    if (*result != '{' && *result != '[' && !starts_with(mnemonic, "atom"))
+    if (*result != '{' && *result != '[' && !starts_with(mnemonic, "atom") && site->cause != CAUSE_CALL)
         text_format(&detail, "in %.*s ", (int)strcspn(result, " ,"), result);
     add_place(&detail, site);
     text_add(&detail, "; ");
@@ -150,11 +170,11 @@ void sighting_describe_float(struct finding *finding, const struct sighting *sig
         describe_birth(finding, what, sighting, allocations);
     else
         describe_store(finding, what, sighting, allocations);
-    bool is_store = site->kind >= SITE_STORE,
-         may_be_mask = is_store && event->outcome == OUTCOME_INF && event->value >> 31;
+    bool is_store = site->kind >= SITE_STORE, may_be_mask = is_store && event->outcome == OUTCOME_INF &&
+                                                            (event->value >> 31 || site->may_store_mask);
     if (may_be_mask || ((is_store || site->is_unsure) && sighting->follows_not_finite)) {
         finding->severity = SEVERITY_NOTE;
-        finding->remark = strdup(may_be_mask ? "it is negative, so it may be a mask"
+        finding->remark = strdup(may_be_mask ? "it may be a mask"
                                              : "it may only be passing on one that was reported before");
     } else if (site->is_unsure) {
         finding->remark = strdup("its factors in shared memory cannot be seen, and may have had one already");

@@ -8,7 +8,7 @@
 
 enum { HEADER_WORDS = sizeof(struct print_header) / 8, LONGEST_TEXT = 1 << 16 };
 
-_Static_assert((int)PRINT_CALLERS == MAX_CALLERS, "a record's callers become an event's");
+_Static_assert((int)PRINT_CALLERS <= MAX_CALLERS, "a record's callers become an event's");
 
 /* ---- The ring ---- */
 

@@ -219,6 +219,16 @@ struct finding *session_add(struct session *session, const char *key, struct fin
     return &entry->finding;
 }
 
+void session_demote(struct session *session, struct finding *finding, const char *remark)
+{
+    struct diag diag;
+    finding->severity = SEVERITY_NOTE;
+    free(finding->remark);
+    finding->remark = strdup(remark);
+    if (session->log)
+        note_log_result(session, log_write_revision(session->log, finding, &diag), &diag);
+}
+
 void session_count(struct session *session, struct finding *finding, uint64_t more)
 {
     finding->count += more;

@@ -25,6 +25,8 @@ struct finding *session_find(struct session *session, const char *key);
  * runs out. */
 struct finding *session_add(struct session *session, const char *key, struct finding finding);
 void session_count(struct session *session, struct finding *finding, uint64_t more);
+/* A later finding says the same better, so this one becomes a note. */
+void session_demote(struct session *session, struct finding *finding, const char *remark);
 /* Counts the findings of one launch, or of all for 0. */
 struct tally session_tally(const struct session *session, uint64_t launch);
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import alarms, output_of, places
+from harness import alarms, line_of, output_of, places
 
 FOLDER = Path(__file__).parent / "checks"
 # (program, checks, nvcc's flags)
@@ -15,6 +15,8 @@ BUILDS = [
     ("instructions", "bounds", []),
     ("instructions", "bounds,init", []),
     ("unwritten", "init", []),
+    ("unwritten", "bounds,nan,inf,init", []),
+    ("debug_floats", "nan,inf", ["-G"]),
     ("floats", "bounds,nan,inf", []),
 ]
 each_build = pytest.mark.parametrize(
@@ -65,3 +67,18 @@ def test_each_bug_is_found_and_nothing_else(gpudbg, name, checks, flags):
 @each_build
 def test_correct_twins_are_clean(gpudbg, name, checks, flags):
     gpudbg.expect_clean([build(gpudbg, name, flags), "0"], checks=checks)
+
+
+def test_a_search_through_skipped_reads_is_ended(gpudbg):
+    done, report = gpudbg.checked([gpudbg.nvcc(FOLDER / "repeats.cu"), "search"])
+    assert done.returncode == 2, output_of(done)
+    assert any("ended the kernel" in words_of(finding) for finding in alarms(report))
+
+
+def test_a_late_nan_is_one_warning_at_its_birth(gpudbg):
+    source = FOLDER / "repeats.cu"
+    done, report = gpudbg.checked([gpudbg.nvcc(source), "late"])
+    (warning,) = alarms(report)
+    assert (source.name, line_of(source, "sqrtf")) in places(warning)
+    assert [finding["launch"] for finding in report["findings"]] == [8, 9]
+    assert "1 warning, 1 note" in done.stderr

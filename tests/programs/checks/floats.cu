@@ -72,6 +72,29 @@ __global__ void discarded(int *out, const float *in, int)
     ((float *)out)[t] = t == 31 ? 0 : tile[31 - t] * 2;
 }
 
+// The compiler gives the library's code no line. A call does not keep shared memory from being followed.
+__global__ void powers(int *out, const float *in, int bug)
+{
+    __shared__ double tile[WARP];
+    int t = threadIdx.x;
+    ((float *)out)[4 * WARP + t] = powf(in[t] - bug, 2.2f); // FINDS nan: outside its domain
+    tile[t] = pow(double(in[t]), 0.7) / in[t];
+    __syncthreads();
+    ((double *)out)[t] = t == 31 ? 0 : tile[31 - t];
+}
+
+// Of two NaNs in local memory, only one gets out.
+__global__ void local_arrays(int *out, const float *in, int length, int bug)
+{
+    float kept[8], dropped[8];
+    int t = threadIdx.x;
+    for (int i = 0; i < length; i++)
+        kept[i] = sqrtf(in[i] - bug); // FINDS nan: sqrt
+    for (int i = 0; i < length; i++)
+        dropped[i] = in[i] / in[i];
+    ((float *)out)[t] = kept[t % 8] + dropped[1 + t % 7];
+}
+
 __global__ void halves(int *out, const half *in, int bug)
 {
     int t = threadIdx.x;
@@ -141,6 +164,8 @@ int main(int, char **arguments)
     RUN(far_from_home, in, 3);
     RUN(through_call, in);
     RUN(discarded, in);
+    RUN(powers, in);
+    RUN(local_arrays, in, 8);
     RUN(halves, narrow);
     RUN(brain_floats, counting<nv_bfloat16>(WORDS));
     RUN(narrowed, in);

@@ -1,6 +1,8 @@
 // Accesses in every state space, and through pointers that could be in any.
 #include "planted.cuh"
 
+#include <cuda/atomic>
+
 __constant__ int weights[WARP], biases[WARP];
 __device__ int totals[WARP], others[WARP];
 
@@ -124,6 +126,27 @@ __global__ void loaded_misaligned(int *out, int *const *table, int bug)
     out[threadIdx.x] = table[bug][threadIdx.x]; // FINDS misaligned: 2 more than a multiple of 4
 }
 
+// The bounds of two arguments are handed on through a swap.
+__global__ void swapped_buffers(int *out, int *from, int *to, long far, int rounds, int bug)
+{
+    int t = threadIdx.x;
+    for (int round = 0; round < rounds; round++) {
+        to[t] = from[t + (round == 1) * bug * far] + 1; // FINDS oob: it lands in allocation #1
+        int *old = from;
+        from = to;
+        to = old;
+    }
+    out[t] = from[t];
+}
+
+// The library updates the whole word that holds the last byte.
+__global__ void byte_atomics(int *out, char *bytes, int)
+{
+    cuda::atomic_ref<char, cuda::thread_scope_device>(bytes[threadIdx.x % 5]).fetch_add(1);
+    __syncthreads();
+    out[threadIdx.x] = bytes[4];
+}
+
 // ---- The heap, and calls through pointers ----
 
 __global__ void take_blocks(int *out, int **blocks, int bug)
@@ -197,6 +220,9 @@ int main(int, char **arguments)
     RUN(indexed_parameter, Table{{1, 2, 3}});
     RUN(misaligned, bytes, (float4 *)(counting<float>(WORDS) + bug));
     RUN(loaded_misaligned, table);
+    int *ping = counting<int>(WARP), *pong = counting<int>(WARP);
+    RUN(swapped_buffers, ping, pong, out + WORDS / 2 - pong, 3);
+    RUN(byte_atomics, counting<char>(5));
     RUN(take_blocks, table);
     RUN(use_blocks, table);
     RUN(virtual_call, in);

@@ -84,6 +84,30 @@ __global__ void passed_halo(int *out, int bug)
     out[t] = twice(halo + t + 1) + twice(out + WARP + t);
 }
 
+struct Flags {
+    unsigned low : 3, high : 7;
+};
+
+// The compiler reads the word to write a bit-field, and reads all of `slots` before it knows which it needs.
+__global__ void compilers_reads(int *out, Flags *flags, int count, int)
+{
+    __shared__ float slots[8];
+    int t = threadIdx.x;
+    flags[t].low = t;
+    if (t < count)
+        slots[t] = t;
+    __syncthreads();
+    float sum = 0;
+    for (int i = 0; i < 8; i++)
+        sum += i < count ? slots[i] : 0.f;
+    ((float *)out)[t] = sum;
+}
+
+__global__ void copy_floats(int *out, const float *from, int)
+{
+    ((float *)out)[threadIdx.x] = from[threadIdx.x]; // FINDS uninit: element 31 of allocation
+}
+
 int main(int, char **arguments)
 {
     int bug = atoi(arguments[1]), *out = counting<int>(WORDS);
@@ -103,4 +127,8 @@ int main(int, char **arguments)
         stale_shared<<<3, WARP, WARP>>>(out, is_first, bug);
     show("stale_shared", out);
     RUN(passed_halo);
+    RUN(compilers_reads, fresh<Flags>(WARP), 3);
+    float *nearly_done = fresh<float>(WARP);
+    CHECK(cudaMemset(nearly_done, 0, (WARP - bug) * sizeof(float)));
+    RUN(copy_floats, nearly_done);
 }
