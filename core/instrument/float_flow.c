@@ -84,6 +84,15 @@ static void seed_formats(struct spread *spread, const struct ptx_stmt *instr, st
             give_format(spread, &instr->operands[i], float_format_in(instr, i));
 }
 
+static void seed_guessed_formats(struct spread *spread, const struct ptx_stmt *instr, struct flow flow)
+{
+    for (uint32_t i = 0; flow.kind == FLOW_SHARED && i < ptx_element_count(instr->operands); i++) {
+        const struct ptx_operand *result = ptx_element_at(instr->operands, i);
+        if (float_is(spread->flow, result, 0))
+            give_format(spread, result, spread->flow->formats[result->symbol->index]);
+    }
+}
+
 static void pass_packed_format(struct spread *spread, const struct ptx_stmt *instr)
 {
     const struct ptx_operand *operands = instr->operands;
@@ -208,6 +217,7 @@ struct float_flow float_flow_find(struct pass *pass)
                                                  pass->kernel->calls_functions && hides_floats};
     spread_mark(&flow, FLOAT_TYPED, seed_formats, pass_format, pass_format);
     float_find_variables(&flow);
+    spread_mark(&flow, FLOAT_TYPED, seed_guessed_formats, NULL, pass_format);
     spread_mark(&flow, FLOAT_FEEDS, seed_feeds, mark_any_sources, NULL);
     spread_mark(&flow, FLOAT_COMPUTED, seed_computed, NULL, mark_result);
     spread_mark(&flow, FLOAT_BORN, seed_born, NULL, mark_result);

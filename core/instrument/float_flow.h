@@ -34,10 +34,14 @@ enum {
     FLOAT_FEEDS = 16,   /* a float is computed from it */
 };
 
-/* Shared memory from which only floats are loaded. A value does not get out by going there. */
+/* Shared memory that only loads read, in a known format. A value does not get out by going there. */
 struct float_variable {
     const struct ptx_symbol *symbol; /* NULL for the dynamic memory, which has many names */
     bool is_followed;
+    bool is_shuffled; /* by matrix instructions, so an address tells nothing of the value there */
+    /* Of the latest run of stores, in the order of the text. */
+    bool is_in_stores, is_mixed;
+    enum ptx_type format;
     uint8_t marks; /* of what is stored in it */
 };
 
@@ -77,7 +81,7 @@ const struct ptx_stmt *float_atomic_of(const struct ptx_stmt *sum);
 
 /* float_shared.c */
 
-/* Needs the formats. */
+/* Needs the formats, and puts a guess among them for what is loaded as plain bits. */
 void float_find_variables(struct float_flow *flow);
 /* NULL unless it accesses a variable that is followed. */
 struct float_variable *float_variable_of(const struct float_flow *flow, const struct ptx_stmt *instr);

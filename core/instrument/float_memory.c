@@ -1,7 +1,8 @@
 /* Origins through memory. Only a value that is not finite leaves one, and only such a value takes one.
  *
- * Shared memory has a word for every two bytes, in the kernel's state, which all blocks use. A NaN from
- * global memory gets the load as its origin, and its address is recorded. */
+ * Shared memory has a word for every four bytes, in the kernel's state, which all blocks use; or just one for
+ * a variable that is shuffled. A NaN from global memory gets the load as its origin, and its address is
+ * recorded. */
 #include "core/instrument/float_origin.h"
 
 static uint32_t element_bytes(const struct ptx_stmt *access)
@@ -30,11 +31,12 @@ struct ptx_operand origin_address(struct carrying *carrying, enum ptx_type type,
 static struct ptx_operand shared_word(struct carrying *carrying, uint32_t element)
 {
     struct ptx_builder *builder = carrying->builder;
+    if (float_variable_of(carrying->flow, carrying->instr)->is_shuffled)
+        return ptx_mem(origin_state(carrying, 0).symbol, offsetof(struct device_kernel, shared_origins));
     struct ptx_operand place =
         PTX_VALUE(builder, PTX_B32, "and.b32", origin_address(carrying, PTX_B32, element),
-                  ptx_int(2 * SHARED_ORIGINS - 2));
-    struct ptx_operand word = PTX_VALUE(builder, PTX_B64, "mad.wide.u32", place,
-                                        ptx_int(sizeof(uint32_t) / 2), origin_state(carrying, 0));
+                  ptx_int((SHARED_ORIGINS - 1) * sizeof(uint32_t)));
+    struct ptx_operand word = pass_emit_reach(builder, origin_state(carrying, 0), place);
     return ptx_mem(word.symbol, offsetof(struct device_kernel, shared_origins));
 }
 

@@ -153,7 +153,7 @@ static struct ptx_operand origin_after(struct carrying *carrying, struct flow fl
         return origin_of_arithmetic(carrying, flow, result);
     if (is_typed && library_flips_exponent(carrying->instr))
         return origin_of_arithmetic(carrying, (struct flow){FLOW_ARITHMETIC, 1, 1}, result);
-    if (ptx_opcode(carrying->instr) == PTX_OP_LD)
+    if (ptx_opcode(carrying->instr) == PTX_OP_LD || flow.kind == FLOW_SHARED)
         return origin_of_load(carrying, flow, element);
     if (ptx_opcode(carrying->instr) == PTX_OP_CVT)
         return ptx_int(0);

@@ -96,6 +96,7 @@ static struct flow flow_of_move(const struct float_flow *flow, const struct ptx_
         return (struct flow){FLOW_BITS, 1, instr->count - 1};
     case PTX_OP_CVT:
         return flow_of_conversion(instr);
+    case PTX_OP_LDMATRIX:
     case PTX_OP_LD:
         return (struct flow){float_variable_of(flow, instr)                                 ? FLOW_SHARED
                              : is_private(flow, instr) || float_may_be_private(flow, instr) ? FLOW_PRIVATE
@@ -131,7 +132,7 @@ struct flow float_flow_of(const struct float_flow *flow, const struct ptx_stmt *
 const struct ptx_operand *float_kept(const struct float_flow *flow, const struct ptx_stmt *instr)
 {
     bool is_kept =
-        ptx_opcode(instr) == PTX_OP_ST && instr->count > 1 &&
+        (ptx_opcode(instr) == PTX_OP_ST || ptx_opcode(instr) == PTX_OP_STMATRIX) && instr->count > 1 &&
         (is_private(flow, instr) || float_may_be_private(flow, instr) || float_variable_of(flow, instr));
     return is_kept ? &instr->operands[1] : NULL;
 }

@@ -18,7 +18,8 @@ struct float_variable *float_variable_of(const struct float_flow *flow, const st
 
 static struct float_variable *variable_for(struct search *search, const struct ptx_symbol *symbol)
 {
-    struct float_variable wanted = {variable_is_dynamic(symbol) ? NULL : symbol, true, 0};
+    struct float_variable wanted = {.symbol = variable_is_dynamic(symbol) ? NULL : symbol,
+                                    .is_followed = true};
     VEC_EACH (known, search->variables)
         if ((*known)->symbol == wanted.symbol)
             return *known;
@@ -27,17 +28,55 @@ static struct float_variable *variable_for(struct search *search, const struct p
     return search->variables.items[search->variables.count - 1];
 }
 
-static bool can_be_followed(const struct search *search, const struct ptx_stmt *instr)
+/* A store after a load starts a new run of stores. */
+static void note_store(const struct float_flow *flow, struct float_variable *variable,
+                       const struct ptx_operand *values)
 {
-    if (ptx_opcode(instr) != PTX_OP_LD)
-        return ptx_opcode(instr) == PTX_OP_ST;
-    for (uint32_t i = 0; i < ptx_element_count(instr->operands); i++) {
-        const struct ptx_operand *result = ptx_element_at(instr->operands, i);
-        if (!float_is(search->flow, result, FLOAT_TYPED) &&
-            ptx_uses_of(&search->flow->pass->uses, result->symbol)->reads.count)
+    for (uint32_t i = 0; i < ptx_element_count(values); i++) {
+        const struct ptx_operand *value = ptx_element_at(values, i);
+        enum ptx_type format = float_format_of(flow, value);
+        format = format == PTX_F64 ? format : float_packed(format);
+        variable->is_mixed = variable->is_in_stores && (variable->is_mixed || format != variable->format);
+        variable->format = format;
+        variable->is_in_stores = true;
+    }
+}
+
+/* Plain bits are taken for what the latest run of stores put there. False if that is unsure. */
+static bool note_load(struct float_flow *flow, struct float_variable *variable,
+                      const struct ptx_operand *results)
+{
+    variable->is_in_stores = false;
+    for (uint32_t i = 0; i < ptx_element_count(results); i++) {
+        const struct ptx_operand *result = ptx_element_at(results, i);
+        if (float_is(flow, result, FLOAT_TYPED) ||
+            !ptx_uses_of(&flow->pass->uses, result->symbol)->reads.count ||
+            (!variable->format && !variable->is_mixed))
+            continue;
+        unsigned bits = ptx_type_info(result->symbol->type)->bits;
+        enum ptx_type format = bits == ptx_type_info(variable->format)->bits
+                                   ? variable->format
+                                   : float_half_of(variable->format);
+        if (variable->is_mixed || !float_is(flow, result, 0) || bits != ptx_type_info(format)->bits)
             return false;
+        flow->formats[result->symbol->index] = format;
     }
     return true;
+}
+
+static bool can_be_followed(struct float_flow *flow, struct float_variable *variable,
+                            const struct ptx_stmt *instr)
+{
+    enum ptx_opcode opcode = ptx_opcode(instr);
+    variable->is_shuffled |= opcode == PTX_OP_LDMATRIX || opcode == PTX_OP_STMATRIX;
+    if (opcode == PTX_OP_LD || opcode == PTX_OP_LDMATRIX)
+        return note_load(flow, variable, instr->operands);
+    if ((opcode == PTX_OP_ST || opcode == PTX_OP_STMATRIX) && instr->count > 1) {
+        note_store(flow, variable, &instr->operands[1]);
+        return true;
+    }
+    variable->format = opcode == PTX_OP_CP ? PTX_TYPE_NONE : variable->format;
+    return opcode == PTX_OP_CP || opcode == PTX_OP_MBARRIER;
 }
 
 static void note_access(struct search *search, const struct ptx_stmt *instr)
@@ -53,7 +92,7 @@ static void note_access(struct search *search, const struct ptx_stmt *instr)
     struct arena *arena = search->flow->pass->arena;
     struct float_variable *variable = variable_for(search, root->symbol);
     uintptr_t key = (uintptr_t)instr;
-    variable->is_followed &= can_be_followed(search, instr);
+    variable->is_followed &= can_be_followed(search->flow, variable, instr);
     map_put(arena, &search->flow->variables, arena_copy(arena, &key, sizeof key), sizeof key, variable);
 }
 

@@ -5,6 +5,7 @@ By default it takes the benchmarks and the math functions. It needs nvcc, ptxas 
 
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from assembling import ptx_tool
@@ -14,7 +15,9 @@ HERE = Path(__file__).parent
 
 
 def compare(command, source):
-    ptx = subprocess.check_output(["nvcc", "-arch=sm_90", "-ptx", source, "-o", "/dev/stdout"], text=True)
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["nvcc", "-arch=sm_90", "-ptx", source, "-o", f"{folder}/module.ptx"], check=True)
+        ptx = Path(folder, "module.ptx").read_text()
     compared = compare_clones(expressions(ptx_tool(command, "instrument", ptx)))
     for variant in ("cheap", "exact"):
         own = [found for name, found in compared.items() if name.startswith(f"__gpudbg_{variant}")]

@@ -95,6 +95,17 @@ __global__ void local_arrays(int *out, const float *in, int length, int bug)
     ((float *)out)[t] = kept[t % 8] + dropped[1 + t % 7];
 }
 
+// As Triton changes a layout: the values go through shared memory as plain bits, and a mask drops the first.
+__global__ void restaged(int *out, const float *in, int bug)
+{
+    __shared__ int tile[WARP];
+    int t = threadIdx.x;
+    tile[t] = __float_as_int(in[t] / in[t]); // FINDS nan: division by zero
+    __syncthreads();
+    if (t < 31 || bug)
+        out[t] = tile[31 - t];
+}
+
 __global__ void halves(int *out, const half *in, int bug)
 {
     int t = threadIdx.x;
@@ -166,6 +177,7 @@ int main(int, char **arguments)
     RUN(discarded, in);
     RUN(powers, in);
     RUN(local_arrays, in, 8);
+    RUN(restaged, in);
     RUN(halves, narrow);
     RUN(brain_floats, counting<nv_bfloat16>(WORDS));
     RUN(narrowed, in);
