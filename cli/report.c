@@ -8,7 +8,7 @@
 static const struct format {
     const char *name;
     void (*render)(struct text *out, const struct report *report, const struct report_totals *totals);
-} formats[] = {{"text", render_text_report}, {"json", render_json_report}};
+} formats[] = {{"text", render_text_report}, {"json", render_json_report}, {"trace", render_timeline}};
 
 static bool take_format(char ***cursor, const struct format **format)
 {
@@ -21,7 +21,7 @@ static bool take_format(char ***cursor, const struct format **format)
     for (*format = formats; *format < formats + COUNT_OF(formats); ++*format)
         if (word_is(word_trimmed(word_of(name)), (*format)->name))
             return true;
-    return complain("--format %s: this version has text and json", name);
+    return complain("--format %s: this version has text, json and trace", name);
 }
 
 static bool read_log(struct report *report, const char *path)
@@ -80,7 +80,7 @@ int command_report(char **arguments)
             return EXIT_TROUBLE;
     }
     if (!count) {
-        complain("report needs a log: gpudbg report [--format text|json] LOG...");
+        complain("report needs a log: gpudbg report [--format text|json|trace] LOG...");
         return EXIT_TROUBLE;
     }
     return report_on(paths, count, format);

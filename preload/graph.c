@@ -39,6 +39,8 @@ void graph_set_kernel(struct graph *graph, struct graph_node *node, const CUDA_K
     };
     leave_alone(node, NULL);
     node->launch = launch_prepare(&request);
+    touches_release(&node->touches);
+    node->touches = touches_of_launch(&node->launch, &request);
     node->shape = *to;
     if (node->launch.clone && graph->is_device_launched)
         leave_alone(node, "its graph can be launched from the device: instantiate it without that flag");
@@ -54,6 +56,8 @@ static void lose_kernel(struct graph_node *node, const char *why)
 {
     leave_alone(node, why);
     node->launch.kernel = NULL;
+    touches_release(&node->touches);
+    node->touches.is_guess = true;
 }
 
 static void read_kernel(struct graph *graph, struct graph_node *node, CUgraphNode from)
@@ -201,7 +205,9 @@ static bool add_nodes(struct graph *graph, const struct outline *outline)
 
 static bool enlist(struct graph *graph)
 {
+    static uint64_t numbered;
     HOLD(state_lock);
+    graph->number = ++numbered;
     HASH_ADD_PTR(graphs, exec, graph);
     return graph->hh.tbl;
 }
@@ -243,6 +249,7 @@ void graph_free(struct graph *graph, bool is_alive)
         if (is_alive)
             graph_drop_copy(node);
         launch_release(&node->launch);
+        touches_release(&node->touches);
     }
     free(graph->nodes);
     free(graph);

@@ -8,6 +8,7 @@
 #include "preload/launch.h"
 #include "preload/memory/transfer.h"
 #include "preload/outline.h"
+#include "preload/trace/touches.h"
 
 #include <pthread.h>
 
@@ -24,6 +25,7 @@ struct graph_node {
     /* A kernel. */
     CUDA_KERNEL_NODE_PARAMS shape; /* its arguments are in `launch` */
     struct checked_launch launch;
+    struct touches touches;
     const char *hindrance; /* in the coming replay */
     bool wants_clone, has_clone;
     bool is_stale; /* the executable graph is behind */
@@ -38,6 +40,7 @@ struct graph_node {
 
 struct graph {
     CUgraphExec exec;
+    uint64_t number; /* from 1, in the order of instantiation */
     CUgraph source;
     bool owns_source; /* the program thinks that it is destroyed */
     bool is_device_launched;

@@ -6,10 +6,13 @@
 #include "preload/memory/memory.h"
 #include "preload/process.h"
 #include "preload/stack_limit.h"
+#include "preload/trace/timers.h"
+#include "preload/trace/tracing.h"
 #include "preload/watch.h"
 
 CUresult synchronised(CUresult result)
 {
+    tracing_synchronised(result);
     if (result == CUDA_SUCCESS) {
         watch_synchronised();
         guard_zones_check_landed();
@@ -27,6 +30,8 @@ static void last_look(CUcontext handle, bool waits)
         if (context)
             watch_last_look(context, waits);
     }
+    if (handle)
+        (waits ? timers_finish : timers_collect)(handle);
     if (handle && waits)
         guard_zones_check_all(handle);
     completion_report();
@@ -38,6 +43,7 @@ static void forget(CUcontext handle)
     handles_drop_context(handle);
     stack_limit_forget(handle);
     completion_forget(handle);
+    timers_forget(handle);
     inspector_end_context(handle);
     struct context *context = context_find(handle);
     if (context)

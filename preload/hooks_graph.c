@@ -5,6 +5,7 @@
 #include "preload/memory/guard_zones.h"
 #include "preload/memory/memory.h"
 #include "preload/process.h"
+#include "preload/trace/tracing.h"
 
 CUresult node_added(CUresult result, const CUgraphNode *node, const CUgraphNodeParams *made)
 {
@@ -178,7 +179,9 @@ static CUresult replay(const struct call *call, struct graph *graph, CUstream st
         counted++;
     }
     struct inspection inspection = prepare_inspection(graph, first, call_stream(call, stream));
-    CUresult result = real(graph->exec, stream);
+    struct tracing tracing = tracing_of_graph(call_stream(call, stream));
+    CUresult result = TRACED(&tracing, real(graph->exec, stream));
+    tracing_end_graph(&tracing, result, graph, records);
     if (result == CUDA_SUCCESS) {
         graph_note_frees(graph);
         flights_add(records, counted, call_stream(call, stream));

@@ -6,6 +6,7 @@
 #include "preload/memory/guard_zones.h"
 #include "preload/memory/memory.h"
 #include "preload/process.h"
+#include "preload/trace/tracing.h"
 
 bool is_capturing(const struct call *call, CUstream stream)
 {
@@ -52,6 +53,7 @@ CUresult hook_launch(const struct call *call, enum launch_form form, const CUlau
     struct inspection inspection = {.stream = request.stream};
     inspection_add_launch(&inspection, &launch, &request, number);
     inspection_prepare(&inspection);
+    struct tracing tracing = tracing_of_launch(&launch, &request);
     const char *hindrance = launch.clone ? launch_hindrance(&launch, number) : NULL;
     if (hindrance)
         launch_give_up(&launch, hindrance);
@@ -63,17 +65,18 @@ CUresult hook_launch(const struct call *call, enum launch_form form, const CUlau
     if (launch.clone) {
         launch_set_number(&launch, number);
         memory_note_launch(&launch, number, request.stream);
-        if ((result = send(call, form, config, launch.clone, launch.arguments, NULL))) {
+        if ((result = TRACED(&tracing, send(call, form, config, launch.clone, launch.arguments, NULL)))) {
             launch_take_back(&record);
             launch_give_up(&launch, why_refused(result));
             record = launch_count(&launch, number);
         }
     }
-    if (!launch.clone && (result = send(call, form, config, function, arguments, extra))) {
+    if (!launch.clone && (result = TRACED(&tracing, send(call, form, config, function, arguments, extra)))) {
         launch_take_back(&record);
         launch_return_numbers(number, 1);
         faults_describe_launch(record.kernel, config);
     }
+    tracing_end_launch(&tracing, result, &launch, &record, config);
     launch_release(&launch);
     if (result == CUDA_SUCCESS)
         flights_add(&record, 1, request.stream);
@@ -85,9 +88,11 @@ CUresult hook_launch(const struct call *call, enum launch_form form, const CUlau
 
 CUresult launched_unchecked(CUresult result, CUfunction function, const char *why)
 {
-    if (result == CUDA_SUCCESS)
-        launch_count(&(struct checked_launch){.kernel = handles_identify(function).kernel, .gap = why},
-                     launch_take_numbers(1));
+    if (result != CUDA_SUCCESS)
+        return result;
+    struct checked_launch launch = {.kernel = handles_identify(function).kernel, .gap = why};
+    struct launch_record record = launch_count(&launch, launch_take_numbers(1));
+    tracing_note_launch(&record);
     return result;
 }
 

@@ -2,12 +2,14 @@ exports = meson.current_source_dir() / 'exports.map'
 
 subdir('inspect')
 subdir('memory')
+subdir('trace')
 
 # -Bsymbolic: the hooks that we hand out are our own, whoever else exports these names.
 # nodelete: a thread and exit handlers live in this library.
 preload = shared_library('gpudbg',
   inspect_sources,
   memory_sources,
+  trace_sources,
   'completion.c',
   'compile.c',
   'compilers.c',

@@ -6,6 +6,7 @@
 #include "preload/inspect/inspector.h"
 #include "preload/memory/memory.h"
 #include "preload/prints.h"
+#include "preload/trace/journal.h"
 #include "preload/watch.h"
 
 #include <signal.h>
@@ -16,7 +17,7 @@
 struct process process = {.state_lock = PTHREAD_MUTEX_INITIALIZER, .device_lock = PTHREAD_MUTEX_INITIALIZER};
 
 static atomic_bool is_checking, is_used;
-static pthread_once_t started = PTHREAD_ONCE_INIT;
+static pthread_once_t started = PTHREAD_ONCE_INIT, resolved = PTHREAD_ONCE_INIT;
 
 void process_write(const char *lines)
 {
@@ -49,7 +50,7 @@ static void reset_in_child(void)
     is_checking = false;
     if (is_used)
         return;
-    started = (pthread_once_t)PTHREAD_ONCE_INIT;
+    started = resolved = (pthread_once_t)PTHREAD_ONCE_INIT;
     process =
         (struct process){.state_lock = PTHREAD_MUTEX_INITIALIZER, .device_lock = PTHREAD_MUTEX_INITIALIZER};
 }
@@ -60,17 +61,22 @@ static void start(void)
     options_load(&process.options, environ, add_complaint, &complaints);
     if (process.options.level > LEVEL_OFF)
         process_write(text_string(&complaints));
-    driver_resolve();
     process.session = session_new(&process.options, process_write);
     is_checking = process.session && pthread_atfork(NULL, NULL, reset_in_child) == 0;
     if (!is_checking)
         process_say(LEVEL_ERROR, "out of memory; nothing is checked");
 }
 
-bool process_is_checking(void)
+bool process_has_session(void)
 {
     pthread_once(&started, start);
     return is_checking;
+}
+
+bool process_is_checking(void)
+{
+    pthread_once(&resolved, driver_resolve);
+    return process_has_session();
 }
 
 void process_note_use(void)
@@ -103,6 +109,7 @@ static bool end_session(void)
     watch_take_events();
     memory_end_process();
     inspector_end_process();
+    journal_end();
     is_checking = false;
     session_end(process.session);
     return session_tally(process.session, 0).by_severity[SEVERITY_ERROR] > 0;

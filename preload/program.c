@@ -7,6 +7,7 @@
 #include "core/session/selection.h"
 #include "preload/links.h"
 #include "preload/process.h"
+#include "preload/trace/journal.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -41,7 +42,7 @@ static bool read_code(struct program *program, const struct call *call, const st
 {
     AUTO_TEXT struct text file = {0};
     /* The inspector takes element types from the code, though it is not run. */
-    if (!process.options.checks && !process.options.inspect)
+    if (!process.options.checks && !process.options.inspect && !journal_is_on())
         return diag_fail(diag, NO_CHECK_REASON);
     if (is_in_closed_library(call->caller) || is_in_closed_library(load->image))
         return diag_fail(diag, CLOSED_LIBRARY_REASON);

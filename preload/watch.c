@@ -6,6 +6,7 @@
 #include "preload/memory/faults.h"
 #include "preload/prints.h"
 #include "preload/process.h"
+#include "preload/trace/journal.h"
 #include "preload/writers.h"
 
 #include <signal.h>
@@ -294,6 +295,7 @@ static void *keep_watch(void *unused)
         inspector_take_results();
         prints_watch_for_hang();
         session_show(process.session, patience_ns);
+        journal_flush();
         session_checkpoint(process.session);
     }
 }
@@ -304,6 +306,7 @@ static void look_before_exit(void)
         return;
     watch_last_look(NULL, true);
     pthread_mutex_unlock(&process.device_lock);
+    timers_finish(NULL);
     completion_report();
 }
 

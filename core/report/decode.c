@@ -2,20 +2,20 @@
 
 #include "core/report/json_text.h"
 
-static void reject(struct decoder *decoder, const char *key)
+void decode_reject(struct decoder *decoder, const char *key)
 {
     if (!decoder->bad_key)
         decoder->bad_key = key;
 }
 
-static const json_t *member(struct decoder *decoder, const json_t *object, const char *key, json_type type)
+const json_t *decode_member(struct decoder *decoder, const json_t *object, const char *key, json_type type)
 {
     const json_t *value = json_object_get(object, key);
     if (!value || json_is_null(value))
         return NULL;
     if (json_typeof(value) == type)
         return value;
-    reject(decoder, key);
+    decode_reject(decoder, key);
     return NULL;
 }
 
@@ -25,7 +25,7 @@ static uint64_t whole_number(struct decoder *decoder, const json_t *value, const
     double real = json_number_value(value);
     if (json_is_number(value) && real >= 0 && real <= 0x1p63 && real == (double)(uint64_t)real)
         return json_is_integer(value) ? (uint64_t)json_integer_value(value) : (uint64_t)real;
-    reject(decoder, key);
+    decode_reject(decoder, key);
     return 0;
 }
 
@@ -42,7 +42,7 @@ uint64_t decode_number(struct decoder *decoder, const json_t *object, const char
 
 char *decode_string(struct decoder *decoder, const json_t *object, const char *key)
 {
-    const json_t *value = member(decoder, object, key, JSON_STRING);
+    const json_t *value = decode_member(decoder, object, key, JSON_STRING);
     char *string = value ? bytes_from_json(json_string_value(value)) : NULL;
     decoder->out_of_memory |= value && !string;
     return string;
@@ -50,19 +50,19 @@ char *decode_string(struct decoder *decoder, const json_t *object, const char *k
 
 static bool decode_address(struct decoder *decoder, const json_t *object, const char *key, uint64_t *address)
 {
-    const char *digits = json_string_value(member(decoder, object, key, JSON_STRING));
+    const char *digits = json_string_value(decode_member(decoder, object, key, JSON_STRING));
     if (!digits)
         return false;
     char *end;
     *address = strtoull(digits, &end, 16);
     if (end == digits || *end)
-        reject(decoder, key);
+        decode_reject(decoder, key);
     return true;
 }
 
-static bool decode_index(struct decoder *decoder, const json_t *object, const char *key, uint32_t index[3])
+bool decode_index(struct decoder *decoder, const json_t *object, const char *key, uint32_t index[3])
 {
-    const json_t *array = member(decoder, object, key, JSON_ARRAY);
+    const json_t *array = decode_member(decoder, object, key, JSON_ARRAY);
     for (size_t i = 0; array && i < 3; i++)
         index[i] = whole_number(decoder, json_array_get(array, i), key);
     return array != NULL;
@@ -91,7 +91,7 @@ static void decode_frame(struct decoder *decoder, const json_t *object, struct f
 
 static struct stack decode_stack(struct decoder *decoder, const json_t *object, const char *key)
 {
-    const json_t *array = member(decoder, object, key, JSON_ARRAY);
+    const json_t *array = decode_member(decoder, object, key, JSON_ARRAY);
     struct stack stack = {.frames = room_for(decoder, array, sizeof(struct frame))};
     for (; stack.frames && stack.count < json_array_size(array); stack.count++)
         decode_frame(decoder, json_array_get(array, stack.count), &stack.frames[stack.count]);
@@ -113,7 +113,7 @@ static void decode_kind(struct decoder *decoder, const json_t *object, struct fi
 {
     AUTO_FREE char *spelling = decode_string(decoder, object, "kind");
     if (!spelling) {
-        reject(decoder, "kind");
+        decode_reject(decoder, "kind");
         return;
     }
     while (finding->kind < FINDING_KIND_COUNT && !same_text(spelling, finding_kind_name(finding->kind)))
@@ -127,7 +127,7 @@ static void decode_kind(struct decoder *decoder, const json_t *object, struct fi
 /* One that we do not know counts as an error, so that a run is never passed by mistake. */
 enum severity decode_severity(struct decoder *decoder, const json_t *object)
 {
-    const char *name = json_string_value(member(decoder, object, "severity", JSON_STRING));
+    const char *name = json_string_value(decode_member(decoder, object, "severity", JSON_STRING));
     for (enum severity severity = 0; name && severity < SEVERITY_COUNT; severity++)
         if (same_text(name, severity_name(severity)))
             return severity;
@@ -150,7 +150,7 @@ struct finding decode_finding(struct decoder *decoder, const json_t *object)
     finding.detail = decode_string(decoder, object, "detail");
     finding.remark = decode_string(decoder, object, "remark");
     finding.has_address = decode_address(decoder, object, "address", &finding.address);
-    const json_t *buffer = member(decoder, object, "buffer", JSON_OBJECT);
+    const json_t *buffer = decode_member(decoder, object, "buffer", JSON_OBJECT);
     finding.has_buffer = buffer != NULL;
     decode_buffer(decoder, buffer, &finding.buffer);
     finding.stack = decode_stack(decoder, object, "stack");
@@ -175,7 +175,7 @@ struct coverage decode_coverage(struct decoder *decoder, const json_t *object)
     coverage.partial = decode_number(decoder, object, "partial");
     coverage.dropped_prints = decode_number(decoder, object, "dropped_prints");
     coverage.dropped_per_thread = decode_number(decoder, object, "dropped_per_thread");
-    const json_t *gaps = member(decoder, object, "gaps", JSON_ARRAY);
+    const json_t *gaps = decode_member(decoder, object, "gaps", JSON_ARRAY);
     coverage.gaps = room_for(decoder, gaps, sizeof(struct coverage_gap));
     for (; coverage.gaps && coverage.gap_count < json_array_size(gaps); coverage.gap_count++)
         decode_gap(decoder, json_array_get(gaps, coverage.gap_count), &coverage.gaps[coverage.gap_count]);

@@ -11,6 +11,11 @@ struct decoder {
     const char *bad_key; /* the first member that is missing though required, or has the wrong type */
 };
 
+void decode_reject(struct decoder *decoder, const char *key);
+/* NULL if it is missing, or of another type. */
+const json_t *decode_member(struct decoder *decoder, const json_t *object, const char *key, json_type type);
+/* Gives whether it is there. */
+bool decode_index(struct decoder *decoder, const json_t *object, const char *key, uint32_t index[3]);
 uint64_t decode_number(struct decoder *decoder, const json_t *object, const char *key);
 uint64_t decode_required_number(struct decoder *decoder, const json_t *object, const char *key);
 /* The caller frees it. */

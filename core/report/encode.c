@@ -33,7 +33,7 @@ void encode_string(struct encoder *object, const char *key, const char *string)
         encode_member(object, key, json_from_bytes(string));
 }
 
-static void encode_if_known(struct encoder *object, const char *key, uint64_t number)
+void encode_if_known(struct encoder *object, const char *key, uint64_t number)
 {
     if (number)
         encode_number(object, key, number);
@@ -45,7 +45,7 @@ static void encode_address(struct encoder *object, const char *key, uint64_t add
     encode_member(object, key, json_sprintf("0x%" PRIx64, address));
 }
 
-static void encode_index(struct encoder *object, const char *key, const uint32_t index[3])
+void encode_index(struct encoder *object, const char *key, const uint32_t index[3])
 {
     encode_member(object, key,
                   json_pack("[III]", (json_int_t)index[0], (json_int_t)index[1], (json_int_t)index[2]));

@@ -15,6 +15,9 @@ void encode_member(struct encoder *object, const char *key, json_t *value);
 void encode_element(struct encoder *array, json_t *value);
 
 void encode_number(struct encoder *object, const char *key, uint64_t number);
+/* Leaves the member out if `number` is 0. */
+void encode_if_known(struct encoder *object, const char *key, uint64_t number);
+void encode_index(struct encoder *object, const char *key, const uint32_t index[3]);
 /* Leaves the member out if `string` is NULL. */
 void encode_string(struct encoder *object, const char *key, const char *string);
 

@@ -2,6 +2,7 @@
 #include "core/report/encode.h"
 #include "core/report/json_text.h"
 #include "core/report/render.h"
+#include "core/trace/trace_json.h"
 
 static json_t *findings_json(const struct report *report)
 {
@@ -36,6 +37,18 @@ static void encode_buffers(struct encoder *whole, const struct report *report)
     encode_member(whole, "inspection", inspection.json);
 }
 
+static json_t *traces_json(const struct report *report)
+{
+    struct encoder traces = {json_array()};
+    for (const struct run *run = report->runs; run; run = run->hh.next) {
+        struct encoder object = {json_object()};
+        encode_string(&object, "session", run->session);
+        encode_trace_summary(&object, &run->trace);
+        encode_element(&traces, object.json);
+    }
+    return traces.json;
+}
+
 static json_t *runs_json(const struct report *report)
 {
     struct encoder runs = {json_array()};
@@ -58,6 +71,7 @@ void render_json_report(struct text *out, const struct report *report, const str
     encode_member(&whole, "findings", findings_json(report));
     encode_member(&whole, "coverage", coverage.json);
     encode_buffers(&whole, report);
+    encode_member(&whole, "traces", traces_json(report));
     encode_member(&whole, "complete", json_boolean(!totals->incomplete_runs));
     encode_member(&whole, "runs", runs_json(report));
     encode_number(&whole, "damaged_lines", report->damaged_lines);

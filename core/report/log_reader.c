@@ -4,6 +4,7 @@
 #include "core/report/decode.h"
 #include "core/report/log_format.h"
 #include "core/session/printable.h"
+#include "core/trace/trace_json.h"
 
 #include <errno.h>
 
@@ -87,6 +88,21 @@ static void read_inspection(struct decoder *decoder, struct run *run, const json
     run->buffers.gaps = decode_inspection_gaps(decoder, record);
 }
 
+static void read_operation(struct decoder *decoder, struct run *run, const json_t *record)
+{
+    decode_operation(decoder, record, &run->trace);
+}
+
+static void read_timing(struct decoder *decoder, struct run *run, const json_t *record)
+{
+    decode_timing(decoder, record, &run->trace);
+}
+
+static void read_metadata(struct decoder *decoder, struct run *run, const json_t *record)
+{
+    decode_metadata(decoder, record, &run->trace);
+}
+
 static void read_end(struct decoder *decoder, struct run *run, const json_t *record)
 {
     (void)decoder, (void)record;
@@ -97,9 +113,12 @@ static const struct record_type {
     const char *name;
     void (*read)(struct decoder *decoder, struct run *run, const json_t *record);
 } record_types[] = {
-    {"session", read_session},   {"finding", read_finding}, {"count", read_count},
-    {"coverage", read_coverage}, {"buffer", read_buffer},   {"inspection", read_inspection},
-    {"revision", read_revision}, {"end", read_end},
+    {"session", read_session},   {"finding", read_finding},
+    {"count", read_count},       {"coverage", read_coverage},
+    {"buffer", read_buffer},     {"inspection", read_inspection},
+    {"revision", read_revision}, {"operation", read_operation},
+    {"timing", read_timing},     {"metadata", read_metadata},
+    {"end", read_end},
 };
 
 static struct run *find_or_add_run(struct report *report, const char *session)
@@ -258,6 +277,7 @@ static void free_run(struct run *run)
     }
     coverage_release(&run->coverage);
     ledger_release(&run->buffers);
+    trace_release(&run->trace);
     free(run->session);
     free(run->program);
     free(run->host);

@@ -4,6 +4,7 @@
 #include "core/base/diag.h"
 #include "core/inspect/ledger.h"
 #include "core/session/finding.h"
+#include "core/trace/trace.h"
 
 #include <stdio.h>
 #include <uthash.h>
@@ -24,6 +25,7 @@ struct run {
     struct logged_finding *findings;
     struct coverage coverage;
     struct ledger buffers;
+    struct trace trace;
     UT_hash_handle hh;
 };
 

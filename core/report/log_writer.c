@@ -233,6 +233,18 @@ bool log_write_inspection_gaps(struct log_writer *log, const struct inspection_g
     return write_record(log, record, diag);
 }
 
+bool log_write_record(struct log_writer *log, const char *type, struct encoder members, struct diag *diag)
+{
+    json_auto_t *given = members.json;
+    if (!log_start(log, diag))
+        return false;
+    struct encoder record = new_record(log, type);
+    if (json_object_update(record.json, given) == 0)
+        return write_record(log, record, diag);
+    json_decref(record.json);
+    return fail(log, diag, strerror(ENOMEM));
+}
+
 bool log_write_count(struct log_writer *log, uint64_t finding_id, uint64_t count, struct diag *diag)
 {
     if (!log->started)

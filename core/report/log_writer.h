@@ -7,6 +7,7 @@
 
 #include "core/base/diag.h"
 #include "core/inspect/ledger.h"
+#include "core/report/encode.h"
 #include "core/session/finding.h"
 
 /* Touches no file. `checks` is the mask that the session record shows. NULL when memory runs out. */
@@ -21,6 +22,9 @@ const char *log_started_path(const struct log_writer *log);
 /* These two start the log if need be. A later buffer with the same id replaces the earlier. */
 bool log_write_buffer(struct log_writer *log, const struct buffer_record *buffer, struct diag *diag);
 bool log_write_inspection_gaps(struct log_writer *log, const struct inspection_gaps *gaps, struct diag *diag);
+
+/* Starts the log if need be, and takes over `members`. */
+bool log_write_record(struct log_writer *log, const char *type, struct encoder members, struct diag *diag);
 
 /* Removes the file if it holds only this writer's records, and is then as if it had not been started. */
 void log_withdraw(struct log_writer *log);

@@ -6,3 +6,5 @@
 
 void render_text_report(struct text *out, const struct report *report, const struct report_totals *totals);
 void render_json_report(struct text *out, const struct report *report, const struct report_totals *totals);
+/* core/trace/timeline.c */
+void render_timeline(struct text *out, const struct report *report, const struct report_totals *totals);

@@ -2,6 +2,7 @@
 #include "core/report/render.h"
 #include "core/report/text_lines.h"
 #include "core/session/printable.h"
+#include "core/trace/trace_text.h"
 
 #include <inttypes.h>
 
@@ -41,11 +42,13 @@ void render_text_report(struct text *out, const struct report *report, const str
 {
     uint64_t number = 1;
     for (const struct run *run = report->runs; run; run = run->hh.next, number++) {
-        if (totals->runs > 1 && (run->findings || run->buffers.records || !run->complete))
+        if (totals->runs > 1 && (run->findings || run->buffers.records || run->trace.count || !run->complete))
             add_run_heading(out, run, number);
         for (const struct logged_finding *entry = run->findings; entry; entry = entry->hh.next)
             render_finding(out, &entry->finding);
         render_ledger(out, &run->buffers, SIZE_MAX);
+        if (run->trace.count)
+            render_trace(out, &run->trace, SIZE_MAX);
     }
     add_caveats(out, report, totals);
     render_summary(out, &totals->tally, &totals->coverage, NULL);

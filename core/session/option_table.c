@@ -51,6 +51,8 @@ const struct option_row option_table[] = {
      .help = "How much of what kernels print is copied to the log. A print counts as its text and 64 bytes."},
     {"PRINT_PER_THREAD", OPTION_NUMBER, FIELD(print_per_thread), "N", "32",
      .help = "How many of one thread's prints in one launch are copied.", .most = INT32_MAX},
+    {"TRACE", OPTION_SWITCH, FIELD(trace), "1|0|on|off", "off",
+     .help = "Whether every launch, copy and memset is logged, with its device time and its buffers."},
     {"QUARANTINE", OPTION_SIZE, FIELD(quarantine), "SIZE", "512M",
      .help = "How much freed memory is kept from the driver, so that a use after free meets no new owner. "
              "It is given up when the program needs it."},
@@ -80,7 +82,6 @@ const struct option_row option_table[] = {
     {.name = "SUPPRESSIONS"},
     {.name = "BREAK"},
     {.name = "WATCH"},
-    {.name = "TRACE"},
     {.name = "RECORD"},
     {.name = "TOOLS"},
     {0},

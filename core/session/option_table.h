@@ -11,6 +11,7 @@ enum option_type {
     OPTION_CHOICE,
     OPTION_NUMBER,
     OPTION_SIZE,
+    OPTION_SWITCH,
     OPTION_TEXT,
 };
 

@@ -16,7 +16,7 @@ static bool refuse(const struct option_row *option, struct text *remark)
         text_format(remark, "a number from %u to %u", option->least, option->most);
     else if (option->type == OPTION_SIZE)
         text_add(remark, "a size in bytes, or with K, M or G, such as 64M");
-    else if (option->type == OPTION_CHOICE)
+    else if (option->type == OPTION_CHOICE || option->type == OPTION_SWITCH)
         text_format(remark, "one of %s", option->values);
     else
         text_add(remark, option->allowed);
@@ -47,6 +47,15 @@ static bool set_choice(unsigned *choice, const char *words, const char *value)
         words += length + (words[length] == '|');
     }
     return false;
+}
+
+static bool set_switch(bool *field, const char *value)
+{
+    unsigned index;
+    if (!set_choice(&index, "0|1|off|on|false|true|no|yes", value))
+        return false;
+    *field = index % 2;
+    return true;
 }
 
 static bool set_number(unsigned *field, const struct option_row *option, const char *value)
@@ -121,6 +130,9 @@ bool option_set(struct options *options, const struct option_row *option, const 
         break;
     case OPTION_SIZE:
         good = set_size(field, trimmed);
+        break;
+    case OPTION_SWITCH:
+        good = set_switch(field, trimmed);
         break;
     case OPTION_TEXT:
         good = set_text(field, option, &trimmed);

@@ -23,6 +23,7 @@ struct options {
     char *inspect;  /* for buffer_list_matches() */
     uint64_t print_buffer;
     unsigned print_per_thread;
+    bool trace;
     uint64_t quarantine;
     enum pools pools;
     char *cache; /* a folder; "auto" for the user's own; NULL for no cache */

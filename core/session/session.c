@@ -235,6 +235,12 @@ void session_count(struct session *session, struct finding *finding, uint64_t mo
     session->has_changed |= more > 0;
 }
 
+const struct finding *session_next(const struct session *session, const struct finding *finding)
+{
+    const struct entry *next = finding ? ((const struct entry *)finding)->hh.next : session->entries;
+    return next ? &next->finding : NULL;
+}
+
 struct tally session_tally(const struct session *session, uint64_t launch)
 {
     struct tally tally = {0};
@@ -242,6 +248,16 @@ struct tally session_tally(const struct session *session, uint64_t launch)
         if (!launch || entry->finding.launch == launch)
             tally_add(&tally, &entry->finding);
     return tally;
+}
+
+void session_log_record(struct session *session, const char *type, struct encoder members)
+{
+    struct diag diag;
+    want_log(session);
+    if (session->log)
+        note_log_result(session, log_write_record(session->log, type, members, &diag), &diag);
+    else
+        json_decref(members.json);
 }
 
 void session_log_buffer(struct session *session, const struct buffer_record *buffer)

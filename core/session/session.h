@@ -4,6 +4,7 @@
 
 #include "core/base/text.h"
 #include "core/inspect/ledger.h"
+#include "core/report/encode.h"
 #include "core/session/finding.h"
 #include "core/session/options.h"
 
@@ -27,9 +28,13 @@ struct finding *session_add(struct session *session, const char *key, struct fin
 void session_count(struct session *session, struct finding *finding, uint64_t more);
 /* A later finding says the same better, so this one becomes a note. */
 void session_demote(struct session *session, struct finding *finding, const char *remark);
+/* In the order that they were added: the first for NULL, and NULL after the last. */
+const struct finding *session_next(const struct session *session, const struct finding *finding);
 /* Counts the findings of one launch, or of all for 0. */
 struct tally session_tally(const struct session *session, uint64_t launch);
 
+/* Takes over `members`. */
+void session_log_record(struct session *session, const char *type, struct encoder members);
 void session_log_buffer(struct session *session, const struct buffer_record *buffer);
 void session_log_inspection_gaps(struct session *session, const struct inspection_gaps *gaps);
 

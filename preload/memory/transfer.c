@@ -5,6 +5,7 @@
 #include "preload/memory/findings.h"
 #include "preload/memory/shadow.h"
 #include "preload/process.h"
+#include "preload/trace/tracing.h"
 #include "preload/writers.h"
 
 #include <inttypes.h>
@@ -102,19 +103,23 @@ static void note_writer(const struct box *to)
 
 bool transfer_begin(const struct call *call, const struct transfer *transfer, CUstream stream)
 {
-    if (check(call->route->base_name, transfer, VERDICT_UNSEEN) == VERDICT_HIDDEN)
+    if (check(call->route->base_name, transfer, VERDICT_UNSEEN) == VERDICT_HIDDEN) {
+        tracing_end_transfer(CUDA_ERROR_INVALID_VALUE);
         return false;
+    }
     /* A captured one is marked when its graph is launched. */
     if (shadow_owner(transfer->to.address) && !is_capturing(call, stream))
         shadow_mark(&transfer->to, call_stream(call, stream));
     note_writer(&transfer->to);
     if (inspector_has_scans() && !is_capturing(call, stream))
         inspector_note_transfer(transfer->to.address, call_stream(call, stream));
+    tracing_add_transfer(call, transfer, stream);
     return true;
 }
 
 CUresult transfer_end(const struct call *call, const struct transfer *transfer, CUresult result)
 {
+    tracing_end_transfer(result);
     if (result != CUDA_ERROR_INVALID_VALUE ||
         (transfer && check(call->route->base_name, transfer, VERDICT_SUSPECT) != VERDICT_FINE))
         return result;

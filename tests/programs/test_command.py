@@ -77,7 +77,7 @@ def test_the_program_gets_its_arguments_and_stdin_and_gives_its_status(gpudbg):
         (["run", "./absent"], {}, 127, "cannot run ./absent: No such file"),
         (["run", "/"], {}, 126, "cannot run /: Permission denied"),
         (["report"], {}, 2, "report needs a log"),
-        (["report", "--format", "yaml", SAMPLE], {}, 2, "this version has text and json"),
+        (["report", "--format", "yaml", SAMPLE], {}, 2, "this version has text, json and trace"),
         (["report", "absent"], {}, 2, "absent: No such file"),
         (["report", "."], {}, 2, ".: Is a directory"),
         (["report", __file__], {}, 2, "not a gpudbg log"),

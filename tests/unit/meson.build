@@ -15,6 +15,7 @@ unit_suites = [
   'session',
   'text',
   'text_lines',
+  'trace',
 ]
 
 foreach name : unit_suites

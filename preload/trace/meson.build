@@ -1,0 +1,1 @@
+trace_sources = files('journal.c', 'timers.c', 'touches.c', 'tracing.c')
