@@ -9,6 +9,10 @@ enum { EXIT_CLEAN = 0, EXIT_FOUND_ERRORS = 1, EXIT_TROUBLE = 2 };
 /* Each gets the arguments after its own name, which end with NULL, and returns the exit status. */
 int command_run(char **arguments);
 int command_report(char **arguments);
+/* The second is the first's other half, which runs under the preload. */
+int command_replay(char **arguments);
+int command_replay_here(char **arguments);
+#define REPLAY_HERE "replay-in-this-process"
 int command_ptx(char **arguments);
 int command_doctor(char **arguments);
 

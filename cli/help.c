@@ -12,6 +12,8 @@ static const char usage[] =
     "      Prints what the logs hold (`-` is stdin). Exits 0 if there were no errors,\n"
     "      1 if there were, and 2 if a log is unreadable. `trace` is a timeline\n"
     "      for Perfetto.\n"
+    "  gpudbg replay [--sim] [OPTIONS] RECORDING\n"
+    "      Runs a launch that --record saved, and says whether its outputs match.\n"
     "  gpudbg ptx extract|instrument|strip|tokens [--module N] FILE\n"
     "      Prints the PTX in FILE (PTX, a fatbin, cubin, object, executable or\n"
     "      library; `-` is stdin): as it is, with checked clones of its kernels,\n"
@@ -22,7 +24,7 @@ static const char usage[] =
     "      how to get the rest.\n"
     "  gpudbg --help | --version\n"
     "\n"
-    "Options of run. Each is also a variable: --on-error is GPUDBG_ON_ERROR.\n"
+    "Options of run and replay. Each is a variable: --on-error is GPUDBG_ON_ERROR.\n"
     "\n";
 
 static void add_wrapped(struct text *out, const char *words)

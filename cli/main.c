@@ -43,8 +43,11 @@ static const struct {
     const char *name;
     int (*run)(char **arguments);
 } commands[] = {
-    {"run", command_run},   {"report", command_report}, {"ptx", command_ptx}, {"doctor", command_doctor},
-    {"help", command_help}, {"--help", command_help},   {"-h", command_help}, {"--version", command_version},
+    {"run", command_run},       {"report", command_report},
+    {"replay", command_replay}, {REPLAY_HERE, command_replay_here},
+    {"ptx", command_ptx},       {"doctor", command_doctor},
+    {"help", command_help},     {"--help", command_help},
+    {"-h", command_help},       {"--version", command_version},
 };
 
 int main(int count, char **arguments)
@@ -53,9 +56,9 @@ int main(int count, char **arguments)
         if (same_text(arguments[1], commands[i].name))
             return commands[i].run(arguments + 2);
     if (count > 1)
-        complain("unknown command '%s'; expected run, report, ptx or doctor (see gpudbg --help)",
+        complain("unknown command '%s'; expected run, report, replay, ptx or doctor (see gpudbg --help)",
                  arguments[1]);
     else
-        complain("expected a command: run, report, ptx or doctor (see gpudbg --help)");
+        complain("expected a command: run, report, replay, ptx or doctor (see gpudbg --help)");
     return EXIT_TROUBLE;
 }

@@ -33,6 +33,9 @@ struct load {
         CUlibraryOption *options;
         void **values;
     } own;
+    /* For a replay: the images that `image` was linked from, and the capability that it was chosen for. */
+    const void *const *inputs;
+    unsigned capability;
 };
 
 CUresult loaded(const struct call *call, CUresult result, struct load load);

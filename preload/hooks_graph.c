@@ -5,6 +5,7 @@
 #include "preload/memory/guard_zones.h"
 #include "preload/memory/memory.h"
 #include "preload/process.h"
+#include "preload/record/graph_steps.h"
 #include "preload/trace/tracing.h"
 
 CUresult node_added(CUresult result, const CUgraphNode *node, const CUgraphNodeParams *made)
@@ -158,7 +159,6 @@ static struct inspection prepare_inspection(const struct graph *graph, uint64_t 
 static CUresult replay(const struct call *call, struct graph *graph, CUstream stream,
                        struct launch_record *records)
 {
-    __typeof__(cuGraphLaunch) *real = call->real;
     size_t count = 0, counted = 0;
     EACH_NODE (node, graph)
         count += graph_node_launches(node);
@@ -180,7 +180,7 @@ static CUresult replay(const struct call *call, struct graph *graph, CUstream st
     }
     struct inspection inspection = prepare_inspection(graph, first, call_stream(call, stream));
     struct tracing tracing = tracing_of_graph(call_stream(call, stream));
-    CUresult result = TRACED(&tracing, real(graph->exec, stream));
+    CUresult result = TRACED(&tracing, graph_steps_launch(call, graph, stream, records));
     tracing_end_graph(&tracing, result, graph, records);
     if (result == CUDA_SUCCESS) {
         graph_note_frees(graph);

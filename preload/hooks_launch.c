@@ -6,6 +6,7 @@
 #include "preload/memory/guard_zones.h"
 #include "preload/memory/memory.h"
 #include "preload/process.h"
+#include "preload/record/recorder.h"
 #include "preload/trace/tracing.h"
 
 bool is_capturing(const struct call *call, CUstream stream)
@@ -50,6 +51,8 @@ CUresult hook_launch(const struct call *call, enum launch_form form, const CUlau
                               extra};
     struct checked_launch launch = launch_prepare(&request);
     uint64_t number = launch_take_numbers(1);
+    struct take *take =
+        recorder_begin(&(struct subject){&request, config, form == LAUNCH_COOPERATIVE, &launch, number});
     struct inspection inspection = {.stream = request.stream};
     inspection_add_launch(&inspection, &launch, &request, number);
     inspection_prepare(&inspection);
@@ -81,6 +84,7 @@ CUresult hook_launch(const struct call *call, enum launch_form form, const CUlau
     if (result == CUDA_SUCCESS)
         flights_add(&record, 1, request.stream);
     inspection_finish(&inspection, result == CUDA_SUCCESS);
+    recorder_end(take, result == CUDA_SUCCESS);
     if (result == CUDA_SUCCESS)
         completion_expect(&record, 1, request.stream);
     return result;

@@ -13,6 +13,7 @@ enum { MAX_DEPTH = 32, MAX_FRAMES = 2 * MAX_DEPTH, MAX_STACKS = 1 << 16 };
 
 struct host_stack {
     UT_hash_handle hh;
+    struct stack frames; /* instead of addresses */
     size_t depth;
     uintptr_t addresses[]; /* each within a call instruction */
 };
@@ -27,6 +28,7 @@ extern const char __ehdr_start[] __attribute__((visibility("hidden"))),
     __etext[] __attribute__((visibility("hidden")));
 
 static struct host_stack *stacks;
+static const struct host_stack *stand_in;
 
 static _Unwind_Reason_Code add_address(struct _Unwind_Context *frame, void *context)
 {
@@ -39,6 +41,8 @@ static _Unwind_Reason_Code add_address(struct _Unwind_Context *frame, void *cont
 
 const struct host_stack *host_stack_capture(void)
 {
+    if (stand_in)
+        return stand_in;
     struct capture capture;
     capture.depth = 0;
     _Unwind_Backtrace(add_address, &capture);
@@ -49,10 +53,36 @@ const struct host_stack *host_stack_capture(void)
     HASH_FIND(hh, stacks, capture.addresses, bytes, stack);
     if (stack || HASH_COUNT(stacks) == MAX_STACKS || !(stack = malloc(sizeof *stack + bytes)))
         return stack;
-    stack->depth = capture.depth;
+    *stack = (struct host_stack){.depth = capture.depth};
     memcpy(stack->addresses, capture.addresses, bytes);
     HASH_ADD_KEYPTR(hh, stacks, stack->addresses, bytes, stack);
     return stack;
+}
+
+const struct host_stack *host_stack_of_frames(struct stack frames)
+{
+    struct host_stack *stack = calloc(1, sizeof *stack);
+    if (stack)
+        stack->frames = frames;
+    return stack;
+}
+
+void host_stack_stand_in(const struct host_stack *stack)
+{
+    stand_in = stack;
+}
+
+static struct stack copy_of(struct stack stack)
+{
+    struct stack copy = {calloc(stack.count, sizeof(struct frame)), 0};
+    for (; copy.frames && copy.count < stack.count; copy.count++) {
+        struct frame frame = stack.frames[copy.count];
+        frame.function = frame.function ? strdup(frame.function) : NULL;
+        frame.file = frame.file ? strdup(frame.file) : NULL;
+        frame.object = frame.object ? strdup(frame.object) : NULL;
+        copy.frames[copy.count] = frame;
+    }
+    return copy;
 }
 
 struct resolving {
@@ -122,6 +152,8 @@ static struct backtrace_state *symbols(void)
 
 struct stack host_stack_resolve(const struct host_stack *stack)
 {
+    if (stack && stack->frames.count)
+        return copy_of(stack->frames);
     struct resolving resolving = {.stack.frames = stack ? calloc(MAX_FRAMES, sizeof(struct frame)) : NULL};
     struct backtrace_state *state = resolving.stack.frames ? symbols() : NULL;
     for (size_t i = 0; state && i < stack->depth; i++) {

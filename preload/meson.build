@@ -1,14 +1,18 @@
 exports = meson.current_source_dir() / 'exports.map'
 
 subdir('inspect')
+subdir('logging')
 subdir('memory')
+subdir('record')
 subdir('trace')
 
 # -Bsymbolic: the hooks that we hand out are our own, whoever else exports these names.
 # nodelete: a thread and exit handlers live in this library.
 preload = shared_library('gpudbg',
   inspect_sources,
+  logging_sources,
   memory_sources,
+  record_sources,
   trace_sources,
   'completion.c',
   'compile.c',

@@ -6,6 +6,7 @@
 #include "preload/inspect/inspector.h"
 #include "preload/memory/memory.h"
 #include "preload/prints.h"
+#include "preload/record/recorder.h"
 #include "preload/trace/journal.h"
 #include "preload/watch.h"
 
@@ -89,6 +90,7 @@ void process_note_use(void)
 
 void process_react_to_error(void)
 {
+    recorder_note_error();
     enum on_error reaction = process.options.on_error;
     if (reaction != ON_ERROR_ABORT && reaction != ON_ERROR_PAUSE)
         return;
@@ -108,6 +110,7 @@ static bool end_session(void)
     HOLD(state_lock);
     watch_take_events();
     memory_end_process();
+    recorder_end_process();
     inspector_end_process();
     journal_end();
     is_checking = false;

@@ -7,6 +7,7 @@
 #include "core/session/selection.h"
 #include "preload/links.h"
 #include "preload/process.h"
+#include "preload/record/kept_module.h"
 #include "preload/trace/journal.h"
 
 #include <dlfcn.h>
@@ -26,13 +27,13 @@ static bool open_source(struct program *program, const void *image, size_t size,
     if (link && link->inputs.failure.message[0])
         return diag_fail(diag, "%s", link->inputs.failure.message);
     program->capability = driver_capability(&device);
-    if (!source_open(&program->source, image, size, link ? link->inputs.images.items : NULL,
-                     program->capability, diag))
+    if (!source_open(&program->source, image, size, link ? link->inputs.images.items : load->inputs,
+                     load->capability ? load->capability : program->capability, diag))
         return false;
     /* The options of a load apply only where the driver compiles the PTX. */
     if (link)
         program->choices = link->choices;
-    else if (!program->source.code.has_cubin)
+    else if (!program->source.code.has_cubin || load->inputs)
         jit_choose(&program->choices, load->jit.count, load->jit.options, load->jit.values);
     return true;
 }
@@ -183,6 +184,9 @@ struct program *program_open(const struct call *call, const struct load *load)
     program->is_library = load->library;
     program->handle = load->library ? (void *)*load->library : (void *)*load->module;
     program->context = load->library ? NULL : driver_context();
+    if (process.options.record)
+        program->kept =
+            kept_module_new(load, is_in_closed_library(call->caller) || is_in_closed_library(load->image));
     struct diag diag;
     if (!read_code(program, call, load, &diag)) {
         source_release(&program->source);
@@ -204,6 +208,7 @@ void program_free(struct program *program)
 {
     plan_release(&program->replacement);
     source_release(&program->source);
+    kept_module_free(program->kept);
     free(program->refusal);
     free(program->replacement_failure);
     compilation_free(program->compilation);

@@ -19,6 +19,7 @@ struct program {
     struct jit_choices choices;
     struct compilation *compilation; /* of a replaced library */
     bool has_variables;              /* in the map of allocations */
+    struct kept_module *kept;        /* NULL unless launches may be recorded */
     struct kernel *kernels;
     struct program *prev, *next;
 };

@@ -2,6 +2,7 @@
 #include "preload/routes.h"
 
 #include "preload/hooks.h"
+#include "preload/logging/call_log.h"
 #include "preload/memory/faults.h"
 #include "preload/memory/flights.h"
 #include "preload/memory/memory.h"
@@ -136,8 +137,6 @@ static bool call_begin(struct call *call)
 static CUresult call_end(const struct call *call, bool is_hooked, bool was_in_hook, CUresult result)
 {
     if (is_hooked && !is_look_up(call->route)) {
-        if (process.options.level >= LEVEL_DEBUG)
-            process_say(LEVEL_DEBUG, "%s: %s", call->route->name, driver_error_name(result));
         if (result == CUDA_SUCCESS)
             process_note_use();
         else
@@ -155,10 +154,13 @@ static CUresult call_end(const struct call *call, bool is_hooked, bool was_in_ho
         struct call *call = &(struct call){&routes[function##_index], NULL, __builtin_return_address(0), 0}; \
         bool was_in_hook = is_in_hook, is_hooked = call_begin(call);                                         \
         __typeof__(function) *real = call->real;                                                             \
+        uint64_t began = is_hooked && !is_look_up(call->route) ? call_log_begin(call->route) : 0;            \
         CUresult result;                                                                                     \
         do                                                                                                   \
             result = is_hooked ? (__VA_ARGS__) : real ? real arguments : CUDA_ERROR_NOT_FOUND;               \
         while (result == CUDA_ERROR_OUT_OF_MEMORY && is_hooked && memory_yield());                           \
+        if (began)                                                                                           \
+            call_log_end(call->route, began, result, (struct argument[]){ARGUMENTS arguments});              \
         return call_end(call, is_hooked, was_in_hook, result);                                               \
     }
 #include "preload/hooks.def"

@@ -1,6 +1,8 @@
 #include "core/session/option_table.h"
 
 #include "core/inspect/buffer_list.h"
+#include "core/record/choice.h"
+#include "core/session/call_groups.h"
 #include "core/session/log_path.h"
 #include "core/session/selection.h"
 
@@ -24,6 +26,17 @@ const struct option_row option_table[] = {
              "added to.",
      .allowed = "none, or a path that may have %p, %h, %q{VAR} and %%", .null_word = "none",
      .valid = log_path_valid},
+    {"LOG_MASK", OPTION_TEXT, FIELD(log_mask), "GROUPS", "all",
+     .help = "The driver calls to log: `context`, `module`, `memory`, `copy`, `launch`, `sync`, `stream`, "
+             "`graph`, "
+             "`all` or `none`. `all,-sync` takes one away.",
+     .allowed =
+         "a list of context, module, memory, copy, launch, sync, stream, graph, all and none, or a number",
+     .null_word = "all", .valid = call_mask_valid},
+    {"LOG_SIZE", OPTION_SIZE, FIELD(log_size), "SIZE", "0",
+     .help = "The most that the log of driver calls writes to stderr. `0` is no cap."},
+    {"LOG_SIGNAL", OPTION_CHOICE, FIELD(log_signal), "none|usr1|usr2", "none",
+     .help = "A signal that turns the log of driver calls on, and off again."},
     {"REPORT", OPTION_CHOICE, FIELD(report), "exit|kernel", "exit",
      .help = "`exit` shows findings by the next synchronisation and a summary at exit; `kernel` also "
              "reports on each launch as it completes."},
@@ -53,6 +66,17 @@ const struct option_row option_table[] = {
      .help = "How many of one thread's prints in one launch are copied.", .most = INT32_MAX},
     {"TRACE", OPTION_SWITCH, FIELD(trace), "1|0|on|off", "off",
      .help = "Whether every launch, copy and memset is logged, with its device time and its buffers."},
+    {"RECORD", OPTION_TEXT, FIELD(record), "LAUNCHES", "none",
+     .help = "The launches to save for `gpudbg replay`, as `*.gpurec` beside the log: numbers and ranges, or "
+             "`error` "
+             "for the first with an error or a NaN. Until then, `error` waits for each launch and copies its "
+             "buffers.",
+     .allowed = "none, or a list of error, launch numbers and ranges, such as error,5,100-200",
+     .null_word = "none", .valid = record_list_valid},
+    {"RECORD_SIZE", OPTION_SIZE, FIELD(record_size), "SIZE", "1G",
+     .help = "A launch that can reach more memory than this is not recorded."},
+    {"RECORD_WAIT", OPTION_NUMBER, FIELD(record_wait), "SECONDS", "30",
+     .help = "How long recording waits for a launch, and for the work before it.", .least = 1, .most = 86400},
     {"QUARANTINE", OPTION_SIZE, FIELD(quarantine), "SIZE", "512M",
      .help = "How much freed memory is kept from the driver, so that a use after free meets no new owner. "
              "It is given up when the program needs it."},
@@ -77,12 +101,9 @@ const struct option_row option_table[] = {
     {"SIM_PTXAS", OPTION_TEXT, FIELD(sim_ptxas), "PATH", "none",
      .help = "A `ptxas` that the simulator runs on each module, refusing what it refuses.",
      .null_word = "none"},
-    {.name = "LOG_MASK"},
-    {.name = "LOG_SIZE"},
     {.name = "SUPPRESSIONS"},
     {.name = "BREAK"},
     {.name = "WATCH"},
-    {.name = "RECORD"},
     {.name = "TOOLS"},
     {0},
 };

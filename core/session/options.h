@@ -5,6 +5,7 @@
 
 enum level { LEVEL_OFF, LEVEL_ERROR, LEVEL_WARN, LEVEL_INFO, LEVEL_DEBUG, LEVEL_TRACE };
 enum report_time { REPORT_EXIT, REPORT_KERNEL };
+enum log_signal { LOG_SIGNAL_NONE, LOG_SIGNAL_USR1, LOG_SIGNAL_USR2 };
 enum pools { POOLS_ON, POOLS_OFF };
 enum on_error { ON_ERROR_CONTINUE, ON_ERROR_TRAP, ON_ERROR_ABORT, ON_ERROR_PAUSE };
 
@@ -15,6 +16,9 @@ struct options {
     enum level level;
     char *log;      /* for log_path_expand(); NULL for no log */
     bool log_named; /* so it is written even when nothing is found */
+    char *log_mask; /* for call_mask_parse(); NULL for all */
+    uint64_t log_size;
+    enum log_signal log_signal;
     enum report_time report;
     enum on_error on_error;
     unsigned exit_code;
@@ -24,6 +28,9 @@ struct options {
     uint64_t print_buffer;
     unsigned print_per_thread;
     bool trace;
+    char *record; /* for record_list_selects(); NULL for none */
+    uint64_t record_size;
+    unsigned record_wait;
     uint64_t quarantine;
     enum pools pools;
     char *cache; /* a folder; "auto" for the user's own; NULL for no cache */

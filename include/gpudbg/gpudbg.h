@@ -61,6 +61,29 @@ typedef struct gpudbg_statistics {
     uint64_t reserved[8];
 } gpudbg_statistics;
 
+/* ERROR and WARN log the driver calls that fail, and the higher ones all calls. */
+enum {
+    GPUDBG_LOG_OFF = 0,
+    GPUDBG_LOG_ERROR = 1,
+    GPUDBG_LOG_WARN = 2,
+    GPUDBG_LOG_INFO = 3,
+    GPUDBG_LOG_DEBUG = 4,
+    GPUDBG_LOG_TRACE = 5
+};
+
+/* Bits of a mask: the groups that GPUDBG_LOG_MASK names. */
+enum {
+    GPUDBG_LOG_CONTEXT_CALLS = 0x01,
+    GPUDBG_LOG_MODULE_CALLS = 0x02,
+    GPUDBG_LOG_MEMORY_CALLS = 0x04,
+    GPUDBG_LOG_COPY_CALLS = 0x08,
+    GPUDBG_LOG_LAUNCH_CALLS = 0x10,
+    GPUDBG_LOG_SYNC_CALLS = 0x20,
+    GPUDBG_LOG_STREAM_CALLS = 0x40,
+    GPUDBG_LOG_GRAPH_CALLS = 0x80,
+    GPUDBG_LOG_ALL_CALLS = 0x7fffffff
+};
+
 #ifdef GPUDBG_DISABLE
 #define GPUDBG_FUNCTION_(name, parameters, arguments)            \
     static inline gpudbg_status gpudbg_##name parameters         \
@@ -146,6 +169,14 @@ GPUDBG_FUNCTION_(scan_f32, (const float *values, size_t count, const char *name,
                  (values, count, name, out))
 GPUDBG_FUNCTION_(scan_f64, (const double *values, size_t count, const char *name, gpudbg_statistics *out),
                  (values, count, name, out))
+
+/* ---- The live log of driver calls, on stderr ---- */
+
+/* Prints nothing, and enables nothing. `size` caps the bytes that are logged from now on; 0 is no cap. */
+GPUDBG_FUNCTION_(set_logging_params, (int level, size_t size, unsigned mask), (level, size, mask))
+/* For the calls that any thread begins from now on. These do not nest. */
+GPUDBG_FUNCTION_(enable_logging, (void), ())
+GPUDBG_FUNCTION_(disable_logging, (void), ())
 
 /* clang-format on */
 

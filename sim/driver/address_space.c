@@ -1,6 +1,7 @@
 #include "sim/driver/address_space.h"
 
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -16,6 +17,16 @@ struct window {
     struct span_set reserved;
 };
 
+/* Device addresses outside their window, which a program asked for, with bytes of their own. Kernels and
+ * copies read the list without the lock, so an entry stays for good, and is used again. */
+struct outlier {
+    struct span span;
+    uint64_t bytes;
+    atomic_bool is_reserved;
+    struct outlier *next;
+};
+
+static _Atomic(struct outlier *) outliers;
 static struct window device_window, host_window;
 static uint64_t bytes_offset; /* from a device address to its bytes */
 static unsigned users;
@@ -83,19 +94,91 @@ bool address_space_reserve(struct span *span, uint64_t alignment, bool host_visi
     return span->address && span_insert(&window->reserved, span);
 }
 
-void address_space_release(struct span *span)
+static struct outlier *outlier_in(uint64_t address, uint64_t size)
 {
-    span_remove(is_device_address(span->address) ? &device_window.reserved : &host_window.reserved, span);
+    struct outlier *outlier = outliers;
+    while (outlier && !(outlier->is_reserved && address < span_end(outlier->span) &&
+                        outlier->span.address < address + size))
+        outlier = outlier->next;
+    return outlier;
 }
 
-bool address_space_owns(uint64_t address)
+static bool is_in_windows(uint64_t address)
 {
     return address >= device_window.bounds.address - BLOCK_BYTES &&
            address < span_end(host_window.bounds) + BLOCK_BYTES;
 }
 
+static bool add_outlier(struct span span)
+{
+    struct outlier *outlier = outliers;
+    while (outlier && (outlier->span.address != span.address || outlier->span.size != span.size))
+        outlier = outlier->next;
+    if (outlier)
+        return (outlier->is_reserved = true);
+    void *bytes = mmap(NULL, span.size, READ_WRITE, ANONYMOUS, -1, 0);
+    if (bytes == MAP_FAILED)
+        return false;
+    if (!(outlier = malloc(sizeof *outlier))) {
+        munmap(bytes, span.size);
+        return false;
+    }
+    *outlier = (struct outlier){span, (uintptr_t)bytes, true, outliers};
+    outliers = outlier;
+    return true;
+}
+
+static bool take_from_host(struct span span)
+{
+    void *taken = mmap((void *)span.address, span.size, PROT_NONE, ANONYMOUS, -1, 0);
+    if (taken != MAP_FAILED && (uintptr_t)taken != span.address)
+        munmap(taken, span.size);
+    return (uintptr_t)taken == span.address;
+}
+
+static bool take_from_window(struct window *window, struct span *span)
+{
+    return !span_find(&window->reserved, span->address, span->size) && span_insert(&window->reserved, span);
+}
+
+bool address_space_reserve_at(struct span *span)
+{
+    if (span_holds(device_window.bounds, span->address, span->size))
+        return take_from_window(&device_window, span);
+    /* A copy may run from one reservation into the next, which it cannot if their bytes are apart. */
+    if (span_end(*span) < span->address || outlier_in(span->address - 1, span->size + 2))
+        return false;
+    struct span bytes_window = {device_window.bounds.address + bytes_offset, device_window.bounds.size};
+    bool is_taken = span_holds(host_window.bounds, span->address, span->size)
+                        ? take_from_window(&host_window, span)
+                        : span_holds(bytes_window, span->address, span->size) || take_from_host(*span);
+    if (!is_taken || add_outlier(*span))
+        return is_taken;
+    address_space_release(span);
+    return false;
+}
+
+void address_space_release(struct span *span)
+{
+    struct outlier *outlier = outlier_in(span->address, 1);
+    if (outlier)
+        outlier->is_reserved = false;
+    if (!is_in_windows(span->address))
+        munmap((void *)span->address, span->size);
+    else if (is_device_address(span->address) || span_holds(host_window.bounds, span->address, 1))
+        span_remove(is_device_address(span->address) ? &device_window.reserved : &host_window.reserved, span);
+}
+
+bool address_space_owns(uint64_t address)
+{
+    return is_in_windows(address) || outlier_in(address, 1);
+}
+
 void *address_space_bytes(uint64_t address)
 {
+    const struct outlier *outlier = outlier_in(address, 1);
+    if (outlier)
+        return (void *)(outlier->bytes + (address - outlier->span.address));
     return (void *)(is_device_address(address) ? address + bytes_offset : address);
 }
 
@@ -112,7 +195,8 @@ bool address_space_commit(struct span span)
 /* The host faults on freed pinned memory, as with a GPU, unless a running kernel could be the one to. */
 void address_space_decommit(struct span span)
 {
-    int protection = is_device_address(span.address) || users > 0 ? READ_WRITE : PROT_NONE;
+    int protection =
+        is_device_address(span.address) || outlier_in(span.address, 1) || users > 0 ? READ_WRITE : PROT_NONE;
     map_over((uintptr_t)address_space_bytes(span.address), span.size, protection, ANONYMOUS, -1, 0);
 }
 
@@ -179,8 +263,8 @@ bool address_space_share(struct span span, struct backing *backing)
 
 bool address_space_map_shared(struct span span, struct backing backing)
 {
-    return map_over(span.address + bytes_offset, span.size, READ_WRITE, MAP_SHARED, backing.file,
-                    backing.offset);
+    return map_over((uintptr_t)address_space_bytes(span.address), span.size, READ_WRITE, MAP_SHARED,
+                    backing.file, backing.offset);
 }
 
 void address_space_destroy_shared(struct backing backing)

@@ -16,6 +16,8 @@ CUresult address_space_init(void);
 
 /* Places `span`, whose size is set, and keeps a pointer to it until address_space_release(). */
 bool address_space_reserve(struct span *span, uint64_t alignment, bool host_visible);
+/* The same for device addresses that `span` names. They may be any that are free, in a window or not. */
+bool address_space_reserve_at(struct span *span);
 void address_space_release(struct span *span);
 /* Whether the address lies in a window, and so cannot be the program's own memory. */
 bool address_space_owns(uint64_t address);

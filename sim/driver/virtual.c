@@ -41,8 +41,10 @@ CUresult virtual_reserve(CUdeviceptr *address, size_t size, size_t alignment, CU
     REQUIRE(hint % PAGE_BYTES == 0, INVALID_VALUE);
     struct span *span = malloc(sizeof *span);
     REQUIRE(span, OUT_OF_MEMORY);
-    span->size = size;
-    if (address_space_reserve(span, alignment > BLOCK_BYTES ? alignment : BLOCK_BYTES, false)) {
+    *span = (struct span){hint, size};
+    alignment = alignment > BLOCK_BYTES ? alignment : BLOCK_BYTES;
+    if ((hint && hint % alignment == 0 && address_space_reserve_at(span)) ||
+        address_space_reserve(span, alignment, false)) {
         if (span_insert(&reservations, span))
             return GIVE(address, span->address);
         address_space_release(span);

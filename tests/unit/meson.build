@@ -11,6 +11,7 @@ unit_suites = [
   'options',
   'prints',
   'range_table',
+  'recording',
   'selection',
   'session',
   'text',

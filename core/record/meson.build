@@ -1,0 +1,1 @@
+core_sources += files('choice.c', 'format.c', 'read.c', 'write.c')

@@ -1,0 +1,1 @@
+logging_sources = files('arguments.c', 'call_log.c')
