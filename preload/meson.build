@@ -4,6 +4,7 @@ subdir('inspect')
 subdir('logging')
 subdir('memory')
 subdir('record')
+subdir('sessions')
 subdir('trace')
 
 # -Bsymbolic: the hooks that we hand out are our own, whoever else exports these names.
@@ -13,6 +14,7 @@ preload = shared_library('gpudbg',
   logging_sources,
   memory_sources,
   record_sources,
+  sessions_sources,
   trace_sources,
   'completion.c',
   'compile.c',

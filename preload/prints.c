@@ -4,6 +4,7 @@
 #include "core/session/print_records.h"
 #include "preload/memory/flights.h"
 #include "preload/process.h"
+#include "preload/sessions/sessions.h"
 #include "preload/watch.h"
 
 enum {
@@ -127,6 +128,7 @@ static void take_print(const struct print_header *record, const struct kernel_pl
     }
     if (is_comment && process.options.level >= LEVEL_INFO)
         show(&print);
+    sessions_note_print(&print);
     session_add_print(process.session, print);
 }
 

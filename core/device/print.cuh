@@ -241,6 +241,6 @@ PART void record_print(frame *f, uint32_t site, uint32_t kind, const char *forma
         count_drop(f, is_allowed ? DROP_NO_ROOM : DROP_PER_THREAD);
     else if (!is_sent)
         atomicExch(assert_count(f, site, ASSERT_IS_SENT), false);
-    else if (!is_print && kernel_of(f)->traps)
+    else if (!is_print && kernel_of(f)->traps >> OUTCOME_OUTSIDE & 1) /* it stops where a bad access would */
         __trap();
 }

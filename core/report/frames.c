@@ -5,6 +5,9 @@
 static const char *const runtime_objects[] = {"libcuda.so*", "libcudart*.so*", "libgpudbg.so*", "libc10*.so",
                                               NULL};
 
+/* Its functions are compiled into the program. */
+static const char *const own_headers[] = {"*gpudbg/gpudbg.h", NULL};
+
 /* nvcc gives these the file and line of the user's kernel. */
 static const char *const stub_functions[] = {"*__device_stub_*", NULL};
 
@@ -24,7 +27,8 @@ uint32_t users_device_frame(const struct stack *stack)
 static bool is_cudas(const struct frame *frame)
 {
     return (frame->object && matches_any(basename(frame->object), runtime_objects)) ||
-           is_toolkit_file(frame->file) || matches_any(frame->function, stub_functions) ||
+           is_toolkit_file(frame->file) || matches_any(frame->file, own_headers) ||
+           matches_any(frame->function, stub_functions) ||
            (!frame->file && matches_any(frame->function, runtime_functions));
 }
 

@@ -20,6 +20,8 @@ struct launch_outcome {
 
 void render_launch(struct text *out, const struct launch_outcome *outcome);
 
+/* Nothing for an empty tally. */
+void render_kinds(struct text *out, const struct tally *tally);
 /* `log_path` may be NULL. */
 void render_summary(struct text *out, const struct tally *tally, const struct coverage *coverage,
                     const char *log_path);

@@ -40,7 +40,7 @@ void render_launch(struct text *out, const struct launch_outcome *outcome)
     text_add(out, "\n");
 }
 
-static void add_kinds(struct text *out, const struct tally *tally)
+void render_kinds(struct text *out, const struct tally *tally)
 {
     bool any = false;
     for (enum finding_kind kind = 0; kind <= FINDING_KIND_COUNT; kind++) {
@@ -177,7 +177,7 @@ static void add_verdict(struct text *out, const struct tally *tally, const struc
 void render_summary(struct text *out, const struct tally *tally, const struct coverage *coverage,
                     const char *log_path)
 {
-    add_kinds(out, tally);
+    render_kinds(out, tally);
     add_gaps(out, coverage);
     add_dropped_prints(out, coverage);
     add_verdict(out, tally, coverage);

@@ -22,8 +22,9 @@
 
 typedef enum gpudbg_status {
     GPUDBG_DONE = 0,
-    GPUDBG_ABSENT = 1, /* gpudbg is not watching, or its release lacks that function */
-    GPUDBG_REFUSED = 2 /* the arguments make no sense; a finding says why */
+    GPUDBG_ABSENT = 1,  /* gpudbg is not watching, or its release lacks that function */
+    GPUDBG_REFUSED = 2, /* the arguments make no sense; a finding says why */
+    GPUDBG_FAILED = 3   /* what was to be checked does not hold */
 } gpudbg_status;
 
 typedef enum gpudbg_access { GPUDBG_READ_WRITE = 0, GPUDBG_READ_ONLY = 1 } gpudbg_access;
@@ -83,6 +84,60 @@ enum {
     GPUDBG_LOG_GRAPH_CALLS = 0x80,
     GPUDBG_LOG_ALL_CALLS = 0x7fffffff
 };
+
+typedef struct gpudbg_session gpudbg_session;
+
+typedef enum gpudbg_severity { GPUDBG_NOTE = 0, GPUDBG_WARNING = 1, GPUDBG_ERROR = 2 } gpudbg_severity;
+
+typedef enum gpudbg_direction { GPUDBG_READ = 1, GPUDBG_WRITE = 2 } gpudbg_direction;
+
+/* A finding, as a session has it. What is not known is NULL or 0. */
+typedef struct gpudbg_event {
+    const char *kind; /* as in the log: "oob", "nan", "assert", "printf" and so on */
+    gpudbg_severity severity;
+    const char *message, *detail, *kernel, *file;
+    uint32_t line;
+    int has_thread;
+    uint32_t block[3], thread[3];
+    uint64_t launch, address;
+    uint64_t count; /* how often it happened while the session was open */
+    uint64_t time_ns;
+    uint64_t reserved[8];
+} gpudbg_event;
+
+typedef struct gpudbg_counts {
+    uint64_t total, errors, warnings, notes;
+    uint64_t times; /* the sum of the events' counts */
+    uint64_t reserved[4];
+} gpudbg_counts;
+
+/* Features are bits, which may be combined. */
+#define GPUDBG_TRACING 1U
+#define GPUDBG_INSPECTION 2U
+#define GPUDBG_BREAKPOINTS 4U
+#define GPUDBG_ALL_FEATURES (~0U)
+
+/* A launch, copy or memset in the trace. Its strings last as long as the process. */
+typedef struct gpudbg_operation {
+    const char *kind; /* "kernel", "copy", "memset" or "graph" */
+    const char *name, *part;
+    uint64_t id;
+    uint64_t graph; /* for a node, the id of its graph launch; else 0 */
+    uint64_t launch, stream, bytes;
+    uint32_t grid[3], block[3], shared_bytes;
+    int is_timed;
+    uint64_t start_ns, duration_ns;
+    uint64_t reserved[8];
+} gpudbg_operation;
+
+typedef struct gpudbg_times {
+    uint64_t count, timed;
+    uint64_t total_ns, mean_ns, min_ns, max_ns; /* of the `timed` */
+    uint64_t critical_path_ns, critical_path_count;
+    double parallelism;
+    uint64_t checked; /* how many have times that include the checks */
+    uint64_t reserved[8];
+} gpudbg_times;
 
 #ifdef GPUDBG_DISABLE
 #define GPUDBG_FUNCTION_(name, parameters, arguments)            \
@@ -177,6 +232,61 @@ GPUDBG_FUNCTION_(set_logging_params, (int level, size_t size, unsigned mask), (l
 /* For the calls that any thread begins from now on. These do not nest. */
 GPUDBG_FUNCTION_(enable_logging, (void), ())
 GPUDBG_FUNCTION_(disable_logging, (void), ())
+
+/* ---- Sessions, for a program's own tests. These and the rest work before the first CUDA call. None waits
+ * for the device, so synchronise before asking. ---- */
+
+/* It gathers the findings of those kernels from now on. `kernel` is as in GPUDBG_KERNELS, and not empty; "*"
+ * also gathers those of the host. */
+GPUDBG_FUNCTION_(open_session, (const char *kernel, gpudbg_session **session), (kernel, session))
+/* It takes NULL. */
+GPUDBG_FUNCTION_(close_session, (gpudbg_session *session), (session))
+/* Copies it. It needs a `kind`, and belongs to the session alone: it is not logged, and does not fail the run. */
+GPUDBG_FUNCTION_(add_event, (gpudbg_session *session, const gpudbg_event *event), (session, event))
+/* In these two a NULL `kind` is every kind. `count` gets the number of events, of which the first `room` are
+ * stored, oldest first. Their strings last until the session is closed. */
+GPUDBG_FUNCTION_(list_events,
+                 (const gpudbg_session *session, const char *kind, gpudbg_event *events, size_t room, size_t *count),
+                 (session, kind, events, room, count))
+GPUDBG_FUNCTION_(count_events, (const gpudbg_session *session, const char *kind, gpudbg_counts *counts),
+                 (session, kind, counts))
+/* The caller gives `text` to free(). */
+GPUDBG_FUNCTION_(report_session, (const gpudbg_session *session, char **text), (session, text))
+
+/* ---- Checks on the host. One that fails gives GPUDBG_FAILED, and is an error in `session` alone; or with
+ * NULL, an error of the run. `what` names the value, and may be NULL. ---- */
+
+/* Whether a kernel may read or write those bytes. */
+GPUDBG_FUNCTION_(check_access, (gpudbg_session *session, const void *address, size_t size, gpudbg_direction direction),
+                 (session, address, size, direction))
+/* The twins of the assertions in device.h. */
+GPUDBG_FUNCTION_(assert_index, (gpudbg_session *session, int64_t index, int64_t length, const char *what),
+                 (session, index, length, what))
+GPUDBG_FUNCTION_(assert_not_nan, (gpudbg_session *session, double value, const char *what), (session, value, what))
+GPUDBG_FUNCTION_(assert_finite, (gpudbg_session *session, double value, const char *what), (session, value, what))
+GPUDBG_FUNCTION_(assert_positive, (gpudbg_session *session, double value, const char *what), (session, value, what))
+
+/* ---- Tracing, inspection and breakpoints, singly or together ---- */
+
+/* These two override the environment, and keep what has been gathered. */
+GPUDBG_FUNCTION_(enable, (unsigned features), (features))
+GPUDBG_FUNCTION_(disable, (unsigned features), (features))
+/* Forgets the trace; the buffers' statistics and problems; the breakpoints and their hits. Findings stay. */
+GPUDBG_FUNCTION_(clear, (unsigned features), (features))
+/* The trace's summary, the problem buffers and the breakpoints' hits. The caller gives `text` to free(). */
+GPUDBG_FUNCTION_(report, (char **text), (text))
+
+/* ---- The trace. Strings are copied. ---- */
+
+/* Every thread's operations belong to this part from now on; with NULL, to none. */
+GPUDBG_FUNCTION_(begin_trace_part, (const char *label), (label))
+GPUDBG_FUNCTION_(set_trace_metadata, (const char *key, const char *value), (key, value))
+/* `kernel` is as in GPUDBG_KERNELS, and `part` a label. NULL leaves nothing out. The second stores the first
+ * `room` of `count` operations. */
+GPUDBG_FUNCTION_(query_trace, (const char *kernel, const char *part, gpudbg_times *times), (kernel, part, times))
+GPUDBG_FUNCTION_(list_operations,
+                 (const char *kernel, const char *part, gpudbg_operation *operations, size_t room, size_t *count),
+                 (kernel, part, operations, room, count))
 
 /* clang-format on */
 

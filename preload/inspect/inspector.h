@@ -23,6 +23,9 @@ struct inspection {
     const struct program *program; /* of the first of those */
 };
 
+/* While it is disabled, launches are not followed by scans. */
+void inspector_set_enabled(bool is_enabled);
+
 /* Call it while `launch` still has its arguments. `request` is NULL for a graph's node. */
 void inspection_add_launch(struct inspection *inspection, const struct checked_launch *launch,
                            const struct request *request, uint64_t number);

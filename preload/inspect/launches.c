@@ -5,9 +5,16 @@
 #include "preload/memory/parameters.h"
 #include "preload/process.h"
 
+static atomic_bool is_disabled;
+
+void inspector_set_enabled(bool is_enabled)
+{
+    is_disabled = !is_enabled;
+}
+
 static bool is_active(void)
 {
-    return process.options.inspect || subjects_are_watched;
+    return !is_disabled && (process.options.inspect || subjects_are_watched);
 }
 
 /* Memory is reused, so the latest launch is believed. Its own arguments must agree. */

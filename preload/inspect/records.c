@@ -144,6 +144,31 @@ void records_note_array(uint64_t base, const char *name, const struct layout *la
         record_free(record);
 }
 
+void records_clear(void)
+{
+    for (struct buffer_record *record = ledger.records; record; record = record->hh.next) {
+        if (!record->is_logged && process.session)
+            write_record(record);
+        for (int trouble = 0; trouble < TROUBLE_KINDS; trouble++) {
+            free(record->onsets[trouble].kernel);
+            record->onsets[trouble] = (struct onset){0};
+        }
+        record->statistics = (struct statistics){0};
+        record->scans = record->launch = 0;
+        record->is_logged = true;
+    }
+}
+
+void records_render(struct text *out)
+{
+    const struct buffer_record *problem = ledger.records;
+    while (problem && !record_is_problem(problem))
+        problem = problem->hh.next;
+    if (!problem)
+        text_add(out, "gpudbg: no problem buffers\n");
+    render_ledger(out, &ledger, SIZE_MAX);
+}
+
 void records_end(void)
 {
     bool has_problem = false;

@@ -24,5 +24,10 @@ void records_count_missed_scan(void);
 void records_note_array(uint64_t base, const char *name, const struct layout *layout,
                         const struct statistics *statistics, const struct host_stack *stack);
 
+/* Forgets all statistics and problems, once the log has them. */
+void records_clear(void);
+/* Adds whole lines. */
+void records_render(struct text *out);
+
 /* Completes the log, and shows the list. */
 void records_end(void);

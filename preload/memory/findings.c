@@ -20,7 +20,7 @@ static char *copy_of(const char *string)
     return string && *string ? strdup(string) : NULL;
 }
 
-static struct finding describe(const struct host_finding *from)
+struct finding host_finding_describe(const struct host_finding *from)
 {
     struct finding finding = {
         .kind = from->kind,
@@ -59,7 +59,8 @@ void host_finding_add(struct host_finding finding)
 void host_finding_add_as(const char *key, struct host_finding finding)
 {
     struct finding *known = session_find(process.session, key);
-    struct finding *added = known ? known : session_add(process.session, key, describe(&finding));
+    struct finding *added =
+        known ? known : session_add(process.session, key, host_finding_describe(&finding));
     if (!added)
         return;
     session_count(process.session, added, finding.count ? finding.count : 1);

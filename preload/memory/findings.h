@@ -22,6 +22,9 @@ void host_finding_add(struct host_finding finding);
 /* Likewise, but those with the same key are one. */
 void host_finding_add_as(const char *key, struct host_finding finding);
 
+/* A finding that is in no session yet. Needs the state lock. */
+struct finding host_finding_describe(const struct host_finding *from);
+
 /* Adds `allocation #2 (400 bytes)`. */
 void text_add_buffer(struct text *text, const struct allocation *buffer);
 /* "s", unless `count` is 1. */
