@@ -1,5 +1,6 @@
 #include "core/session/selection.h"
 
+#include "core/base/text.h"
 #include "core/session/names.h"
 
 #include <fnmatch.h>
@@ -46,6 +47,19 @@ bool kernel_list_selects(const char *list, const char *symbol)
         included |= matches;
     }
     return included || only_excludes;
+}
+
+char *kernel_list_demangle(const char *list)
+{
+    struct text out = {0};
+    for (struct word glob; word_list_next(&list, &glob);) {
+        bool excludes = word_take_mark(&glob, '!');
+        AUTO_FREE char *symbol = strndup(glob.start, glob.length);
+        AUTO_FREE char *demangled = symbol ? demangle(symbol) : NULL;
+        out.failed |= !demangled;
+        text_format(&out, "%s%s%s", out.length ? "," : "", excludes ? "!" : "", demangled ? demangled : "");
+    }
+    return text_take(&out);
 }
 
 static bool parse_range(struct word range, uint64_t *first, uint64_t *last)

@@ -8,6 +8,10 @@
 bool kernel_list_valid(const char *list);
 bool kernel_list_selects(const char *list, const char *symbol);
 
+/* The list with its mangled names demangled, for names that are known only that way. The caller frees it.
+ * NULL when memory runs out. */
+char *kernel_list_demangle(const char *list);
+
 /* Numbers from 1 and ranges: "5,100-200,1000-". */
 bool launch_list_valid(const char *list);
 bool launch_list_selects(const char *list, uint64_t launch);

@@ -1,7 +1,6 @@
 #include "preload/sessions/events.h"
 
 #include "core/report/text_lines.h"
-#include "core/session/names.h"
 #include "core/session/selection.h"
 #include "preload/process.h"
 
@@ -9,10 +8,7 @@
 
 struct own_event {
     struct finding finding;
-    struct event_key {
-        const void *key;
-        size_t kind;
-    } key;
+    char *key;
     UT_hash_handle hh;
 };
 
@@ -32,28 +28,36 @@ static size_t finding_count(void)
 bool events_begin(struct events *events, const char *kernels)
 {
     /* Findings have only the demangled name. */
-    *events = (struct events){kernels ? demangle(kernels) : NULL,
+    *events = (struct events){kernels ? kernel_list_demangle(kernels) : NULL,
                               calloc(finding_count() + 1, sizeof(uint64_t)), 0, NULL};
     for (const struct finding *finding = NULL; events->before && (finding = next_finding(finding));)
         events->before[events->before_count++] = finding->count;
     return events->before && (!kernels || events->kernels);
 }
 
-bool events_add(struct events *events, struct finding finding, const void *key)
+static struct own_event *new_event(struct events *events, const char *key)
+{
+    struct own_event *event = calloc(1, sizeof *event);
+    if (event && (event->key = key ? strdup(key) : text_new("%u", HASH_COUNT(events->own))))
+        HASH_ADD_KEYPTR(hh, events->own, event->key, strlen(event->key), event);
+    if (event && event->hh.tbl)
+        return event;
+    free(event ? event->key : NULL);
+    free(event);
+    return NULL;
+}
+
+bool events_add(struct events *events, struct finding finding, const char *key)
 {
     struct own_event *event = NULL;
     if (key)
-        HASH_FIND(hh, events->own, (&(struct event_key){key, finding.kind}), sizeof event->key, event);
+        HASH_FIND_STR(events->own, key, event);
     if (event) {
         event->finding.count += finding.count;
-    } else if ((event = malloc(sizeof *event))) {
-        finding.time_ns = process.session ? session_time(process.session) : 0;
-        *event = (struct own_event){.finding = finding, .key = {key ? key : event, finding.kind}};
-        HASH_ADD(hh, events->own, key, sizeof event->key, event);
-        if (event->hh.tbl)
-            return true;
-        free(event);
-        event = NULL;
+    } else if ((event = new_event(events, key))) {
+        event->finding = finding;
+        event->finding.time_ns = process.session ? session_time(process.session) : 0;
+        return true;
     }
     finding_release(&finding);
     return event;
@@ -66,6 +70,7 @@ void events_release(struct events *events)
     for (struct own_event *next; event; event = next) {
         next = event->hh.next;
         finding_release(&event->finding);
+        free(event->key);
         free(event);
     }
     free(events->kernels);

@@ -28,7 +28,7 @@ struct event_list {
 /* These two give false when memory runs out. The second takes over `finding`, and counts it with an earlier
  * one that has the same `key`, unless that is NULL. */
 bool events_begin(struct events *events, const char *kernels);
-bool events_add(struct events *events, struct finding finding, const void *key);
+bool events_add(struct events *events, struct finding finding, const char *key);
 void events_release(struct events *events);
 
 bool events_cover(const struct events *events, const char *kernel);

@@ -1,6 +1,5 @@
 /* The calls of gpudbg.h that steer the trace, and those for it, the inspector and breakpoints together.
  * Programs depend on these for good: add, and never change. */
-#include "core/session/names.h"
 #include "core/session/selection.h"
 #include "core/trace/analysis.h"
 #include "preload/inspect/inspector.h"
@@ -89,7 +88,7 @@ static const char *read_kernels(const char *kernel, char **list)
 {
     if (kernel && !kernel_list_valid(kernel))
         return "the kernel name is empty: give a name, or NULL for every operation";
-    return kernel && !(*list = demangle(kernel)) ? calls_out_of_memory : NULL;
+    return kernel && !(*list = kernel_list_demangle(kernel)) ? calls_out_of_memory : NULL;
 }
 
 static const char *query_trace(const char *kernel, const char *part, gpudbg_times *out)

@@ -66,7 +66,7 @@ static const char *close_session(gpudbg_session *session)
 
 /* ---- Adding ---- */
 
-const char *sessions_add(struct gpudbg_session *session, struct finding finding, const void *key)
+const char *sessions_add(struct gpudbg_session *session, struct finding finding, const char *key)
 {
     const char *fault = sessions_fault(session);
     if (!fault)

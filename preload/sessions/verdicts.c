@@ -18,7 +18,8 @@ static const char *record(gpudbg_session *session, struct host_finding failure)
     }
     struct finding finding = host_finding_describe(&failure);
     finding.count = 1;
-    return sessions_add(session, finding, failure.stack);
+    AUTO_FREE char *key = text_new("%p %s", (const void *)failure.stack, failure.message);
+    return sessions_add(session, finding, key);
 }
 
 static gpudbg_status failed(const char *call, const char *fault)

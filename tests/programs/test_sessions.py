@@ -1,4 +1,4 @@
-"""Sessions, checks on the host, and the features together, through gpudbg.h. The program checks most itself."""
+"""Sessions, checks on the host, and the features together, through gpudbg.h."""
 
 import re
 from pathlib import Path

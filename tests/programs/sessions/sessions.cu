@@ -115,7 +115,7 @@ static void own_events()
 
 static void kernel_events()
 {
-    gpudbg_session *first = open("fill"), *speech = open("_Z5speaki"), *all = open("*");
+    gpudbg_session *first = open("fill"), *speech = open("_Z5speaki, _Z6dividePKfPf"), *all = open("*");
     float *buffer = allocate();
     fill<<<1, COUNT>>>(buffer, 1);
     finish();
@@ -239,7 +239,7 @@ static void trace()
     REQUIRE(times().timed == 4 && times("fill").count == 2 && times(nullptr, "step").count == 2);
     REQUIRE(times("fill").total_ns + times("divide").total_ns ==
             times(nullptr, "setup").total_ns + times(nullptr, "step").total_ns);
-    REQUIRE(times("absent").count == 0 && times("*").checked == 3);
+    REQUIRE(times("absent").count == 0 && times("*").checked == 3 && times("!_Z4fillPff").count == 1);
     gpudbg_operation found[2];
     size_t count;
     DONE(gpudbg_list_operations("fill", "step", found, 2, &count));
