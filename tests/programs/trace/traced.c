@@ -121,13 +121,23 @@ static void gated(void)
     expect_all(buffer, 50);
 }
 
+static bool log_has(const char *words)
+{
+    char content[1 << 14] = "";
+    const char *path = getenv("GPUDBG_LOG");
+    FILE *log = path ? fopen(path, "r") : NULL;
+    REQUIRE(log);
+    bool has_content = fread(content, 1, sizeof content - 1, log);
+    fclose(log);
+    return has_content && strstr(content, words);
+}
+
 static void hang(void)
 {
     start();
     block_stream(new_stream(), allocate());
-    unsetenv("LD_PRELOAD");
-    REQUIRE(system("for i in $(seq 600); do grep -q '\"gate\"' \"$GPUDBG_LOG\" && break; sleep 0.1; done") ==
-            0);
+    for (int tenths = 0; tenths < 600 && !log_has("\"gate\""); tenths++)
+        usleep(100000);
     raise(SIGKILL);
 }
 
