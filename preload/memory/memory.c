@@ -11,6 +11,13 @@
 #include "preload/process.h"
 #include "preload/writers.h"
 
+static bool is_map_complete;
+
+void memory_trust_map(void)
+{
+    is_map_complete = true;
+}
+
 /* Gives false if the driver may know more. */
 static bool find_bounds(uint64_t pointer, struct device_bounds *bounds)
 {
@@ -38,8 +45,8 @@ struct device_bounds memory_bounds_of(uint64_t pointer)
     size_t size;
     if (process.allocations.is_incomplete)
         contexts_allow_unknown_memory("an allocation found no room in the table");
-    if (find_bounds(pointer, &bounds) || driver.cuMemGetAddressRange(&base, &size, pointer) ||
-        overlaps_known(base, size))
+    if (find_bounds(pointer, &bounds) || is_map_complete ||
+        driver.cuMemGetAddressRange(&base, &size, pointer) || overlaps_known(base, size))
         return bounds;
     /* A graph's memory has its address before it is first allocated. */
     CUmemoryPool pool = NULL;

@@ -9,6 +9,8 @@ struct checked_launch;
 
 /* The bounds to give a kernel for a pointer argument. */
 struct device_bounds memory_bounds_of(uint64_t pointer);
+/* For a replay, which maps whole pages round its buffers: what else the driver knows is not the program's. */
+void memory_trust_map(void);
 
 /* A checked launch is about to be sent; or, with NULL, a graph whose last launch has that number. */
 void memory_note_launch(const struct checked_launch *launch, uint64_t number, CUstream stream);

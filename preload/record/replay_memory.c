@@ -1,5 +1,6 @@
 /* Puts a recording's memory back: at its own addresses where the driver grants them, and else moved. */
 #include "preload/memory/hooks.h"
+#include "preload/memory/memory.h"
 #include "preload/memory/shadow.h"
 #include "preload/process.h"
 #include "preload/record/replay.h"
@@ -221,7 +222,7 @@ static void finish_allocation(const struct recorded_memory *memory, const void *
     struct allocation *added = layers_any(&all->layers, (int)memory->layer, memory->base, memory->base + 1);
     if (added && memory->flags & MEMORY_IS_FREED) {
         allocations_set_freed(all, added, 0, freed_at);
-        allocations_set_held(all, added, memory->flags & MEMORY_IS_HELD);
+        allocations_set_held(all, added, true);
     } else if (added && !added->layer) {
         memory_count(added, 1);
     }
@@ -229,9 +230,11 @@ static void finish_allocation(const struct recorded_memory *memory, const void *
 
 static void add_allocation(struct replay *replay, const struct recorded_memory *memory)
 {
+    /* Once the driver had it back, another may have been put where its guard was. */
+    bool has_guard = !(memory->flags & MEMORY_IS_FREED) || memory->flags & MEMORY_IS_HELD;
     struct allocation wanted = {memory->base,
                                 memory->size,
-                                memory->guard,
+                                has_guard ? memory->guard : 0,
                                 .kind = memory->flags & MEMORY_IS_VARIABLE ? ALLOCATION_VARIABLE
                                         : memory->layer                    ? ALLOCATION_BLOCK
                                                                            : ALLOCATION_DEVICE,
@@ -273,6 +276,7 @@ void replay_restore_memory(struct replay *replay)
 {
     const struct recording *recording = &replay->recording;
     map_all(replay);
+    memory_trust_map();
     find_moves(replay);
     relocate_all(replay);
     for (uint64_t layer = 0; layer <= RECORDING_MAX_LAYER; layer++)

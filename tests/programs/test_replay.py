@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT, SECONDS, alarms, line_of, output_of, places
+from scenarios import scenario
+from test_memory import command as memory_scenario
 
 SOURCE = Path(__file__).parent / "replay/scenarios.cu"
 SAMPLE = ROOT / "tests/recordings/version-1.gpurec"
@@ -257,3 +259,28 @@ def test_bad_arguments_are_named(gpudbg, arguments, words):
 @pytest.mark.no_device
 def test_the_command_does_not_link_the_driver(gpudbg):
     assert "libcuda" not in subprocess.check_output(["readelf", "-d", gpudbg.command], text=True)
+
+
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [
+        ("launches", name)
+        for name in ["extra_buffer", "library_kernel", "per_thread", "attributes", "two_contexts"]
+    ]
+    + [("graphs", name) for name in ["hand_built", "updated", "disabled"]]
+    + [
+        ("lifetime", "unmapped"),
+        ("allocators", "mapped_read_only"),
+        ("pools", "nested"),
+        ("pools", "retired"),
+    ],
+)
+def test_other_ways_to_launch_and_allocate(gpudbg, source, name):
+    build = scenario if source in ("launches", "graphs") else memory_scenario
+    done, report = gpudbg.checked(
+        build(gpudbg, source, name, bug=True), log="run.jsonl", record="error", **QUICK
+    )
+    (path,) = recordings(gpudbg)
+    again, second = replay(gpudbg, path=path)
+    assert MATCH in again.stderr, output_of(done) + output_of(again)
+    assert essence(alarms(second)[0]) | {"count": 0} == essence(alarms(report)[-1]) | {"count": 0}

@@ -115,6 +115,35 @@ START_TEST(mappings_alias_and_keep_their_protection)
     FAILS(touch(second), ILLEGAL_ADDRESS);
 }
 
+START_TEST(a_reservation_gets_the_address_that_it_asks_for_if_that_is_free)
+{
+    start();
+    CUdeviceptr usual, again;
+    OK(cuMemAddressReserve(&usual, 2 * MIB, 0, 0, 0));
+    const CUdeviceptr window = (CUdeviceptr)1 << 40, far_off = 32 * window;
+    const CUdeviceptr wanted[] = {usual + 512 * MIB, usual + window + 512 * MIB,
+                                  usual + 2 * window + 512 * MIB, far_off};
+    for (size_t i = 0; i < 2 * COUNT_OF(wanted); i++) {
+        CUdeviceptr granted;
+        CUmemGenericAllocationHandle handle;
+        OK(cuMemAddressReserve(&granted, 2 * MIB, 0, wanted[i / 2], 0));
+        OK(cuMemAddressReserve(&again, 2 * MIB, 0, granted, 0));
+        ck_assert(granted == wanted[i / 2] && again != granted);
+        OK(cuMemCreate(&handle, 2 * MIB, &on_device, 0));
+        OK(cuMemMap(granted, 2 * MIB, 0, handle, 0));
+        OK(cuMemSetAccess(granted, 2 * MIB,
+                          &(CUmemAccessDesc){on_device.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE}, 1));
+        OK(cuMemsetD32(granted, 6, 1));
+        OK(touch(granted));
+        ck_assert_int_eq(read_word(granted), 7);
+        OK(cuMemUnmap(granted, 2 * MIB));
+        OK(cuMemAddressFree(granted, 2 * MIB));
+    }
+    CUdeviceptr hosts = (uintptr_t)&usual / (2 * MIB) * (2 * MIB);
+    OK(cuMemAddressReserve(&again, 2 * MIB, 0, hosts, 0));
+    ck_assert(again != hosts);
+}
+
 START_TEST(a_pending_free_serves_only_its_own_stream)
 {
     start();
@@ -220,6 +249,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, memory_runs_out_and_comes_back);
     tcase_add_test(tests, another_device_needs_peer_access);
     tcase_add_test(tests, mappings_alias_and_keep_their_protection);
+    tcase_add_test(tests, a_reservation_gets_the_address_that_it_asks_for_if_that_is_free);
     tcase_add_test(tests, a_pending_free_serves_only_its_own_stream);
     tcase_add_test(tests, boxes_are_copied_and_filled_by_pitch);
 }
