@@ -19,6 +19,8 @@ static const char usage[] =
     "      library; `-` is stdin): as it is, with checked clones of its kernels,\n"
     "      without them again, or a token a line. --module picks one of several.\n"
     "      instrument also takes --checks and --float-origin.\n"
+    "  gpudbg ptx lint [--format text|json|sarif] [--module N] FILE\n"
+    "      Finds faults in that PTX without running it. Exits 1 if there are errors.\n"
     "  gpudbg doctor [--sim] [OPTIONS] [PROGRAM...]\n"
     "      Says what can be checked here and in each PROGRAM, library or image, and\n"
     "      how to get the rest.\n"

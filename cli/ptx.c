@@ -3,12 +3,18 @@
 #include "cli/ptx_input.h"
 #include "core/instrument/instrument.h"
 #include "core/instrument/strip.h"
+#include "core/lint/lint.h"
 #include "core/ptx/lexer.h"
 #include "core/session/option_table.h"
 #include "core/session/printable.h"
 #include "core/session/word_list.h"
 
-#define USAGE "gpudbg ptx extract|instrument|strip|tokens [OPTIONS] FILE"
+#define USAGE "gpudbg ptx extract|instrument|strip|tokens|lint [OPTIONS] FILE"
+
+static const struct format {
+    const char *name;
+    void (*add)(struct text *out, const struct lint_report *report);
+} formats[] = {{"text", lint_add_text}, {"json", lint_add_json}, {"sarif", lint_add_sarif}};
 
 struct job {
     const struct tool *tool;
@@ -18,6 +24,8 @@ struct job {
     struct input input;
     const struct input_module *module;
     struct text out;
+    const struct format *format;
+    struct lint_report report;
 };
 
 static size_t number_of(const struct job *job)
@@ -134,16 +142,39 @@ static bool list_tokens(struct job *job)
     return true;
 }
 
+static bool lint(struct job *job)
+{
+    struct diag diag;
+    job->report.file = job->input.name;
+    return lint_module(&job->report, &job->module->part, job->input.is_text ? 0 : number_of(job), &diag) ||
+           complain_of(job, &diag);
+}
+
 static const struct tool {
     const char *name;
     bool (*run)(struct job *job);
-} tools[] = {{"extract", extract}, {"instrument", instrument}, {"strip", strip}, {"tokens", list_tokens}};
+} tools[] = {{"extract", extract},
+             {"instrument", instrument},
+             {"strip", strip},
+             {"tokens", list_tokens},
+             {"lint", lint}};
+
+static bool take_format(struct job *job, char ***cursor)
+{
+    const char *value = flag_value(cursor);
+    for (job->format = formats; value && job->format < formats + COUNT_OF(formats); job->format++)
+        if (same_text(value, job->format->name))
+            return true;
+    return value && complain("--format %s: expected text, json or sarif", value);
+}
 
 static bool take_flag(struct job *job, char ***cursor)
 {
     struct word flag = {**cursor, flag_length(**cursor)};
     if (job->tool->run == instrument && (word_is(flag, "--checks") || word_is(flag, "--float-origin")))
         return take_option(cursor, &job->options);
+    if (job->tool->run == lint && word_is(flag, "--format"))
+        return take_format(job, cursor);
     if (!word_is(flag, "--module"))
         return complain("unknown option %.*s of ptx %s (see gpudbg --help)", (int)flag.length, flag.start,
                         job->tool->name);
@@ -179,7 +210,7 @@ static bool run_tool(struct job *job)
     if (job->module_number > count)
         return complain("%s: there is no module %llu; it has %u", job->input.name,
                         (unsigned long long)job->module_number, count);
-    if (count > 1 && !job->module_number && job->tool->run != extract)
+    if (count > 1 && !job->module_number && job->tool->run != extract && job->tool->run != lint)
         return complain("%s has %u modules, which `gpudbg ptx extract` shows; choose one with --module N",
                         job->input.name, count);
     VEC_EACH (module, job->input.modules) {
@@ -187,6 +218,8 @@ static bool run_tool(struct job *job)
         if ((!job->module_number || job->module_number == number_of(job)) && !job->tool->run(job))
             return false;
     }
+    if (job->tool->run == lint)
+        job->format->add(&job->out, &job->report);
     return print_text(&job->out);
 }
 
@@ -194,11 +227,14 @@ int command_ptx(char **arguments)
 {
     if (asks_for_help(arguments))
         return print_help();
-    struct job job = {0};
+    struct job job = {.format = formats};
     bool is_done = load_options(&job.options) && read_arguments(&job, arguments) &&
                    input_read(&job.input, job.path) && run_tool(&job);
     text_release(&job.out);
     input_release(&job.input);
     options_release(&job.options);
-    return is_done ? EXIT_CLEAN : EXIT_TROUBLE;
+    arena_release(&job.report.arena);
+    if (!is_done)
+        return EXIT_TROUBLE;
+    return job.report.errors ? EXIT_FOUND_ERRORS : EXIT_CLEAN;
 }

@@ -37,6 +37,7 @@ struct ptx_variable {
     uint64_t size;  /* in bytes; 0 for `name[]` with no initialiser */
     bool is_array, is_managed;
     bool is_pointer;        /* a kernel parameter with .ptr */
+    uint32_t pointee_align; /* of such a one, if it says; else 0 */
     const uint8_t *initial; /* the first `initial_size` bytes; the rest are zero */
     uint64_t initial_size;
     VEC(struct ptx_relocation) relocations;
@@ -149,6 +150,7 @@ struct ptx_function {
     struct ptx_symbol *symbol;
     enum ptx_linkage linkage;
     bool is_kernel, is_defined;
+    bool is_damaged;                 /* ptx_parse_tolerantly() left a statement out */
     struct ptx_function *alias_of;   /* set by .alias */
     ptx_symbols results, parameters; /* .param variables, or registers */
     VEC(struct ptx_attribute) attributes;
@@ -160,6 +162,15 @@ struct ptx_function {
 struct ptx_file {
     uint32_t number;
     const char *path;
+};
+
+enum ptx_fault_kind { PTX_FAULT_SYNTAX, PTX_FAULT_DUPLICATE_LABEL, PTX_FAULT_DUPLICATE_NAME };
+
+struct ptx_fault {
+    enum ptx_fault_kind kind;
+    struct diag diag;
+    const struct ptx_loc *loc;
+    struct ptx_function *function; /* or NULL */
 };
 
 struct ptx_module {
@@ -178,10 +189,14 @@ struct ptx_module {
     /* The first use of a name that nothing declares; line 0 if there is none. It is no parse error, since a
      * later PTX version may predefine the name. */
     struct diag undeclared;
+    VEC(struct ptx_fault) faults; /* what ptx_parse_tolerantly() went past */
 };
 
 /* The module keeps its own copy of `source`. NULL, with the position and cause in `diag`, for bad PTX. */
 struct ptx_module *ptx_parse(const char *source, size_t length, struct diag *diag);
+/* The same, but it needs no header, and notes each fault and goes on. The module is fit only to be examined.
+ * NULL when memory runs out. */
+struct ptx_module *ptx_parse_tolerantly(const char *source, size_t length, struct diag *diag);
 void ptx_module_free(struct ptx_module *module);
 
 /* These give NULL when there is no such thing. */

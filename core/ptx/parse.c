@@ -230,7 +230,7 @@ static void statements(struct parser *parser)
         if (parse_at(parser, "{"))
             block(parser);
         else if (!parse_accept(parser, ";"))
-            statement(parser);
+            parse_or_skip(parser, statement);
         parse_print_comments(parser);
     }
 }
@@ -285,8 +285,11 @@ static void name_function(struct parser *parser, struct ptx_function *parsed, st
         symbol->index = parser->module->functions.count;
         VEC_PUSH(parser->arena, parser->module->functions, parsed);
     } else if (parsed->is_defined) {
-        if (symbol->function->is_defined)
-            PARSE_FAIL(parser, name, "'%s' is already defined", symbol->name);
+        if (symbol->function->is_defined) {
+            parse_duplicate(parser, name, PTX_SYM_FUNCTION, "defined");
+            VEC_PUSH(parser->arena, parser->module->functions, parsed);
+            return;
+        }
         /* Aliases may already point at the declared function, so the definition moves into it. */
         *symbol->function = *parsed;
         parser->function = symbol->function;
@@ -382,7 +385,17 @@ static void item(struct parser *parser)
     parse_end_stmt(parser, stmt);
 }
 
-/* module = ".version" ... ".target" ... item* */
+/* header = ".version" ... ".target" ... */
+static void header(struct parser *parser)
+{
+    if (!parse_at(parser, ".version"))
+        parse_expected(parser, "'.version'");
+    item(parser);
+    if (!parse_at(parser, ".target"))
+        parse_expected(parser, "'.target'");
+}
+
+/* module = header item* */
 static void module(void *context)
 {
     struct parser *parser = context;
@@ -391,17 +404,14 @@ static void module(void *context)
     ptx_lexer_start(&parser->lexer, source->start, source->length);
     parser->token.text = source->start;
     parse_take(parser);
-    if (!parse_at(parser, ".version"))
-        parse_expected(parser, "'.version'");
-    item(parser);
-    if (!parse_at(parser, ".target"))
-        parse_expected(parser, "'.target'");
+    if (!parser->is_tolerant)
+        header(parser);
     while (parser->token.kind != PTX_TOKEN_END)
         if (!parse_accept(parser, ";"))
-            item(parser);
+            parse_or_skip(parser, item);
 }
 
-struct ptx_module *ptx_parse(const char *source, size_t length, struct diag *diag)
+static struct ptx_module *parse(const char *source, size_t length, bool is_tolerant, struct diag *diag)
 {
     struct ptx_module *parsed = calloc(1, sizeof *parsed);
     if (!parsed) {
@@ -412,9 +422,19 @@ struct ptx_module *ptx_parse(const char *source, size_t length, struct diag *dia
         length--;
     parsed->source = (struct ptx_span){source, length};
     parsed->address_size = 64; /* what ptxas takes on a 64-bit host */
-    struct parser parser = {.module = parsed, .arena = &parsed->arena};
+    struct parser parser = {.module = parsed, .arena = &parsed->arena, .is_tolerant = is_tolerant};
     if (arena_run(parser.arena, module, &parser, diag))
         return parsed;
     ptx_module_free(parsed);
     return NULL;
+}
+
+struct ptx_module *ptx_parse(const char *source, size_t length, struct diag *diag)
+{
+    return parse(source, length, false, diag);
+}
+
+struct ptx_module *ptx_parse_tolerantly(const char *source, size_t length, struct diag *diag)
+{
+    return parse(source, length, true, diag);
 }

@@ -55,8 +55,7 @@ static void alignment(struct parser *parser, struct ptx_variable *variable)
     if (!bytes || bytes & (bytes - 1) || bytes > MAX_ALIGNMENT)
         PARSE_FAIL(parser, at, "an alignment must be a power of two");
     /* After .ptr it describes what is pointed at. */
-    if (!variable->is_pointer)
-        variable->align = bytes;
+    *(variable->is_pointer ? &variable->pointee_align : &variable->align) = bytes;
 }
 
 static void specifier(struct parser *parser, struct specifiers *found)

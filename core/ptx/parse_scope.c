@@ -139,7 +139,7 @@ struct ptx_symbol *scope_declare(struct parser *parser, struct ptx_token name, e
     if (earlier && !parser->scope && earlier->kind == kind)
         return earlier;
     if (earlier && !ptx_token_is(&name, "_"))
-        PARSE_FAIL(parser, name, "'%s' is already declared", earlier->name);
+        parse_duplicate(parser, name, kind, "declared");
     return add_symbol(parser, parser->scope, name.text, name.length, kind);
 }
 

@@ -15,6 +15,8 @@ static struct ptx_token next_significant(struct ptx_lexer *lexer)
 void parse_expected(struct parser *parser, const char *what)
 {
     struct ptx_token token = parser->token;
+    if (token.kind == PTX_TOKEN_ERROR)
+        PARSE_FAIL(parser, token, "%s", token.error);
     if (token.kind == PTX_TOKEN_END)
         PARSE_FAIL(parser, token, "expected %s, but the text ends", what);
     PARSE_FAIL(parser, token, "expected %s, found '%.*s'", what,
@@ -24,10 +26,13 @@ void parse_expected(struct parser *parser, const char *what)
 struct ptx_token parse_take(struct parser *parser)
 {
     struct ptx_token taken = parser->token;
+    if (taken.kind == PTX_TOKEN_ERROR)
+        PARSE_FAIL(parser, taken, "%s", taken.error);
     parser->consumed = taken.text + taken.length;
     parser->before_comments = parser->lexer;
     parser->token = next_significant(&parser->lexer);
-    if (parser->token.kind == PTX_TOKEN_ERROR)
+    /* A tolerant parser fails later, as part of the statement that the token is in. */
+    if (parser->token.kind == PTX_TOKEN_ERROR && !parser->is_tolerant)
         PARSE_FAIL(parser, parser->token, "%s", parser->token.error);
     return taken;
 }

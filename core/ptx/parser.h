@@ -17,6 +17,8 @@ struct parser {
     struct ptx_token token;                  /* the next one */
     const char *consumed;                    /* the end of the one before it */
     unsigned depth;
+    bool is_tolerant;
+    unsigned syntax_faults;
     struct ptx_function *function;        /* being parsed, or NULL */
     struct scope *scope, *function_scope; /* NULL at module scope */
     VEC(struct scope *) opened;           /* the function's inner scopes, in order */
@@ -44,6 +46,12 @@ static inline bool parse_at(const struct parser *parser, const char *text)
 {
     return ptx_token_is(&parser->token, text);
 }
+
+/* parse_recover.c: only a tolerant parser comes back from a fault. */
+void parse_duplicate(struct parser *parser, struct ptx_token name, enum ptx_symbol_kind kind,
+                     const char *verb);
+/* Parses one statement or item with `rule`, or else skips it. */
+void parse_or_skip(struct parser *parser, void (*rule)(struct parser *parser));
 
 /* parse_scope.c */
 void scope_open(struct parser *parser);
