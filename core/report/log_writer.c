@@ -279,3 +279,8 @@ bool log_write_end(struct log_writer *log, struct diag *diag)
 {
     return !log->started || write_record(log, new_record(log, "end"), diag);
 }
+
+const char *log_absolute_path(const struct log_writer *log)
+{
+    return log->absolute_path;
+}

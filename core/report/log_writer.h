@@ -18,6 +18,8 @@ void log_writer_free(struct log_writer *log);
 bool log_start(struct log_writer *log, struct diag *diag);
 /* The path as it was given, once the log has been started; NULL before. */
 const char *log_started_path(const struct log_writer *log);
+/* Where it is or would be, whatever the current folder has become. */
+const char *log_absolute_path(const struct log_writer *log);
 
 /* These two start the log if need be. A later buffer with the same id replaces the earlier. */
 bool log_write_buffer(struct log_writer *log, const struct buffer_record *buffer, struct diag *diag);

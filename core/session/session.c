@@ -122,6 +122,11 @@ void session_start_log(struct session *session)
         note_log_result(session, log_start(session->log, &diag), &diag);
 }
 
+const char *session_log_path(const struct session *session)
+{
+    return session->log ? log_absolute_path(session->log) : NULL;
+}
+
 static void log_coverage(struct session *session)
 {
     struct diag diag;

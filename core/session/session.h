@@ -19,6 +19,8 @@ uint64_t session_time(const struct session *session);
 
 /* Opens a log that the user named, so that it is there even if nothing is found. */
 void session_start_log(struct session *session);
+/* Absolute; NULL if there is to be no log. */
+const char *session_log_path(const struct session *session);
 
 /* NULL if no finding has this key yet. */
 struct finding *session_find(struct session *session, const char *key);

@@ -1,12 +1,12 @@
 #include "preload/record/recorder.h"
 
 #include "core/record/choice.h"
-#include "core/session/log_path.h"
 #include "preload/memory/faults.h"
 #include "preload/memory/flights.h"
 #include "preload/process.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <utlist.h>
 
@@ -95,9 +95,13 @@ static bool is_given_up(const struct kernel *kernel, uint64_t number)
 
 static char *path_for(uint64_t number)
 {
-    AUTO_FREE char *log = log_path_expand(process.options.log ? process.options.log : "gpudbg-%p");
-    if (!log || starts_with(log, "/dev/") || starts_with(log, "/proc/"))
-        return text_new("gpudbg-%d-%" PRIu64 ".gpurec", getpid(), number);
+    const char *named = session_log_path(process.session);
+    struct stat status;
+    bool is_file =
+        named && (lstat(named, &status) != 0 || S_ISREG(status.st_mode) || !starts_with(named, "/dev/"));
+    AUTO_FREE char *log = is_file ? strdup(named) : text_new("gpudbg-%d", getpid());
+    if (!log)
+        return NULL;
     size_t length = strlen(log), suffix = strlen(LOG_SUFFIX);
     if (length > suffix && same_text(log + length - suffix, LOG_SUFFIX))
         log[length - suffix] = '\0';
@@ -147,15 +151,21 @@ static void save_early(struct take *take)
         save(take, snapshot_add_surroundings(&take->snapshot, &diag), &diag);
 }
 
-void recorder_note_error(void)
+static void save_all_early(void)
 {
     for (struct take *take = running; take; take = take->next)
         save_early(take);
 }
 
+void recorder_note_error(void)
+{
+    if (process.options.on_error == ON_ERROR_ABORT || process.options.on_error == ON_ERROR_PAUSE)
+        save_all_early();
+}
+
 void recorder_end_process(void)
 {
-    recorder_note_error();
+    save_all_early();
     if (!process.options.record || has_saved_any)
         return;
     bool has_errors = session_tally(process.session, 0).by_severity[SEVERITY_ERROR];
@@ -233,9 +243,10 @@ static void save_while_running(struct take *take)
 static CUresult wait_for_launch(struct take *take)
 {
     CUresult result = wait_for_stream(take, second);
-    if (result == CUDA_ERROR_NOT_READY) {
+    for (unsigned waited = 1; result == CUDA_ERROR_NOT_READY && waited < process.options.record_wait;
+         waited++) {
         save_while_running(take);
-        result = wait_for_stream(take, (process.options.record_wait - 1) * second);
+        result = wait_for_stream(take, second);
     }
     if (result == CUDA_SUCCESS)
         synchronised(result);

@@ -14,6 +14,6 @@ void recorder_end(struct take *take, bool was_sent);
 /* Says that a launch that is wanted cannot be recorded. */
 void recorder_refuse(const struct kernel *kernel, uint64_t number, const char *why);
 
-/* These need the state lock. After the first, the process may end at once. */
+/* These need the state lock. The first comes before GPUDBG_ON_ERROR ends or stops the process. */
 void recorder_note_error(void);
 void recorder_end_process(void);

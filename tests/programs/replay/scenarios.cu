@@ -5,6 +5,7 @@
 #include <gpudbg/gpudbg.h>
 #include <string>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum { N = 100 };
 
@@ -218,7 +219,8 @@ int main(int, char **arguments)
         aim<<<1, 1>>>(b);
     else
         count_up<<<1, N>>>(a);
-    run(arguments[1], a, b);
+    if (chdir("/") == 0) // recordings still go beside the log
+        run(arguments[1], a, b);
     cudaError_t status = cudaDeviceSynchronize();
     cudaMemcpy(result, a, sizeof result, cudaMemcpyDeviceToHost);
     printf("%s %d %d\n", cudaGetErrorName(status), result[0], result[N - 1]);
