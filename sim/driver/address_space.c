@@ -114,8 +114,10 @@ static bool add_outlier(struct span span)
     struct outlier *outlier = outliers;
     while (outlier && (outlier->span.address != span.address || outlier->span.size != span.size))
         outlier = outlier->next;
-    if (outlier)
-        return (outlier->is_reserved = true);
+    if (outlier) {
+        outlier->is_reserved = true;
+        return true;
+    }
     void *bytes = mmap(NULL, span.size, READ_WRITE, ANONYMOUS, -1, 0);
     if (bytes == MAP_FAILED)
         return false;
