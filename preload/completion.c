@@ -22,8 +22,7 @@ struct expected {
 static struct expected *expected;
 static pthread_mutex_t expected_lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* Without an event, for the default stream and those that it waits for. */
-static CUresult poll(CUevent event, uint64_t patience)
+CUresult completion_poll(CUevent event, uint64_t patience)
 {
     uint64_t start = session_time(process.session);
     for (;;) {
@@ -43,7 +42,7 @@ CUresult completion_wait_for_context(const struct context *context)
     CUresult result = driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
     if (result != CUDA_SUCCESS)
         return result;
-    result = poll(driver.cuCtxRecordEvent(context->handle, event) ? NULL : event, patience_ns);
+    result = completion_poll(driver.cuCtxRecordEvent(context->handle, event) ? NULL : event, patience_ns);
     driver.cuEventDestroy(event);
     return result;
 }
@@ -66,7 +65,7 @@ static void report_completed(uint64_t patience)
 {
     AUTO_VISIT struct visit visit = driver_visit(NULL);
     for (struct expected *first; (first = expected);) {
-        CUresult result = first->event ? poll(first->event, patience) : CUDA_SUCCESS;
+        CUresult result = first->event ? completion_poll(first->event, patience) : CUDA_SUCCESS;
         if (result == CUDA_ERROR_NOT_READY)
             return;
         if (result == CUDA_SUCCESS)

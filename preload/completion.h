@@ -6,6 +6,8 @@
 
 /* Gives the driver's verdict, or CUDA_ERROR_NOT_READY. */
 CUresult completion_wait_for_context(const struct context *context);
+/* The same for an event; without one, for the default stream and those that it waits for. */
+CUresult completion_poll(CUevent event, uint64_t patience);
 
 struct launch_record {
     uint64_t number;

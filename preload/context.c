@@ -1,6 +1,7 @@
 #include "preload/context.h"
 
 #include "core/session/names.h"
+#include "preload/breaks/breaks.h"
 #include "preload/memory/shadow.h"
 #include "preload/process.h"
 #include "preload/watch.h"
@@ -271,6 +272,7 @@ struct context *context_current(void)
 static void delist(struct context *context)
 {
     HOLD(state_lock);
+    breaks_end_context(context);
     range_table_detach(&process.allocations.table, &context->mirror);
     LL_DELETE(contexts, context);
 }

@@ -28,7 +28,8 @@ struct graph_node {
     struct touches touches;
     const char *hindrance; /* in the coming replay */
     bool wants_clone, has_clone;
-    bool is_stale; /* the executable graph is behind */
+    bool is_stale;              /* the executable graph is behind */
+    uint64_t points_generation; /* that its clone was last chosen in */
 
     /* An allocation, or a free, which has no size. */
     CUdeviceptr address;

@@ -1,4 +1,5 @@
 /* Brings an executable graph up to date before a replay. Launches that are queued keep what they had. */
+#include "preload/breaks/breaks.h"
 #include "preload/graph.h"
 #include "preload/process.h"
 
@@ -36,9 +37,30 @@ static uint64_t tag_for(struct graph *graph, const struct instance *instance, st
                : numbering->first + place;
 }
 
+/* Breakpoints and watchpoints have changed, so another clone may be called for. If there is none to be had,
+ * the old one stays, and its table turns its probes off. */
+static void choose_again(struct graph_node *node)
+{
+    const CUDA_KERNEL_NODE_PARAMS *shape = &node->shape;
+    struct checked_launch fresh = launch_prepare(
+        &(struct request){.function = shape->func ? (void *)shape->func : (void *)shape->kern,
+                          .context = node->launch.context,
+                          .threads = (uint64_t)shape->blockDimX * shape->blockDimY * shape->blockDimZ,
+                          .arguments = node->launch.arguments});
+    bool is_other = fresh.clone && fresh.kernel != node->launch.kernel;
+    launch_release(is_other ? &node->launch : &fresh);
+    if (is_other)
+        node->launch = fresh;
+    node->is_stale |= is_other;
+}
+
 static void refresh(struct graph *graph, struct graph_node *node, struct numbering *numbering, uint32_t place)
 {
     struct checked_launch *launch = &node->launch;
+    if (launch->clone && !node->is_lost && node->points_generation != breaks_generation()) {
+        node->points_generation = breaks_generation();
+        choose_again(node);
+    }
     node->hindrance = launch->clone ? launch_hindrance(launch, numbering->first + place) : NULL;
     node->wants_clone = launch->clone && !node->hindrance;
     if (node->wants_clone) {

@@ -1,4 +1,5 @@
 /* Instantiating, changing, launching and destroying graphs. */
+#include "preload/breaks/breaks.h"
 #include "preload/graph.h"
 #include "preload/inspect/inspector.h"
 #include "preload/memory/flights.h"
@@ -156,6 +157,17 @@ static struct inspection prepare_inspection(const struct graph *graph, uint64_t 
     return inspection;
 }
 
+static void note_passage(struct passage *passage, const struct graph *graph,
+                         const struct launch_record *records)
+{
+    EACH_NODE (node, graph) {
+        if (graph_node_launches(node))
+            passage_add(passage, &node->launch, records++, node->has_clone && node->launch.clone);
+        else if (!node->is_disabled)
+            passage->may_hit |= breaks_note_graph_transfer(&node->transfer.transfer);
+    }
+}
+
 static CUresult replay(const struct call *call, struct graph *graph, CUstream stream,
                        struct launch_record *records)
 {
@@ -179,14 +191,17 @@ static CUresult replay(const struct call *call, struct graph *graph, CUstream st
         counted++;
     }
     struct inspection inspection = prepare_inspection(graph, first, call_stream(call, stream));
+    struct passage passage = passage_start(call_stream(call, stream));
     struct tracing tracing = tracing_of_graph(call_stream(call, stream));
     CUresult result = TRACED(&tracing, graph_steps_launch(call, graph, stream, records));
     tracing_end_graph(&tracing, result, graph, records);
     if (result == CUDA_SUCCESS) {
+        note_passage(&passage, graph, records);
         graph_note_frees(graph);
         flights_add(records, counted, call_stream(call, stream));
     }
     inspection_finish(&inspection, result == CUDA_SUCCESS);
+    passage_finish(&passage);
     if (result == CUDA_SUCCESS)
         return result;
     while (counted)

@@ -1,4 +1,5 @@
 /* Launches of single kernels. */
+#include "preload/breaks/breaks.h"
 #include "preload/inspect/inspector.h"
 #include "preload/launch.h"
 #include "preload/memory/faults.h"
@@ -65,6 +66,7 @@ CUresult hook_launch(const struct call *call, enum launch_form form, const CUlau
     struct launch_record record = launch_count(&launch, number);
     if (record.gap)
         guard_zones_prepare(&request, &record);
+    struct passage passage = passage_start(request.stream);
     if (launch.clone) {
         launch_set_number(&launch, number);
         memory_note_launch(&launch, number, request.stream);
@@ -80,6 +82,8 @@ CUresult hook_launch(const struct call *call, enum launch_form form, const CUlau
         faults_describe_launch(record.kernel, config);
     }
     tracing_end_launch(&tracing, result, &launch, &record, config);
+    if (result == CUDA_SUCCESS)
+        passage_add(&passage, &launch, &record, launch.clone);
     launch_release(&launch);
     if (result == CUDA_SUCCESS)
         flights_add(&record, 1, request.stream);
@@ -87,6 +91,7 @@ CUresult hook_launch(const struct call *call, enum launch_form form, const CUlau
     recorder_end(take, result == CUDA_SUCCESS);
     if (result == CUDA_SUCCESS)
         completion_expect(&record, 1, request.stream);
+    passage_finish(&passage);
     return result;
 }
 

@@ -18,7 +18,7 @@ static bool has_instances(const struct program *program)
 {
     HOLD(state_lock);
     for (const struct kernel *kernel = program->kernels; kernel; kernel = kernel->hh.next)
-        if (kernel->plan && kernel->instances)
+        if ((kernel->plan && kernel->instances) || kernel->twin)
             return true;
     return false;
 }
@@ -148,7 +148,7 @@ CUresult hook_get_variable(const struct call *call, CUdeviceptr *address, size_t
 CUresult set_attribute(CUresult result, const void *handle)
 {
     struct kernel *kernel = result == CUDA_SUCCESS ? handles_identify((void *)handle).kernel : NULL;
-    if (kernel)
+    for (; kernel; kernel = kernel->twin)
         kernel->attributes_set++;
     return result;
 }

@@ -1,6 +1,7 @@
 #include "preload/kernel.h"
 
 #include "core/session/selection.h"
+#include "preload/breaks/breaks.h"
 #include "preload/device_state.h"
 #include "preload/process.h"
 #include "preload/watch.h"
@@ -45,6 +46,9 @@ static const struct kernel_plan *find_plan(const struct plan *plan, const char *
 static bool make_plan(struct kernel *kernel, CUfunction original, struct diag *diag)
 {
     struct program *program = kernel->program;
+    if (!program_rewrites_all() && !kernel->probes &&
+        !(program && find_plan(&program->replacement, kernel->name)))
+        return diag_fail(diag, NO_CHECK_REASON);
     if (!program)
         return diag_fail(diag, "its module was loaded in a way that gpudbg does not see");
     if (!kernel_list_selects(process.options.kernels, kernel->name))
@@ -55,7 +59,7 @@ static bool make_plan(struct kernel *kernel, CUfunction original, struct diag *d
     if (!plan) {
         const struct ptx_function *function = source_find_kernel(&program->source, kernel->name, diag);
         if (!function || !program_rewrite_kernel(program, program_request(function, original, false),
-                                                 &kernel->own_plan, diag))
+                                                 kernel->probes, &kernel->own_plan, diag))
             return false;
         plan = kernel->own_plan.kernels.items;
     }
@@ -173,6 +177,7 @@ static struct instance *existing_instance(const struct kernel *kernel, CUcontext
 
 struct instance *kernel_instance(struct kernel *kernel, CUcontext handle, void *original, bool is_kernel)
 {
+    kernel = breaks_choose_kernel(kernel);
     struct instance *instance = existing_instance(kernel, handle);
     if (instance)
         return instance;
@@ -217,6 +222,8 @@ void instance_copy_attributes(struct instance *instance)
 
 void kernel_unload_clones(const struct kernel *kernel)
 {
+    if (kernel->twin)
+        kernel_unload_clones(kernel->twin);
     for (struct instance *instance = kernel->instances; instance; instance = instance->next) {
         if (!instance->own_module)
             continue;
@@ -227,6 +234,8 @@ void kernel_unload_clones(const struct kernel *kernel)
 
 void kernel_drop_instances(struct kernel *kernel, CUcontext handle)
 {
+    if (kernel->twin)
+        kernel_drop_instances(kernel->twin, handle);
     HOLD(state_lock);
     watch_take_events();
     struct instance *instance, *next;
@@ -246,6 +255,9 @@ void kernel_drop_instances(struct kernel *kernel, CUcontext handle)
 void kernel_free(struct kernel *kernel)
 {
     kernel_drop_instances(kernel, NULL);
+    if (kernel->twin)
+        kernel_free(kernel->twin);
+    free(kernel->probes);
     plan_release(&kernel->own_plan);
     free(kernel->refusal);
     free(kernel->name);

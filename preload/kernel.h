@@ -36,11 +36,15 @@ struct kernel {
     uint64_t checked_launches;
     bool needs_origins; /* it has stored a NaN or an Inf, which only origins can judge */
     struct instance *instances;
+    /* See breaks/twins.c. A twin is in no table, and goes when its kernel does. */
+    struct probe_set *probes; /* NULL unless it is one */
+    struct kernel *twin, *chosen;
+    uint64_t chosen_in;
     UT_hash_handle hh;
 };
 
 /* Loads the kernel's clones into a context, unless that has been tried. `original` is a CUkernel if
- * `is_kernel`. Takes both locks; NULL when memory runs out. */
+ * `is_kernel`. The instance may be a twin's. Takes both locks; NULL when memory runs out. */
 struct instance *kernel_instance(struct kernel *kernel, CUcontext handle, void *original, bool is_kernel);
 /* Gives the clones what the program has set on the original. */
 void instance_copy_attributes(struct instance *instance);

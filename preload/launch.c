@@ -1,6 +1,7 @@
 #include "preload/launch.h"
 
 #include "core/session/selection.h"
+#include "preload/breaks/breaks.h"
 #include "preload/device_state.h"
 #include "preload/memory/memory.h"
 #include "preload/process.h"
@@ -76,6 +77,8 @@ static const char *find_instance(struct checked_launch *launch, const struct req
         return "the driver does not tell its context";
     launch->context = context;
     launch->instance = kernel_instance(launch->kernel, context, request->function, handle.is_kernel);
+    if (launch->instance)
+        launch->kernel = launch->instance->kernel;
     if (!launch->instance || !launch->instance->context)
         return launch->instance && launch->instance->refusal ? launch->instance->refusal : out_of_memory;
     if (request->threads > launch->instance->max_threads)
@@ -113,7 +116,7 @@ uint64_t launch_pointer(const struct checked_launch *launch, uint32_t argument, 
 bool launch_refresh(struct checked_launch *launch)
 {
     struct device_bounds *bounds = (struct device_bounds *)(launch->ours + 1);
-    bool has_changed = false;
+    bool has_changed = breaks_refresh_launch(launch);
     struct device_bounds whole = {0};
     uint64_t pointer = 0, inner = 0;
     VEC_EACH (argument, launch->kernel->plan->pointers) {
@@ -158,8 +161,10 @@ void launch_give_up(struct checked_launch *launch, const char *why)
 
 const char *launch_hindrance(const struct checked_launch *launch, uint64_t number)
 {
-    if (!process.options.checks)
+    if (!process.options.checks && !launch->kernel->plan->has_probes)
         return NO_CHECK_REASON;
+    if (breaks_lack_table(launch))
+        return "there is no memory for the table of breakpoints and watchpoints";
     if (!launch_list_selects(process.options.launches, number))
         return "GPUDBG_LAUNCHES leaves it out";
     if (!stack_limit_fits(launch->context, launch->kernel->plan->stack))
@@ -183,6 +188,8 @@ struct launch_record launch_count(const struct checked_launch *launch, uint64_t 
         record =
             (struct launch_record){number, launch->kernel->shown_name,
                                    launch->clone ? launch->kernel->plan->gap : launch->gap, launch->clone};
+    if (launch->clone && !process.options.checks)
+        record = (struct launch_record){number, record.kernel, NO_CHECK_REASON, false};
     if (!launch->kernel || !launch->clone || launch->kernel->plan->has_unseen_accesses)
         memory_note_unchecked_writes();
     if (!record.gap)

@@ -3,6 +3,7 @@ exports = meson.current_source_dir() / 'exports.map'
 subdir('inspect')
 subdir('logging')
 subdir('memory')
+subdir('breaks')
 subdir('record')
 subdir('sessions')
 subdir('trace')
@@ -12,6 +13,7 @@ subdir('trace')
 preload = shared_library('gpudbg',
   inspect_sources,
   logging_sources,
+  breaks_sources,
   memory_sources,
   record_sources,
   sessions_sources,

@@ -2,6 +2,7 @@
 
 #include "core/report/quiet_write.h"
 #include "core/session/printable.h"
+#include "preload/breaks/breaks.h"
 #include "preload/driver.h"
 #include "preload/inspect/inspector.h"
 #include "preload/memory/memory.h"
@@ -109,6 +110,7 @@ static bool end_session(void)
 {
     HOLD(state_lock);
     watch_take_events();
+    breaks_end_process();
     memory_end_process();
     recorder_end_process();
     inspector_end_process();

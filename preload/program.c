@@ -5,6 +5,7 @@
 #include "core/load/cache.h"
 #include "core/load/plan_bytes.h"
 #include "core/session/selection.h"
+#include "preload/breaks/breaks.h"
 #include "preload/links.h"
 #include "preload/process.h"
 #include "preload/record/kept_module.h"
@@ -12,6 +13,12 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+
+/* The inspector and the recorder learn from the rewrite, though it is not run. */
+bool program_rewrites_all(void)
+{
+    return process.options.checks || process.options.inspect || journal_is_on();
+}
 
 static bool is_in_closed_library(const void *address)
 {
@@ -42,9 +49,6 @@ static bool read_code(struct program *program, const struct call *call, const st
                       struct diag *diag)
 {
     AUTO_TEXT struct text file = {0};
-    /* The inspector takes element types from the code, though it is not run. */
-    if (!process.options.checks && !process.options.inspect && !journal_is_on())
-        return diag_fail(diag, NO_CHECK_REASON);
     if (is_in_closed_library(call->caller) || is_in_closed_library(load->image))
         return diag_fail(diag, CLOSED_LIBRARY_REASON);
     if (!load->path)
@@ -72,9 +76,9 @@ struct kernel_request program_request(const struct ptx_function *kernel, void *h
 }
 
 static bool rewrite(struct program *program, const struct kernel_request *kernels, size_t count,
-                    bool keeps_original, struct plan *plan, struct diag *diag)
+                    bool keeps_original, const struct probe_set *probes, struct plan *plan, struct diag *diag)
 {
-    const struct source_request request = {&process.options, kernels, count, keeps_original};
+    const struct source_request request = {&process.options, kernels, count, keeps_original, probes};
     const char *name = kernels->kernel->symbol->name, *others = count > 1 ? " and others" : "";
     struct digest key = source_key(&program->source, &request);
     AUTO_TEXT struct text bytes = {0};
@@ -92,8 +96,8 @@ static bool rewrite(struct program *program, const struct kernel_request *kernel
     return true;
 }
 
-bool program_rewrite_kernel(struct program *program, struct kernel_request kernel, struct plan *plan,
-                            struct diag *diag)
+bool program_rewrite_kernel(struct program *program, struct kernel_request kernel,
+                            const struct probe_set *probes, struct plan *plan, struct diag *diag)
 {
     bool uses_state;
     if (!survey_uses_module_state(kernel.kernel, &uses_state, diag))
@@ -101,7 +105,7 @@ bool program_rewrite_kernel(struct program *program, struct kernel_request kerne
     if (uses_state)
         return diag_fail(diag, "%s",
                          program->replacement_failure ? program->replacement_failure : "out of memory");
-    return rewrite(program, &kernel, 1, false, plan, diag);
+    return rewrite(program, &kernel, 1, false, probes, plan, diag);
 }
 
 bool program_load_module(const struct program *program, const char *ptx, CUmodule *module, struct diag *diag)
@@ -156,6 +160,8 @@ static bool replace_if_stateful(struct program *program, const struct load *load
     struct source *source = &program->source;
     if (source_is_stateless(source))
         return diag_fail(diag, "it uses the address of a kernel");
+    if (!(program->probes = breaks_lasting_probes()) && !program_rewrites_all())
+        return diag_fail(diag, "its module has variables, and was loaded with no check or point in force");
     if (!source_parse(source, diag))
         return false;
     AUTO_FREE struct kernel_request *requests = calloc(source->module->functions.count + 1, sizeof *requests);
@@ -171,7 +177,7 @@ static bool replace_if_stateful(struct program *program, const struct load *load
     if (!count)
         return diag_fail(diag, "the driver did not find it when its module was loaded");
     return source_is_complete(source, diag) &&
-           rewrite(program, requests, count, true, &program->replacement, diag) &&
+           rewrite(program, requests, count, true, program->probes, &program->replacement, diag) &&
            replace(program, load, diag);
 }
 
@@ -211,6 +217,7 @@ void program_free(struct program *program)
     kept_module_free(program->kept);
     free(program->refusal);
     free(program->replacement_failure);
+    free(program->probes);
     compilation_free(program->compilation);
     free(program);
 }

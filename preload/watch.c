@@ -1,6 +1,7 @@
 #include "preload/watch.h"
 
 #include "core/session/events.h"
+#include "preload/breaks/breaks.h"
 #include "preload/completion.h"
 #include "preload/inspect/inspector.h"
 #include "preload/memory/faults.h"
@@ -163,6 +164,7 @@ void watch_take_events(void)
 {
     for (struct context *context = contexts; context; context = context->next)
         take_events_of(context);
+    breaks_take_hits();
 }
 
 /* An access to unknown memory was valid if the context lives on, and is the likely cause if it does not. */
@@ -255,6 +257,7 @@ void watch_synchronised(void)
     }
     if (has_hits)
         show();
+    breaks_synchronised();
 }
 
 void watch_last_look(struct context *context, bool waits)
@@ -264,6 +267,7 @@ void watch_last_look(struct context *context, bool waits)
             faults_note(completion_wait_for_context(each), "the end of the context");
     take_events();
     read_all_counts(context, true);
+    breaks_read_counts(context, true);
     show();
 }
 

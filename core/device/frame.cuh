@@ -89,14 +89,8 @@ PART void write_pair(volatile void *to, uint64_t first, uint64_t second)
 
 /* ---- Events ---- */
 
-template <bool HAS_BIRTH> PART void publish(frame *f)
+PART void describe_event(frame *f, volatile device_event *event)
 {
-    uint32_t slot = atomicAdd((uint32_t *)&counters_of(f)->events_claimed, 1);
-    if (slot >= MAILBOX_EVENTS) {
-        mailbox_of(f)->overflowed = 1;
-        return;
-    }
-    volatile device_event *event = &mailbox_of(f)->events[slot];
     event->kernel = kernel_of(f)->id;
     event->site = f->site;
     event->outcome = f->outcome;
@@ -117,6 +111,17 @@ template <bool HAS_BIRTH> PART void publish(frame *f)
     }
     event->launch = launch_number(f);
     event->value = f->start;
+}
+
+template <bool HAS_BIRTH> PART void publish(frame *f)
+{
+    uint32_t slot = atomicAdd((uint32_t *)&counters_of(f)->events_claimed, 1);
+    if (slot >= MAILBOX_EVENTS) {
+        mailbox_of(f)->overflowed = 1;
+        return;
+    }
+    volatile device_event *event = &mailbox_of(f)->events[slot];
+    describe_event(f, event);
     event->base = f->found.base;
     event->end = f->found.end;
 #pragma unroll 1

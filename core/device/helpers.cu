@@ -6,6 +6,7 @@
 #include "init.cuh"
 #include "judge.cuh"
 #include "print.cuh"
+#include "probe.cuh"
 
 PART uint32_t count_skipped_read(frame *f)
 {
@@ -94,6 +95,13 @@ HELPER void checked_free(frame *f, void *block)
 HELPER void copy_print(frame *f, uint32_t site, uint32_t kind, const char *format, uint64_t arguments)
 {
     record_print(f, site, kind, format, arguments);
+}
+
+/* ---- Breakpoints and watchpoints ---- */
+
+HELPER void visit_probes(frame *f, visit *v)
+{
+    meet_probes(f, v);
 }
 
 /* ---- Floats ---- */

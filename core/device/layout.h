@@ -228,6 +228,7 @@ struct device_frame {
     uint64_t start; /* of the access */
     struct device_bounds found;
     uint64_t found_written;
+    uint64_t probes, spare;   /* the address of the probe_table, in a clone that has probes */
     uint64_t scope;           /* the generic address of the innermost device_scope, or 0 */
     uint64_t call;            /* likewise, of the device_call of the function that called this one */
     uint64_t private_origins; /* the local address of the table of float_private.c */

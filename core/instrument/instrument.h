@@ -1,6 +1,7 @@
 /* From a module to checked clones of its kernels. */
 #pragma once
 
+#include "core/breaks/spec.h"
 #include "core/instrument/plan.h"
 #include "core/ptx/ir.h"
 #include "core/session/checks.h"
@@ -23,6 +24,7 @@ struct instrument_request {
     /* The result is the original text with the clones after it. Otherwise it holds only what the clones
      * need, which will not do for a kernel that `uses_module_state`. */
     bool keeps_original;
+    const struct probe_set *probes; /* NULL for none */
 };
 
 /* A kernel that cannot be cloned has a `refusal`, and is no failure. Release the plan either way. */

@@ -7,6 +7,7 @@
 #include "core/instrument/floats.h"
 #include "core/instrument/fusion.h"
 #include "core/instrument/prints.h"
+#include "core/instrument/probes.h"
 #include "core/ptx/clone.h"
 #include "core/ptx/print.h"
 #include "core/ptx/votes.h"
@@ -103,6 +104,8 @@ static void run_passes(struct pass *pass)
     if (prints_expand(pass))
         pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
     arguments_note_uses(pass);
+    if (probes_add(pass, &fusion))
+        pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
     regions tested = {0};
     if (pass_checks(pass) & (CHECK_NAN | CHECK_INF))
         floats_add_checks(pass);
@@ -163,7 +166,8 @@ static void limit_registers(struct pass *pass, const struct cloning *cloning)
 
 static uint32_t launch_size(const struct kernel_plan *plan)
 {
-    return sizeof(struct device_launch) + plan->pointers.count * sizeof(struct device_bounds);
+    return sizeof(struct device_launch) + plan->pointers.count * sizeof(struct device_bounds) +
+           (plan->has_probes ? sizeof(struct probe_launch) : 0);
 }
 
 /* Gives whether the helper needs to be told of variables. */
@@ -186,6 +190,10 @@ static void finish_variant(const struct cloning *cloning, const struct clones *c
     kernel->launch->variable->size = launch_size(cloning->kernel.plan);
     kernel->frame->variable->size =
         sizeof(struct device_frame) + cloning->kernel.most_spans * sizeof(struct device_span);
+    if (cloning->kernel.plan->has_probes) {
+        cloning->kernel.plan->probes_at = kernel->launch->variable->size - sizeof(struct probe_launch);
+        probes_start_thread(kernel, cloning->kernel.plan->probes_at);
+    }
     limit_registers(kernel, cloning);
     pass_start_private_origins(kernel);
     prints_start_thread(kernel);
@@ -300,7 +308,8 @@ void kernel_add_clones(struct rewrite *rewrite, const struct kernel_request *req
     const struct ptx_function *kernel = request->kernel;
     uint32_t used = ptx_parameter_offset(kernel, kernel->parameters.count);
     uint64_t launch_at = align_up(used, PTX_BYTES_ALIGNMENT),
-             needed = launch_at + sizeof(struct device_launch);
+             needed = launch_at + sizeof(struct device_launch) +
+                      (rewrite->request->probes ? sizeof(struct probe_launch) : 0);
     uint64_t room = used > PARAMETER_BYTES || rewrite->request->module->version >= 81 ? LARGE_PARAMETER_BYTES
                                                                                       : PARAMETER_BYTES;
     if (needed > room)

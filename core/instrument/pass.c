@@ -198,6 +198,7 @@ const struct ptx_function *pass_helper(struct pass *pass, enum helper helper)
         [HELPER_MALLOC] = "checked_malloc",
         [HELPER_FREE] = "checked_free",
         [HELPER_PRINT] = "copy_print",
+        [HELPER_PROBE] = "visit_probes",
         [HELPER_REPORT_ORIGIN] = "report_origin",
         [HELPER_REPORT_VALUE] = "report_value",
     };

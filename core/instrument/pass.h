@@ -1,6 +1,7 @@
 /* What the passes share. They allocate from a running arena, and fail through it. */
 #pragma once
 
+#include "core/breaks/debug_info.h"
 #include "core/device/layout.h"
 #include "core/instrument/instrument.h"
 #include "core/instrument/survey.h"
@@ -15,6 +16,7 @@ enum helper {
     HELPER_MALLOC,
     HELPER_FREE,
     HELPER_PRINT,
+    HELPER_PROBE,
     HELPER_REPORT_ORIGIN,
     HELPER_REPORT_VALUE,
     HELPER_COUNT
@@ -30,6 +32,8 @@ struct rewrite {
     struct ptx_module *helper_module;
     const struct ptx_function *helpers[HELPER_COUNT]; /* those in use */
     struct map strings;                               /* those kept in the plan */
+    source_variables variables;                       /* read for the first breakpoint */
+    bool has_read_variables;
 };
 
 /* One kernel's, over all its variants and callees. */

@@ -20,6 +20,7 @@ enum site_kind {
     SITE_CALL,
     SITE_FREE,       /* of a block of the heap */
     SITE_PRINT,      /* or an assertion */
+    SITE_PROBE,      /* a breakpoint, or an access that may be watched */
     SITE_BIRTH,      /* an instruction that may make a NaN or an Inf */
     SITE_LOAD,       /* where a NaN may come in */
     SITE_STORE,      /* where a float gets out, to memory */
@@ -29,6 +30,21 @@ enum site_kind {
 /* Any but the first is the way of a math function that was inlined, whose operands would mean nothing to its
  * user. */
 enum birth_cause { CAUSE_ARITHMETIC, CAUSE_LITERAL, CAUSE_POLE, CAUSE_LOGARITHM, CAUSE_OVERFLOW, CAUSE_CALL };
+
+/* One of the values that a hit has. */
+struct probe_value {
+    const char *holder;   /* its register; NULL for memory */
+    const char *variable; /* or NULL */
+    enum element_type type;
+    uint32_t bytes; /* of all its lanes */
+    bool is_predicate;
+};
+
+/* A breakpoint that is left out of a place, since its condition names what has no value there. */
+struct probe_lapse {
+    uint32_t point;
+    const char *name;
+};
 
 /* An instruction that a check may name. */
 struct site {
@@ -46,6 +62,7 @@ struct site {
     const char *instruction;
     const char *function;                  /* mangled */
     const struct image_location *location; /* or NULL */
+    VEC(struct probe_value) values;        /* of a probe; an access has one, for both old and new */
 };
 
 /* A pointer among a kernel's arguments, for which the launch passes the lowest and the highest address that
@@ -100,6 +117,9 @@ struct kernel_plan {
     bool has_unseen_accesses;    /* they are among its gaps */
     bool uses_heap;
     bool prints, asserts;
+    bool has_probes, has_unwatched_accesses;
+    uint32_t probes_at; /* where its probe_launch is, in the last parameter */
+    VEC(struct probe_lapse) lapses;
     enum stack_need stack;
     VEC(struct kernel_parameter) parameters; /* the original's, then the struct device_launch */
     VEC(struct pointer_argument) pointers;

@@ -85,6 +85,11 @@ static void walk_site(struct walk *walk, struct site *site)
     walk_string(walk, &site->function);
     walk_string(walk, &site->callee);
     walk_location(walk, &site->location);
+    WALK_VEC(walk, site->values);
+    VEC_EACH (value, site->values) {
+        walk_string(walk, &value->holder);
+        walk_string(walk, &value->variable);
+    }
 }
 
 static void walk_kernel(struct walk *walk, struct kernel_plan *kernel)
@@ -104,6 +109,9 @@ static void walk_kernel(struct walk *walk, struct kernel_plan *kernel)
     WALK_VEC(walk, kernel->sites);
     VEC_EACH (site, kernel->sites)
         walk_site(walk, site);
+    WALK_VEC(walk, kernel->lapses);
+    VEC_EACH (lapse, kernel->lapses)
+        walk_string(walk, &lapse->name);
     WALK_VEC(walk, kernel->owners);
     VEC_EACH (owner, kernel->owners)
         walk_string(walk, &owner->name);

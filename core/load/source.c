@@ -185,6 +185,7 @@ bool source_rewrite(const struct source *source, const struct source_request *re
     whole.module = source->module;
     whole.part = &source->part;
     whole.kernels = request->kernels;
+    whole.probes = request->probes;
     struct diag cause;
     if (!instrument_module(&whole, plan, &cause))
         return diag_fail(diag, "gpudbg could not rewrite it: %s", cause.message);
@@ -225,6 +226,8 @@ struct digest source_key(struct source *source, const struct source_request *req
     struct instrument_request choices;
     set_choices(&choices, request);
     digest_add(&key, &choices, sizeof choices);
+    if (request->probes)
+        digest_add(&key, request->probes, probe_set_size(request->probes->count));
     for (size_t i = 0; i < request->kernel_count; i++) {
         struct kernel_request limits = request->kernels[i];
         digest_add_text(&key, limits.kernel->symbol->name);

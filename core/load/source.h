@@ -39,7 +39,8 @@ struct source_request {
     const struct options *options;
     const struct kernel_request *kernels;
     size_t kernel_count;
-    bool keeps_original; /* see struct instrument_request */
+    bool keeps_original;            /* see struct instrument_request */
+    const struct probe_set *probes; /* NULL for none */
 };
 
 /* Release the plan either way. */

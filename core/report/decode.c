@@ -109,6 +109,18 @@ static void decode_buffer(struct decoder *decoder, const json_t *object, struct 
     buffer->freed_at = decode_stack(decoder, object, "freed_at");
 }
 
+static void decode_values(struct decoder *decoder, const json_t *object, struct finding *finding)
+{
+    const json_t *array = decode_member(decoder, object, "values", JSON_ARRAY);
+    finding->values = room_for(decoder, array, sizeof *finding->values);
+    for (; finding->values && finding->value_count < json_array_size(array); finding->value_count++) {
+        const json_t *value = json_array_get(array, finding->value_count);
+        finding->values[finding->value_count] = (struct finding_value){
+            decode_string(decoder, value, "name"), decode_string(decoder, value, "register"),
+            decode_string(decoder, value, "type"), decode_string(decoder, value, "value")};
+    }
+}
+
 static void decode_kind(struct decoder *decoder, const json_t *object, struct finding *finding)
 {
     AUTO_FREE char *spelling = decode_string(decoder, object, "kind");
@@ -153,6 +165,8 @@ struct finding decode_finding(struct decoder *decoder, const json_t *object)
     const json_t *buffer = decode_member(decoder, object, "buffer", JSON_OBJECT);
     finding.has_buffer = buffer != NULL;
     decode_buffer(decoder, buffer, &finding.buffer);
+    finding.point = decode_number(decoder, object, "point");
+    decode_values(decoder, object, &finding);
     finding.stack = decode_stack(decoder, object, "stack");
     finding.host_stack = decode_stack(decoder, object, "host_stack");
     finding.other_stack = decode_stack(decoder, object, "other_stack");

@@ -87,6 +87,20 @@ static json_t *buffer_json(const struct finding_buffer *buffer)
     return object.json;
 }
 
+static json_t *values_json(const struct finding *finding)
+{
+    struct encoder values = {json_array()};
+    for (uint32_t i = 0; i < finding->value_count; i++) {
+        struct encoder object = {json_object()};
+        encode_string(&object, "name", finding->values[i].name);
+        encode_string(&object, "register", finding->values[i].holder);
+        encode_string(&object, "type", finding->values[i].type);
+        encode_string(&object, "value", finding->values[i].value);
+        encode_element(&values, object.json);
+    }
+    return values.json;
+}
+
 void encode_finding(struct encoder *object, const struct finding *finding)
 {
     encode_number(object, "id", finding->id);
@@ -109,6 +123,9 @@ void encode_finding(struct encoder *object, const struct finding *finding)
         encode_address(object, "address", finding->address);
     if (finding->has_buffer)
         encode_member(object, "buffer", buffer_json(&finding->buffer));
+    encode_if_known(object, "point", finding->point);
+    if (finding->value_count)
+        encode_member(object, "values", values_json(finding));
     encode_stack(object, "stack", &finding->stack);
     encode_stack(object, "host_stack", &finding->host_stack);
     encode_stack(object, "other_stack", &finding->other_stack);

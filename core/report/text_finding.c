@@ -160,6 +160,29 @@ static void add_detail_and_buffer(struct text *out, const struct finding *findin
         add_host_line(out, "  freed at ", &buffer->freed_at, NULL);
 }
 
+/* As many on a line as fit. */
+static void add_values(struct text *out, const struct finding *finding)
+{
+    enum { WIDTH = 72 };
+    size_t line_start = out->length;
+    for (uint32_t i = 0; i < finding->value_count; i++) {
+        const struct finding_value *value = &finding->values[i];
+        text_add(out, out->length == line_start ? "  " : ", ");
+        text_add_printable(out, value->name ? value->name : "?");
+        text_add(out, " = ");
+        text_add_printable(out, value->value ? value->value : "?");
+        if (value->type && finding->kind == FINDING_BREAKPOINT) {
+            text_add(out, " (");
+            text_add_printable(out, value->type);
+            text_add(out, ")");
+        }
+        if (i + 1 == finding->value_count || out->length - line_start > WIDTH) {
+            text_add(out, "\n");
+            line_start = out->length;
+        }
+    }
+}
+
 /* There may be thousands, so each line of the text is one line here, and none can pass for another kind. */
 static void add_print(struct text *out, const struct finding *print)
 {
@@ -185,6 +208,7 @@ void render_finding(struct text *out, const struct finding *finding)
     add_stack(out, finding);
     add_thread_and_repeats(out, finding);
     add_detail_and_buffer(out, finding);
+    add_values(out, finding);
     if (finding->remark) {
         text_add(out, "  ");
         text_add_printable(out, finding->remark);

@@ -25,6 +25,13 @@ void finding_release(struct finding *finding)
     stack_release(&finding->stack);
     stack_release(&finding->host_stack);
     stack_release(&finding->other_stack);
+    for (uint32_t i = 0; i < finding->value_count; i++) {
+        free(finding->values[i].name);
+        free(finding->values[i].holder);
+        free(finding->values[i].type);
+        free(finding->values[i].value);
+    }
+    free(finding->values);
     *finding = (struct finding){0};
 }
 

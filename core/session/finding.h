@@ -16,6 +16,8 @@ enum severity { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR, SEVERITY_COUNT 
     X(API, "api")                       \
     X(NAN, "nan")                       \
     X(INF, "inf")                       \
+    X(BREAKPOINT, "breakpoint")         \
+    X(WATCHPOINT, "watchpoint")         \
     X(LEAK, "leak")                     \
     X(PRINTF, "printf")
 
@@ -53,6 +55,13 @@ struct finding_buffer {
     struct stack allocated_at, freed_at;
 };
 
+/* A register or an element of memory, at a hit. Any string may be NULL. */
+struct finding_value {
+    char *name;
+    char *holder; /* the register, if `name` is a variable's */
+    char *type, *value;
+};
+
 /* It owns its strings and frames, which come from malloc(). */
 struct finding {
     uint64_t id;            /* from 1, within one process */
@@ -74,6 +83,9 @@ struct finding {
     bool has_buffer;
     struct finding_buffer buffer;
     struct stack stack, host_stack, other_stack;
+    uint32_t point; /* the id of a breakpoint or a watchpoint, or 0 */
+    uint32_t value_count;
+    struct finding_value *values;
 };
 
 /* Launches of one kernel that were not fully checked, for one reason. */

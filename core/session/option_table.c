@@ -1,5 +1,6 @@
 #include "core/session/option_table.h"
 
+#include "core/breaks/spec.h"
 #include "core/inspect/buffer_list.h"
 #include "core/record/choice.h"
 #include "core/session/call_groups.h"
@@ -77,6 +78,19 @@ const struct option_row option_table[] = {
      .help = "A launch that can reach more memory than this is not recorded."},
     {"RECORD_WAIT", OPTION_NUMBER, FIELD(record_wait), "SECONDS", "30",
      .help = "How long recording waits for a launch, and for the work before it.", .least = 1, .most = 86400},
+    {"BREAK", OPTION_TEXT, FIELD(breakpoints), "LIST", "none",
+     .help = "Breakpoints, with `;` between them: `file.cu:42`, `ptx:310`, `kernel=GLOB`, `launch=N`, "
+             "`nonfinite` or `slower=5ms`. Each may end in `if CONDITION`.",
+     .allowed = "a list of FILE:LINE, ptx:LINE, kernel=GLOB, launch=N, nonfinite and slower=TIME",
+     .null_word = "none", .judge = breakpoint_list_valid},
+    {"WATCH", OPTION_TEXT, FIELD(watchpoints), "LIST", "none",
+     .help = "Watchpoints, with `;` between them: `ADDRESS+SIZE` or `#ALLOCATION[+OFFSET+SIZE]`, then `:r`, "
+             "`:w` (the default) or `:rw`. Each may end in `if CONDITION`.",
+     .allowed = "a list of ADDRESS+SIZE and #ALLOCATION[+OFFSET+SIZE], each perhaps with :r, :w or :rw",
+     .null_word = "none", .judge = watchpoint_list_valid},
+    {"ON_BREAK", OPTION_CHOICE, FIELD(on_break), "auto|log|pause", "auto",
+     .help = "After a hit, `log` goes on; `pause` waits for the launch, then gives a prompt, or stops the "
+             "process if there is no terminal. `auto` pauses if errors do."},
     {"QUARANTINE", OPTION_SIZE, FIELD(quarantine), "SIZE", "512M",
      .help = "How much freed memory is kept from the driver, so that a use after free meets no new owner. "
              "It is given up when the program needs it."},
@@ -102,8 +116,6 @@ const struct option_row option_table[] = {
      .help = "A `ptxas` that the simulator runs on each module, refusing what it refuses.",
      .null_word = "none"},
     {.name = "SUPPRESSIONS"},
-    {.name = "BREAK"},
-    {.name = "WATCH"},
     {.name = "TOOLS"},
     {0},
 };

@@ -1,6 +1,7 @@
 /* One row for each option. The variables, the flags, --help, the manual and the docs all come from it. */
 #pragma once
 
+#include "core/base/diag.h"
 #include "core/session/options.h"
 
 #define OPTION_PREFIX "GPUDBG_"
@@ -22,10 +23,11 @@ struct option_row {
     const char *values; /* "PATH"; of a choice, the words in the order of their enum, between '|' */
     const char *default_value;
     const char *help;
-    const char *allowed;              /* for a complaint, where the type does not say it */
-    unsigned least, most;             /* of a number */
-    const char *null_word;            /* of a text: the value that is stored as NULL */
-    bool (*valid)(const char *value); /* of a text; may be NULL */
+    const char *allowed;                                 /* for a complaint, where the type does not say it */
+    unsigned least, most;                                /* of a number */
+    const char *null_word;                               /* of a text: the value that is stored as NULL */
+    bool (*valid)(const char *value);                    /* of a text; may be NULL */
+    bool (*judge)(const char *value, struct diag *diag); /* the same, for one that can say what is wrong */
 };
 
 /* Ends with a row that has no name. */

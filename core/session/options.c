@@ -88,11 +88,17 @@ static bool set_size(uint64_t *field, const char *value)
 }
 
 /* Takes the string out of `value` if it keeps it. */
-static bool set_text(char **field, const struct option_row *option, char **value)
+static bool set_text(char **field, const struct option_row *option, char **value, struct text *remark)
 {
     bool is_null = word_is(word_of(*value), option->null_word);
     if (!is_null && option->valid && !option->valid(*value))
         return false;
+    struct diag diag;
+    if (!is_null && option->judge && !option->judge(*value, &diag)) {
+        text_add_printable(remark, diag.message);
+        text_add(remark, "; ");
+        return false;
+    }
     free(*field);
     *field = NULL;
     if (!is_null) {
@@ -135,7 +141,7 @@ bool option_set(struct options *options, const struct option_row *option, const 
         good = set_switch(field, trimmed);
         break;
     case OPTION_TEXT:
-        good = set_text(field, option, &trimmed);
+        good = set_text(field, option, &trimmed, remark);
         options->log_named |= good && field == &options->log && options->log;
         break;
     }

@@ -7,6 +7,7 @@ enum level { LEVEL_OFF, LEVEL_ERROR, LEVEL_WARN, LEVEL_INFO, LEVEL_DEBUG, LEVEL_
 enum report_time { REPORT_EXIT, REPORT_KERNEL };
 enum log_signal { LOG_SIGNAL_NONE, LOG_SIGNAL_USR1, LOG_SIGNAL_USR2 };
 enum pools { POOLS_ON, POOLS_OFF };
+enum on_break { ON_BREAK_AUTO, ON_BREAK_LOG, ON_BREAK_PAUSE };
 enum on_error { ON_ERROR_CONTINUE, ON_ERROR_TRAP, ON_ERROR_ABORT, ON_ERROR_PAUSE };
 
 /* It owns its strings. */
@@ -31,6 +32,8 @@ struct options {
     char *record; /* for record_list_selects(); NULL for none */
     uint64_t record_size;
     unsigned record_wait;
+    char *breakpoints, *watchpoints; /* for spec_list_next() */
+    enum on_break on_break;
     uint64_t quarantine;
     enum pools pools;
     char *cache; /* a folder; "auto" for the user's own; NULL for no cache */

@@ -139,6 +139,21 @@ typedef struct gpudbg_times {
     uint64_t reserved[8];
 } gpudbg_times;
 
+typedef enum gpudbg_watch {
+    GPUDBG_WATCH_READS = 1,
+    GPUDBG_WATCH_WRITES = 2,
+    GPUDBG_WATCH_BOTH = 3
+} gpudbg_watch;
+
+/* A breakpoint or a watchpoint. */
+typedef struct gpudbg_point {
+    unsigned id;
+    int is_watchpoint, is_enabled;
+    uint64_t hits;    /* complete for the work that the program has waited for */
+    const char *text; /* as GPUDBG_BREAK or GPUDBG_WATCH spells it; it lasts as long as the process */
+    uint64_t reserved[4];
+} gpudbg_point;
+
 #ifdef GPUDBG_DISABLE
 #define GPUDBG_FUNCTION_(name, parameters, arguments)            \
     static inline gpudbg_status gpudbg_##name parameters         \
@@ -287,6 +302,23 @@ GPUDBG_FUNCTION_(query_trace, (const char *kernel, const char *part, gpudbg_time
 GPUDBG_FUNCTION_(list_operations,
                  (const char *kernel, const char *part, gpudbg_operation *operations, size_t room, size_t *count),
                  (kernel, part, operations, room, count))
+
+/* ---- Breakpoints and watchpoints. Their ids count from 1, after those of the environment, and are never used
+ * again. `id` may be NULL. ---- */
+
+/* `place` is one item as in GPUDBG_BREAK, with its condition. */
+GPUDBG_FUNCTION_(add_breakpoint, (const char *place, unsigned *id), (place, id))
+/* `condition` is what would follow `if`, or NULL. */
+GPUDBG_FUNCTION_(add_watchpoint,
+                 (const void *base, size_t size, gpudbg_watch accesses, const char *condition, unsigned *id),
+                 (base, size, accesses, condition, id))
+GPUDBG_FUNCTION_(enable_point, (unsigned id), (id))
+GPUDBG_FUNCTION_(disable_point, (unsigned id), (id))
+GPUDBG_FUNCTION_(remove_point, (unsigned id), (id))
+/* Removes them all. */
+GPUDBG_FUNCTION_(clear_points, (void), ())
+/* Sets `*count` to how many there are, and fills in the first `room` of them, by id. */
+GPUDBG_FUNCTION_(list_points, (gpudbg_point *out, size_t room, size_t *count), (out, room, count))
 
 /* clang-format on */
 

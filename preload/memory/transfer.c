@@ -1,5 +1,6 @@
 #include "preload/memory/transfer.h"
 
+#include "preload/breaks/breaks.h"
 #include "preload/hooks.h"
 #include "preload/inspect/inspector.h"
 #include "preload/memory/findings.h"
@@ -104,6 +105,7 @@ static void note_writer(const struct box *to)
 bool transfer_begin(const struct call *call, const struct transfer *transfer, CUstream stream)
 {
     if (check(call->route->base_name, transfer, VERDICT_UNSEEN) == VERDICT_HIDDEN) {
+        breaks_end_transfers(false);
         tracing_end_transfer(CUDA_ERROR_INVALID_VALUE);
         return false;
     }
@@ -111,6 +113,7 @@ bool transfer_begin(const struct call *call, const struct transfer *transfer, CU
     if (shadow_owner(transfer->to.address) && !is_capturing(call, stream))
         shadow_mark(&transfer->to, call_stream(call, stream));
     note_writer(&transfer->to);
+    breaks_begin_transfer(call, transfer, stream);
     if (inspector_has_scans() && !is_capturing(call, stream))
         inspector_note_transfer(transfer->to.address, call_stream(call, stream));
     tracing_add_transfer(call, transfer, stream);
@@ -120,6 +123,7 @@ bool transfer_begin(const struct call *call, const struct transfer *transfer, CU
 CUresult transfer_end(const struct call *call, const struct transfer *transfer, CUresult result)
 {
     tracing_end_transfer(result);
+    breaks_end_transfers(result == CUDA_SUCCESS);
     if (result != CUDA_ERROR_INVALID_VALUE ||
         (transfer && check(call->route->base_name, transfer, VERDICT_SUSPECT) != VERDICT_FINE))
         return result;

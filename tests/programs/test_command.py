@@ -52,10 +52,10 @@ def test_framework_switches_yield_to_the_users(gpudbg, name, before, after):
 
 
 def test_what_this_version_lacks_is_said_once_and_stops_nothing(gpudbg):
-    found, stderr = variables_under(gpudbg, "--checks", "nan,race", "--watch", "#1")
+    found, stderr = variables_under(gpudbg, "--checks", "nan,race", "--tools", "x")
     assert [line.count("does not have") for line in stderr.splitlines()] == [1, 1]
     assert found["GPUDBG_CHECKS"] == "nan"
-    assert "GPUDBG_WATCH" not in found
+    assert "GPUDBG_TOOLS" not in found
 
 
 def test_the_program_gets_its_arguments_and_stdin_and_gives_its_status(gpudbg):

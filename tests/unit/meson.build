@@ -6,6 +6,7 @@ unit_suite = declare_dependency(
 
 unit_suites = [
   'allocations',
+  'breaks',
   'log_reader',
   'log_writer',
   'options',

@@ -1,0 +1,1 @@
+core_sources += files('condition.c', 'debug_info.c', 'places.c', 'spec.c', 'value_text.c')
