@@ -1,7 +1,9 @@
 /* The calls of gpudbg.h that steer the trace, and those for it, the inspector and breakpoints together.
  * Programs depend on these for good: add, and never change. */
+#include "core/report/text_lines.h"
 #include "core/session/selection.h"
 #include "core/trace/analysis.h"
+#include "preload/breaks/breaks.h"
 #include "preload/inspect/inspector.h"
 #include "preload/inspect/records.h"
 #include "preload/memory/flights.h"
@@ -27,6 +29,34 @@ static void render_whole_trace(struct text *out)
     journal_render(out, SIZE_MAX);
 }
 
+/* The run's findings since the breakpoints were cleared. */
+static struct events since_clearing;
+
+static void clear_breakpoints(void)
+{
+    breakpoints_clear();
+    HOLD(state_lock);
+    events_release(&since_clearing);
+    events_begin(&since_clearing, NULL);
+}
+
+static void render_hits(struct text *out)
+{
+    struct event_list list = events_list(&since_clearing, FINDING_KIND_COUNT), hits = {list.items, 0};
+    uint64_t times = 0;
+    for (size_t i = 0; i < list.count; i++) {
+        if (!list.items[i].finding->point)
+            continue;
+        times += list.items[i].count;
+        hits.items[hits.count++] = list.items[i];
+    }
+    text_add(out, "gpudbg: ");
+    text_add_count(out, times, "hit", "hits");
+    text_add(out, " of breakpoints and watchpoints\n");
+    events_render(out, hits);
+    free(list.items);
+}
+
 static const struct feature {
     unsigned bit;
     void (*set_enabled)(bool is_enabled);
@@ -35,6 +65,7 @@ static const struct feature {
 } features[] = {
     {GPUDBG_TRACING, journal_set_on, clear_trace, render_whole_trace},
     {GPUDBG_INSPECTION, inspector_set_enabled, clear_inspection, records_render},
+    {GPUDBG_BREAKPOINTS, breakpoints_set_enabled, clear_breakpoints, render_hits},
 };
 
 enum action { ENABLE, DISABLE, CLEAR };

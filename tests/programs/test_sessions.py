@@ -93,6 +93,8 @@ def test_features_singly_and_together(gpudbg):
 
     assert each(r"trace: (\d+) operations") == [0, 3, 6, 0, 3, 6]
     assert each(r"went bad at launch (\d+)") == [None, 6, None, None, 12, None]
+    assert each(r"(\d+) hits? of breakpoints") == [0, 2, 2, 0, 0, 1]
+    assert "if thread.x < 2" in texts[1] and "thread.x" not in texts[5]
     assert ["no problem buffers" in text for text in texts] == [True, False, True, True, False, True]
 
 

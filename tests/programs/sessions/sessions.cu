@@ -22,9 +22,10 @@ __global__ void fill(float *out, float value)
     out[threadIdx.x] = value; // the overrun
 }
 
+enum { DIVISION_LINE = __LINE__ + 3 };
 __global__ void divide(const float *in, float *out)
 {
-    out[threadIdx.x] = in[threadIdx.x] / in[threadIdx.x]; // the division
+    out[threadIdx.x] = in[threadIdx.x] / in[threadIdx.x];
 }
 
 __global__ void speak(int index)
@@ -257,6 +258,10 @@ static void together()
     float *zeroes = allocate(), *ratios = allocate();
     DONE(gpudbg_set_name(ratios, "ratios"));
     DONE(gpudbg_watch_buffer(ratios));
+    char place[64];
+    snprintf(place, sizeof place, "sessions.cu:%d if thread.x < 2", DIVISION_LINE);
+    DONE(gpudbg_add_breakpoint(place, nullptr));
+    gpudbg_session *session = open("divide");
     auto round = [&] {
         fill<<<1, COUNT>>>(zeroes, 0);
         fill<<<1, COUNT>>>(ratios, 1);
@@ -277,7 +282,9 @@ static void together()
     round();
     DONE(gpudbg_clear(GPUDBG_INSPECTION));
     DONE(gpudbg_unwatch_buffer(ratios));
+    DONE(gpudbg_add_breakpoint("kernel=divide", nullptr));
     round();
+    REQUIRE(counts(session, "breakpoint").total == 2 && counts(session, "breakpoint").times == 3);
 }
 
 static void threads()
