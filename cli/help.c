@@ -18,7 +18,7 @@ static const char usage[] =
     "      Prints the PTX in FILE (PTX, a fatbin, cubin, object, executable or\n"
     "      library; `-` is stdin): as it is, with checked clones of its kernels,\n"
     "      without them again, or a token a line. --module picks one of several.\n"
-    "      instrument also takes --checks and --float-origin.\n"
+    "      instrument also takes --checks, --float-origin, --break and --watch.\n"
     "  gpudbg ptx lint [--format text|json|sarif] [--module N] FILE\n"
     "      Finds faults in that PTX without running it. Exits 1 if there are errors.\n"
     "  gpudbg doctor [--sim] [OPTIONS] [PROGRAM...]\n"

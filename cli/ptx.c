@@ -75,7 +75,9 @@ static bool extract(struct job *job)
 static bool add_instrumented(struct job *job, const struct ptx_module *module)
 {
     AUTO_FREE struct kernel_request *kernels = calloc(module->functions.count + 1, sizeof *kernels);
-    if (!kernels)
+    AUTO_FREE struct probe_set *probes =
+        probe_set_of_lists(job->options.breakpoints, job->options.watchpoints);
+    if (!kernels || !probes)
         return complain("out of memory");
     struct instrument_request request = {
         .module = module,
@@ -84,6 +86,7 @@ static bool add_instrumented(struct job *job, const struct ptx_module *module)
         .float_origin = job->options.float_origin,
         .kernels = kernels,
         .keeps_original = true,
+        .probes = probes->flags || probes->count ? probes : NULL,
     };
     VEC_EACH (function, module->functions)
         if ((*function)->is_kernel && (*function)->is_defined)
@@ -171,7 +174,8 @@ static bool take_format(struct job *job, char ***cursor)
 static bool take_flag(struct job *job, char ***cursor)
 {
     struct word flag = {**cursor, flag_length(**cursor)};
-    if (job->tool->run == instrument && (word_is(flag, "--checks") || word_is(flag, "--float-origin")))
+    if (job->tool->run == instrument && (word_is(flag, "--checks") || word_is(flag, "--float-origin") ||
+                                         word_is(flag, "--break") || word_is(flag, "--watch")))
         return take_option(cursor, &job->options);
     if (job->tool->run == lint && word_is(flag, "--format"))
         return take_format(job, cursor);

@@ -203,3 +203,33 @@ bool watchpoint_list_valid(const char *list, struct diag *diag)
 {
     return list_valid(list, watchpoint_parse, diag);
 }
+
+void probe_set_add(struct probe_set *set, uint32_t point, const struct point_spec *spec)
+{
+    set->flags |= spec->kind == POINT_NONFINITE ? PROBE_IS_NONFINITE : spec->accesses;
+    if (!point_is_in_code(spec))
+        return;
+    struct stop *stop = &set->stops[set->count++];
+    *stop = (struct stop){.point = point, .line = spec->line, .values = spec->condition.values};
+    if (spec->kind == POINT_LINE)
+        memcpy(stop->file, spec->target, sizeof stop->file);
+}
+
+static void add_list(struct probe_set *set, const char *list, spec_parser *parse)
+{
+    struct point_spec spec;
+    uint32_t point = 0;
+    for (char *item; list && (item = spec_list_next(&list)); free(item))
+        if (parse(&spec, item, NULL))
+            probe_set_add(set, ++point, &spec);
+}
+
+struct probe_set *probe_set_of_lists(const char *breakpoints, const char *watchpoints)
+{
+    struct probe_set *set = calloc(1, probe_set_size(MAX_POINTS));
+    if (set) {
+        add_list(set, breakpoints, breakpoint_parse);
+        add_list(set, watchpoints, watchpoint_parse);
+    }
+    return set;
+}

@@ -62,3 +62,8 @@ static inline size_t probe_set_size(uint32_t count)
 {
     return sizeof(struct probe_set) + count * sizeof(struct stop);
 }
+
+/* `set` has room for MAX_POINTS stops, and started as all zeroes. */
+void probe_set_add(struct probe_set *set, uint32_t point, const struct point_spec *spec);
+/* For two valid lists, either of which may be NULL. The caller frees it. NULL when memory runs out. */
+struct probe_set *probe_set_of_lists(const char *breakpoints, const char *watchpoints);

@@ -9,19 +9,11 @@ static struct probe_set *gather(bool is_lasting)
 {
     struct probe_set *set = calloc(1, probe_set_size(MAX_POINTS));
     HOLD(state_lock);
-    for (const struct point *point = points; point && set; point = point->next) {
-        const struct point_spec *spec = point->spec;
-        if (!point->is_enabled && !is_lasting)
-            continue;
-        set->flags |= is_lasting && spec->accesses ? PROBE_READS | PROBE_WRITES : spec->accesses;
-        set->flags |= spec->kind == POINT_NONFINITE ? PROBE_IS_NONFINITE : 0;
-        if (!point_is_in_code(spec))
-            continue;
-        struct stop *stop = &set->stops[set->count++];
-        *stop = (struct stop){.point = point->id, .line = spec->line, .values = spec->condition.values};
-        if (spec->kind == POINT_LINE)
-            memcpy(stop->file, spec->target, sizeof stop->file);
-    }
+    for (const struct point *point = points; point && set; point = point->next)
+        if (point->is_enabled || is_lasting)
+            probe_set_add(set, point->id, point->spec);
+    if (set && is_lasting && set->flags & (PROBE_READS | PROBE_WRITES))
+        set->flags |= PROBE_READS | PROBE_WRITES;
     return set;
 }
 

@@ -2,12 +2,14 @@
 
 import os
 import pty
+import random
 import select
 import signal
 import struct
 import subprocess
 from pathlib import Path
 
+import assembling
 import pytest
 from harness import ROOT, SECONDS, alarms, line_of, output_of, places
 
@@ -237,6 +239,19 @@ def test_bad_points_are_refused_with_the_cause(gpudbg):
     for cause in ("at its end", "no kind of breakpoint", "the range is empty", "no point has the id 7"):
         assert cause in done.stderr
     assert gpudbg.plain([build(gpudbg), "refusals"]).stdout == "1 1 1 1\n"
+
+
+@pytest.mark.no_device
+@pytest.mark.parametrize("module", sorted((ROOT / "tests/ptx").glob("*.ptx")), ids=lambda path: path.stem)
+def test_points_anywhere_assemble(gpudbg, module):
+    ptx = module.read_text(errors="surrogateescape")
+    lines = [number for number, line in enumerate(ptx.split("\n"), 1) if ";" in line]
+    stops = [f"ptx:{line}" for line in random.Random(1).sample(lines, min(len(lines), 31))]
+    points = ["--break", ";".join([*stops, "nonfinite"]), "--watch", "#1:rw"]
+    instrumented = assembling.ptx_tool(gpudbg.command, "instrument", ptx, *points)
+    assert "visit_probes" in instrumented
+    done = assembling.assemble(instrumented, list(assembling.archs_for(ptx))[-1])
+    assert done.returncode == 0, done.stderr[:1500]
 
 
 @pytest.fixture
