@@ -21,7 +21,7 @@ static pthread_key_t thread_cleanup;
 
 void complain(const char *format, ...)
 {
-    char message[2048];
+    char message[8192];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);

@@ -25,7 +25,7 @@
 enum { DRIVER_VERSION = 13000, MAX_DEVICES = 16 };
 
 struct settings {
-    unsigned arch;
+    unsigned arch, seed;
     int device_count;
     const char *stats_path, *ptxas; /* NULL when not set */
 };

@@ -105,6 +105,7 @@ CUresult kernel_run(const struct kernel_work *kernel)
                                  .arguments = kernel->arguments,
                                  .cooperative = kernel->shape.cooperative,
                                  .grid_id = ++statistics.launches,
+                                 .seed = settings.seed,
                                  .cancel = &context->cancel};
     memcpy(launch.grid, kernel->shape.grid, sizeof launch.grid);
     memcpy(launch.block, kernel->shape.block, sizeof launch.block);

@@ -24,11 +24,12 @@ static char *read_variable(const char *name)
     return length ? strndup(value, length) : NULL;
 }
 
-/* -1 unless the text is a small number. */
+/* -1 unless the text is a number that an int holds. */
 static int to_number(const char *text)
 {
     size_t digits = strspn(text, "0123456789");
-    return digits > 0 && digits < 6 && !text[digits] ? (int)strtol(text, NULL, 10) : -1;
+    long number = strtol(text, NULL, 10);
+    return digits > 0 && !text[digits] && number <= INT32_MAX ? (int)number : -1;
 }
 
 static void read_arch(void)
@@ -59,6 +60,16 @@ static void read_device_count(void)
         complain("GPUDBG_SIM_DEVICES=%s is not a number from 0 to %d; using 1", value, MAX_DEVICES);
 }
 
+static void read_seed(void)
+{
+    AUTO_FREE char *value = read_variable("GPUDBG_SIM_SEED");
+    int seed = value ? to_number(value) : 0;
+    if (seed >= 0)
+        settings.seed = (unsigned)seed;
+    else
+        complain("GPUDBG_SIM_SEED=%s is not a number from 0 to %d; using 0", value, INT32_MAX);
+}
+
 static char *read_path(const char *name)
 {
     char *path = read_variable(name);
@@ -83,6 +94,7 @@ void settings_read(void)
 {
     read_arch();
     read_device_count();
+    read_seed();
     read_ptxas();
     settings.stats_path = read_path("GPUDBG_SIM_STATS");
 }

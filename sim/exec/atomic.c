@@ -81,9 +81,8 @@ static void note_outcome(struct warp *warp, const struct op *op, uint32_t mask, 
         warp_note_signal(warp);
         warp->spin.polled = true;
     } else {
-        warp->worker->polled_global |= is_global(warp, &op->at, first_lane(mask));
         warp->spin.tried_lock = true;
-        warp_note_poll(warp, digest);
+        warp_note_look(warp, is_global(warp, &op->at, first_lane(mask)), digest);
     }
 }
 

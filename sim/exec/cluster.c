@@ -72,21 +72,26 @@ void cluster_start(struct worker *worker, uint64_t number)
     cluster->next = NULL;
     cluster->number = number;
     cluster->is_gathering = false;
+    cluster->stall = (struct stall_watch){0};
     split_index(number, worker->grid->clusters, cluster->id);
     for (uint32_t rank = 0; rank < worker->grid->cluster_blocks; rank++)
         start_block(worker->grid, &cluster->blocks[rank]);
+    if (worker->grid->launch->seed)
+        shuffle_cluster_start(worker, cluster);
 }
 
 bool cluster_run_round(struct worker *worker, struct cluster *cluster)
 {
-    bool ran = false, is_live = false;
+    bool is_shuffled = worker->grid->launch->seed, ran = false, is_live = false;
+    if (is_shuffled && shuffle_skips_cluster(worker, cluster))
+        return true;
     for (uint32_t rank = 0; rank < worker->grid->cluster_blocks; rank++) {
         struct block *block = &cluster->blocks[rank];
         EACH_LANE (index, block->live_warps)
-            ran |= warp_run(&block->warps[index]);
+            ran |= (is_shuffled ? shuffle_run_warp : warp_run)(&block->warps[index]);
         is_live |= block->live_warps != 0;
     }
-    if (is_live && !ran)
+    if (is_live && (!ran || cluster_has_stalled(worker, cluster)))
         fault_deadlock(worker, cluster);
     return is_live;
 }

@@ -67,6 +67,13 @@ void decode_arithmetic(struct decoder *decoder)
     (is_float(decoder->op.type) ? decode_float : decode_integer)(decoder);
 }
 
+static bool meets_other_threads(const struct ptx_stmt *stmt)
+{
+    enum ptx_space space = stmt->mnemonic->spaces[0];
+    return ptx_opcode(stmt) == PTX_OP_ACTIVEMASK ||
+           (ptx_address_of(stmt) && space != PTX_PARAM && space != PTX_LOCAL && space != PTX_CONST);
+}
+
 static void decode_instruction(struct decoder *decoder, const struct ptx_stmt *stmt)
 {
     uint32_t ops_before = decoder->ops.count, links_before = decoder->links.count;
@@ -91,6 +98,7 @@ static void decode_instruction(struct decoder *decoder, const struct ptx_stmt *s
     }
     decoder->op.counted = 1;
     emit(decoder, decoder->op);
+    decoder->ops.items[ops_before].may_pause = meets_other_threads(stmt);
     decoder->stmt = NULL;
 }
 

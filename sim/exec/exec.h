@@ -114,6 +114,7 @@ struct exec_launch {
     const void *arguments;     /* exec_kernel_info.argument_bytes of them */
     bool cooperative;          /* the executor provides the workspace that a grid sync needs */
     uint64_t grid_id;          /* %gridid */
+    uint32_t seed;             /* unless 0, it and `grid_id` choose how the threads interleave */
     const atomic_bool *cancel; /* may be NULL; once set, the launch soon ends as EXEC_CANCELLED */
 };
 
@@ -134,7 +135,7 @@ enum exec_status {
 struct exec_result {
     enum exec_status status;
     uint64_t warp_instructions;
-    char message[1024]; /* the cause, with its kernel, line, block and thread; empty for EXEC_OK */
+    char message[8192]; /* the cause, with its kernel, line, block and thread; empty for EXEC_OK */
 };
 
 /* Returns when the launch has ended. Blocks run on the calling thread and on workers. */

@@ -18,16 +18,26 @@ static _Noreturn void end_launch(struct worker *worker, enum exec_status status,
     longjmp(worker->escape, 1);
 }
 
+static void add_line(struct text *text, const struct grid *grid, const char *lead, const struct ptx_loc *loc)
+{
+    const char *path = loc ? ptx_file_path(grid->launch->kernel->module->ptx, loc->file) : NULL;
+    if (path)
+        text_format(text, "%s%s:%u, ", lead, path, loc->line);
+}
+
 static void add_place(struct text *text, const struct grid *grid, const struct op *op)
 {
     if (!op->stmt) {
         text_add(text, "the end of a function");
         return;
     }
-    const struct ptx_loc *loc = op->stmt->loc;
-    const char *path = loc ? ptx_file_path(grid->launch->kernel->module->ptx, loc->file) : NULL;
-    if (path)
-        text_format(text, "%s:%u, ", path, loc->line);
+    /* The innermost place is often in one of CUDA's headers, and the outermost is in the kernel. */
+    const struct ptx_loc *inner = op->stmt->loc, *outer = inner;
+    while (outer && outer->inlined_at)
+        outer = outer->inlined_at;
+    add_line(text, grid, "", inner);
+    if (outer != inner)
+        add_line(text, grid, "inlined at ", outer);
     text_format(text, "PTX line %u", op->stmt->line);
 }
 
@@ -72,7 +82,10 @@ static void add_waiting_warps(struct text *text, const struct grid *grid, const 
                 text_format(text, "; warps %u-%u", first, last);
             else
                 text_format(text, "; warp %u lanes 0x%08x", first, path->lanes);
-            text_format(text, " at %s, ", path->op->stmt->mnemonic->text);
+            if (path->state == PATH_READY)
+                text_add(text, " in a loop at ");
+            else
+                text_format(text, " at %s, ", path->op->stmt->mnemonic->text);
             add_place(text, grid, path->op);
         }
     }

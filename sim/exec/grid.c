@@ -67,10 +67,21 @@ static bool claim_cluster(struct worker *worker)
     return true;
 }
 
-/* Gives the least strain that any of the worker's clusters showed. */
-static enum strain run_residents(struct worker *worker)
+static void stop_if_cancelled(struct worker *worker)
 {
-    enum strain least = STRAIN_LIMIT;
+    const atomic_bool *cancel = worker->grid->launch->cancel;
+    if (cancel && atomic_load(cancel))
+        fault_worker(worker, EXEC_CANCELLED, "cancelled");
+}
+
+/* What the worker's clusters showed in a round. */
+struct strains {
+    enum strain least, most;
+};
+
+static struct strains run_residents(struct worker *worker)
+{
+    struct strains strains = {STRAIN_LIMIT, STRAIN_NONE};
     for (struct cluster **place = &worker->resident, *cluster; (cluster = *place);) {
         worker->strain = STRAIN_NONE;
         worker->polled_global = false;
@@ -85,9 +96,31 @@ static enum strain run_residents(struct worker *worker)
         /* A loop with a barrier in it polls without ever using up a turn. */
         if (worker->polled_global && worker->strain == STRAIN_NONE)
             worker->strain = STRAIN_LOOPING;
-        least = worker->strain < least ? worker->strain : least;
+        strains.least = worker->strain < strains.least ? worker->strain : strains.least;
+        strains.most = worker->strain > strains.most ? worker->strain : strains.most;
     }
-    return least;
+    return strains;
+}
+
+/* Short turns show no strain, so here a cluster is added when there is polling and none finishes. */
+static void run_shuffled_clusters(struct worker *worker)
+{
+    shuffle_start(worker);
+    for (unsigned strain = 0;;) {
+        stop_if_cancelled(worker);
+        while (shuffle_wants_cluster(worker) && claim_cluster(worker))
+            strain = 0;
+        uint32_t count = worker->resident_count;
+        if (!count)
+            return;
+        strain += run_residents(worker).most ? STRAIN_POLLING : 0;
+        if (strain >= STRAIN_LIMIT) {
+            sched_yield();
+            claim_cluster(worker);
+        }
+        if (strain >= STRAIN_LIMIT || worker->resident_count < count)
+            strain = 0;
+    }
 }
 
 static void run_clusters(struct worker *worker, struct crew *crew)
@@ -95,8 +128,7 @@ static void run_clusters(struct worker *worker, struct crew *crew)
     struct grid *grid = worker->grid;
     const struct exec_launch *launch = grid->launch;
     for (unsigned strain = 0; !atomic_load(&grid->failed);) {
-        if (launch->cancel && atomic_load(launch->cancel))
-            fault_worker(worker, EXEC_CANCELLED, "cancelled");
+        stop_if_cancelled(worker);
         if (crew && !crew->is_called && worker->instructions >= INSTRUCTIONS_BEFORE_HELP)
             call_crew(crew, grid);
         if (!worker->resident) {
@@ -104,7 +136,7 @@ static void run_clusters(struct worker *worker, struct crew *crew)
                 return;
             strain = 0;
         }
-        strain += run_residents(worker);
+        strain += run_residents(worker).least;
         if (strain >= (launch->cooperative ? STRAIN_SPINNING : STRAIN_LIMIT)) {
             sched_yield();
             claim_cluster(worker);
@@ -115,7 +147,11 @@ static void run_clusters(struct worker *worker, struct crew *crew)
 
 static void run_until_fault(struct worker *worker, struct crew *crew)
 {
-    if (setjmp(worker->escape) == 0)
+    if (setjmp(worker->escape))
+        return;
+    if (worker->grid->launch->seed)
+        run_shuffled_clusters(worker);
+    else
         run_clusters(worker, crew);
 }
 

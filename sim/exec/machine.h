@@ -48,12 +48,20 @@ struct spin_watch {
     bool polled, tried_lock, turn_over; /* in this turn */
 };
 
+/* The lanes that have done each thing since stall.c last looked. */
+struct lately {
+    uint32_t ran, polled, failed_wait;
+};
+
 struct warp {
     char *banks[BANK_COUNT];
     struct frame *frame;
     uint32_t active, live;
     uint64_t rival_key; /* the lowest among the paths that could run instead */
     struct spin_watch spin;
+    struct lately lately;
+    /* With a seed: the rounds that it sits out, the lanes that sit out this turn, and the turn's length. */
+    uint32_t nap, held, accesses_left;
     struct worker *worker;
     struct block *block;
     uint32_t index;           /* in its block */
@@ -83,11 +91,20 @@ struct block {
     struct barrier barriers[BARRIER_COUNT];
 };
 
+struct stall_watch {
+    uint64_t rounds;
+    uint64_t shared, private; /* digests of the cluster's state */
+    int64_t since;
+    bool polled_global;
+};
+
 struct cluster {
     struct cluster *next;
     uint64_t number;
     uint32_t id[3];
     bool is_gathering; /* some thread has arrived at the cluster barrier */
+    uint32_t nap;
+    struct stall_watch stall;
     struct block blocks[];
 };
 
@@ -120,7 +137,7 @@ enum strain {
 struct worker {
     struct grid *grid;
     jmp_buf escape;
-    uint64_t instructions;
+    uint64_t instructions, dice;
     struct cluster *resident, *spare;
     uint32_t resident_count;
     enum strain strain; /* the most that the running cluster has shown this round */
@@ -148,6 +165,17 @@ void cluster_start(struct worker *worker, uint64_t number);
 bool cluster_run_round(struct worker *worker, struct cluster *cluster);
 void cluster_free_all(struct worker *worker);
 
+/* stall.c: called after each of the cluster's rounds. */
+bool cluster_has_stalled(const struct worker *worker, struct cluster *cluster);
+
+/* shuffle.c: the choices of a launch that has a seed. */
+void shuffle_start(struct worker *worker);
+bool shuffle_wants_cluster(const struct worker *worker);
+void shuffle_cluster_start(struct worker *worker, struct cluster *cluster);
+bool shuffle_skips_cluster(struct worker *worker, struct cluster *cluster);
+/* Stands in for warp_run(). */
+bool shuffle_run_warp(struct warp *warp);
+
 /* frame.c */
 struct frame *frame_open(struct warp *warp, const struct routine *routine, uint32_t lanes,
                          uint32_t stack_top);
@@ -160,6 +188,7 @@ void stack_reserve(struct warp *warp, uint32_t top);
 void warp_start(struct warp *warp, uint32_t lanes);
 /* Runs until the warp ends, blocks, or has had its turn. False if no lane could run. */
 bool warp_run(struct warp *warp);
+uint32_t warp_ready_lanes(const struct warp *warp);
 /* Takes `lanes` out of the active ones, to go on at `op` later. */
 void warp_park(struct warp *warp, uint32_t lanes, const struct op *op, uint32_t rank, enum path_state state);
 /* Parks `lanes` at `op`, and the other active lanes after it. */
@@ -171,6 +200,8 @@ void warp_retire(struct warp *warp, uint32_t lanes);
 bool warp_should_yield(struct warp *warp);
 /* The warp has read something that only another thread would change; `digest` stands for what it saw. */
 void warp_note_poll(struct warp *warp, uint64_t digest);
+/* The same, for what the active lanes have read in memory. */
+void warp_note_look(struct warp *warp, bool is_global, uint64_t digest);
 /* The warp has written something that resting lanes may be waiting for. */
 void warp_note_signal(struct warp *warp);
 

@@ -117,8 +117,9 @@ static void run_test(struct warp *warp, const struct op *op, uint32_t mask)
         completed |= mbarrier_of(warp, op, lane)->phase != phase ? lane_bit(lane) : 0;
     }
     write_predicate(warp, op->out[0], completed, mask);
+    warp->lately.failed_wait |= mask & ~completed;
     if (completed != mask)
-        warp_note_poll(warp, mask & ~completed);
+        warp_note_look(warp, false, mask & ~completed);
 }
 
 static uint64_t pending_count(const struct op *op, const uint64_t *x)

@@ -180,8 +180,7 @@ static void run_strong_load(struct warp *warp, const struct op *op, uint32_t mas
         copy_whole(copies[lane], hosts[lane], size);
         digest = digest * 31 + (uintptr_t)hosts[lane] + load_bytes(copies[lane], sizeof digest);
     }
-    warp->worker->polled_global |= is_global(warp, &op->at, first_lane(mask));
-    warp_note_poll(warp, digest);
+    warp_note_look(warp, is_global(warp, &op->at, first_lane(mask)), digest);
     load_from(warp, op, places, mask);
 }
 

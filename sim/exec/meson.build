@@ -3,7 +3,8 @@ exec_sources = files(
   'collective.c', 'compare.c', 'convert.c', 'copy.c', 'decode.c', 'fast.c', 'fault.c', 'float.c',
   'fragment.c', 'frame.c', 'grid.c', 'integer.c', 'kernel.c', 'lanewise.c', 'layout.c', 'matrix_memory.c',
   'mbarrier.c', 'memory.c', 'mma.c', 'modifiers.c', 'module.c', 'move.c', 'operands.c', 'order.c', 'printf.c',
-  'real.c', 'spaces.c', 'special.c', 'surface.c', 'tensor.c', 'texture.c', 'video.c', 'warp.c', 'wgmma.c',
+  'real.c', 'shuffle.c', 'spaces.c', 'special.c', 'stall.c', 'surface.c', 'tensor.c', 'texture.c', 'video.c',
+  'warp.c', 'wgmma.c',
 )
 
 # A row is read as whatever type an instruction gives it, and a product must never be fused with a sum.

@@ -97,6 +97,7 @@ struct op {
     uint8_t mode, submode;     /* the family's own */
     uint8_t rounding;          /* enum rounding */
     bool is_signed, ends_block;
+    bool may_pause; /* it starts an instruction whose timing other threads can see */
     uint16_t flags;
     uint32_t count; /* of `list` or `edges` */
     uint32_t rank;  /* among diverged lanes, those at the lowest rank run first */

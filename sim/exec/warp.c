@@ -15,6 +15,7 @@ void warp_start(struct warp *warp, uint32_t lanes)
     warp->live = warp->active = lanes;
     warp->path_count = warp->cluster_arrived = 0;
     warp->spin = (struct spin_watch){0};
+    warp->lately = (struct lately){0};
     warp_use_frame(warp, frame_open(warp, entry, lanes, LOCAL_SLACK));
     warp_park(warp, lanes, entry->ops, 0, PATH_READY);
 }
@@ -22,6 +23,14 @@ void warp_start(struct warp *warp, uint32_t lanes)
 static void remove_path(struct warp *warp, struct path *path)
 {
     *path = warp->paths[--warp->path_count];
+}
+
+uint32_t warp_ready_lanes(const struct warp *warp)
+{
+    uint32_t lanes = 0;
+    for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++)
+        lanes |= path->state == PATH_READY ? path->lanes : 0;
+    return lanes;
 }
 
 void warp_park(struct warp *warp, uint32_t lanes, const struct op *op, uint32_t rank, enum path_state state)
@@ -83,6 +92,13 @@ void warp_note_poll(struct warp *warp, uint64_t digest)
 {
     warp->spin.seen = (warp->spin.seen * UINT64_C(0x9e3779b97f4a7c15) + digest * 2) | 1;
     warp->spin.polled = true;
+}
+
+void warp_note_look(struct warp *warp, bool is_global, uint64_t digest)
+{
+    warp->worker->polled_global |= is_global;
+    warp->lately.polled |= warp->active;
+    warp_note_poll(warp, digest);
 }
 
 /* Waking the spinning lanes as soon as a lock is released keeps its last holder from running ahead. */
@@ -157,7 +173,7 @@ static struct path *choose_path(struct warp *warp)
     struct path *best = NULL;
     warp->rival_key = UINT64_MAX;
     for (struct path *path = warp->paths; path < warp->paths + warp->path_count; path++) {
-        if (path->state != PATH_READY || !(path->lanes & ~warp->spin.resting))
+        if (path->state != PATH_READY || !(path->lanes & ~warp->spin.resting & ~warp->held))
             continue;
         struct path *loser = path;
         if (!best || path->key < best->key) {
@@ -170,10 +186,15 @@ static struct path *choose_path(struct warp *warp)
     return best;
 }
 
-static void run_ops(struct warp *warp, const struct op *op)
+static inline __attribute__((always_inline)) void run_ops(struct warp *warp, const struct op *op, bool pauses)
 {
     struct worker *worker = warp->worker;
     while (op) {
+        if (pauses && op->may_pause && warp->accesses_left-- == 0) {
+            warp_park(warp, warp->active, op, op->rank, PATH_READY);
+            warp->spin.turn_over = true;
+            return;
+        }
         uint32_t guard = *(const uint32_t *)(warp->banks[BANK_FRAME] + op->guard) ^ op->guard_flip;
         uint32_t mask = warp->active & guard;
         worker->instructions += op->counted;
@@ -206,7 +227,11 @@ bool warp_run(struct warp *warp)
         remove_path(warp, path);
         if (!warp->path_count)
             spin->strain = 0;
-        run_ops(warp, op);
+        warp->lately.ran |= warp->active;
+        if (warp->worker->grid->launch->seed)
+            run_ops(warp, op, true);
+        else
+            run_ops(warp, op, false);
         ran = true;
     }
     return ran;

@@ -1,5 +1,5 @@
 exec_rig = static_library('rig', 'rig.c', dependencies: [unit_suite, sim_exec])
-foreach name : ['builtins', 'control', 'failures', 'instructions', 'loading', 'modules', 'waiting']
+foreach name : ['builtins', 'control', 'failures', 'instructions', 'loading', 'modules', 'seeds', 'waiting']
   test('exec_' + name, executable('test_exec_' + name, 'test_' + name + '.c', link_with: exec_rig,
     dependencies: [unit_suite, sim_exec]), timeout: 300)
 endforeach

@@ -98,6 +98,43 @@ START_TEST(a_deadlock_says_where_each_warp_waits)
 }
 END_TEST
 
+#define CLEARED_SLOTS SLOTS "st.shared.u32 [slots], 0; bar.sync 0;"
+#define FIRST_WARP_WAITS "setp.ge.u32 %p0, %id, 32; @%p0 bra END;\n"
+
+static const char *const endless_waits[] = {
+    CLEARED_SLOTS FIRST_WARP_WAITS "SPIN: ld.volatile.shared.u32 %r2, [slots]; setp.eq.u32 %p1, %r2, 0;"
+                                   "@%p1 bra SPIN;\n END: bar.sync 0;",
+    CLEARED_SLOTS FIRST_WARP_WAITS "SPIN: atom.shared.cas.b32 %r2, [slots], 1, 2; setp.eq.u32 %p1, %r2, 0;"
+                                   "@%p1 bra SPIN;\n END: bar.sync 0;",
+    SLOTS "mbarrier.init.shared.b64 [slots], 1; bar.sync 0;" FIRST_WARP_WAITS
+          "SPIN: mbarrier.try_wait.parity.shared.b64 %p1, [slots], 0; @!%p1 bra SPIN;\n END: bar.sync 0;",
+    SLOTS "mbarrier.init.shared.b64 [slots], 1; bar.sync 0;" FIRST_WARP_WAITS
+          "SPIN: mov.u64 %d0, %globaltimer; mbarrier.try_wait.parity.shared.b64 %p1, [slots], 0;"
+          "@!%p1 bra SPIN;\n END: bar.sync 0;",
+};
+
+START_TEST(a_spin_that_nobody_can_end_is_a_deadlock)
+{
+    struct rig *rig = rig_load_body("", endless_waits[_i]);
+    rig->launch.block[0] = 96;
+    rig->launch.seed = _i % 2;
+    ck_assert_int_eq(rig_run(rig), EXEC_DEADLOCK);
+    ASSERT_CONTAINS(rig->result.message, "in a loop at PTX line 8");
+    ASSERT_CONTAINS(rig->result.message, "warps 1-2 at bar.sync, PTX line 9");
+}
+END_TEST
+
+START_TEST(a_spin_that_gives_up_is_no_deadlock)
+{
+    struct rig *rig =
+        rig_run_ok(PTX_HEADER KERNEL(CLEARED_SLOTS
+                                     "SPIN: ld.volatile.shared.u32 %r2, [slots]; add.u32 %result, %result, 1;"
+                                     "setp.lt.u32 %p1, %result, 400000; @%p1 bra SPIN;"),
+                   1, 32);
+    assert_all(rig, 32, 400000);
+}
+END_TEST
+
 START_TEST(every_thread_gets_the_lock)
 {
     struct rig *rig = rig_run_ok(
@@ -137,10 +174,13 @@ START_TEST(spinning_threads_let_later_ones_run)
     rig->launch.grid[0] = countdowns[_i].blocks;
     rig->launch.block[0] = countdowns[_i].threads;
     rig->device.threads = countdowns[_i].host_threads;
-    ck_assert_int_eq(rig_run(rig), EXEC_OK);
     unsigned count = countdowns[_i].blocks * countdowns[_i].threads;
-    for (unsigned id = 0; id < count; id++)
-        ck_assert_uint_eq(rig->out[id], count - 1 - id);
+    for (; rig->launch.seed < 3; rig->launch.seed++) {
+        rig->in[0] = 0;
+        ck_assert_int_eq(rig_run(rig), EXEC_OK);
+        for (unsigned id = 0; id < count; id++)
+            ck_assert_uint_eq(rig->out[id], count - 1 - id);
+    }
 }
 END_TEST
 
@@ -274,6 +314,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_collective_stops_waiting_for_lanes_that_exit);
     tcase_add_test(tests, an_aligned_instruction_waits_for_a_lane_that_spun);
     tcase_add_test(tests, a_deadlock_says_where_each_warp_waits);
+    ADD_TABLE_TEST(tests, a_spin_that_nobody_can_end_is_a_deadlock, endless_waits);
+    tcase_add_test(tests, a_spin_that_gives_up_is_no_deadlock);
     tcase_add_test(tests, every_thread_gets_the_lock);
     ADD_TABLE_TEST(tests, spinning_threads_let_later_ones_run, countdowns);
     tcase_add_test(tests, a_cooperative_grid_has_a_workspace);

@@ -45,6 +45,8 @@ static const struct {
     {"GPUDBG_SIM_ARCH", "91", 9, 1, "GPUDBG_SIM_ARCH=91 is not one of 75, 80,"},
     {"GPUDBG_SIM_DEVICES", "3", 9, 3, ""},
     {"GPUDBG_SIM_DEVICES", "many", 9, 1, "GPUDBG_SIM_DEVICES=many is not a number from 0 to 16"},
+    {"GPUDBG_SIM_SEED", "2147483647", 9, 1, ""},
+    {"GPUDBG_SIM_SEED", "2147483648", 9, 1, "GPUDBG_SIM_SEED=2147483648 is not a number from 0 to"},
     {"GPUDBG_SIM_PTXAS", "/no/such/ptxas", 9, 1, "GPUDBG_SIM_PTXAS=/no/such/ptxas is not the path"},
 };
 
