@@ -283,6 +283,10 @@ void replay_restore_memory(struct replay *replay)
         VEC_EACH (memory, recording->memory)
             if (memory->layer == layer && !memory->symbol)
                 add_allocation(replay, memory);
+    uint64_t highest = 0;
+    VEC_EACH (memory, recording->memory)
+        highest = memory->number > highest ? memory->number : highest;
+    set_next_number(highest + 1);
     /* Backwards, since a neighbour may hold a block that the launch reached, and was read later. */
     for (uint32_t i = recording->memory.count; i-- > 0;) {
         const struct recorded_memory *memory = &recording->memory.items[i];

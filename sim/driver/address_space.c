@@ -10,7 +10,7 @@
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
 
-enum { FRESH_BYTE = 0xcd };
+enum { FRESH_BYTE = 0xcd, MARGINS_IN_WINDOW = 256 };
 
 struct window {
     struct span bounds;
@@ -90,7 +90,10 @@ bool address_space_reserve(struct span *span, uint64_t alignment, bool host_visi
     struct window *window = host_visible ? &host_window : &device_window;
     if (alignment > window->bounds.size)
         return false;
-    span->address = span_find_room(&window->reserved, window->bounds, span->size, alignment);
+    /* Another process's windows may lie only a little off, and it cannot reserve across the edge of one. */
+    uint64_t margin = bytes_offset / MARGINS_IN_WINDOW / BLOCK_BYTES * BLOCK_BYTES;
+    struct span usual = {window->bounds.address + margin, window->bounds.size - margin};
+    span->address = span_find_room(&window->reserved, usual, span->size, alignment);
     return span->address && span_insert(&window->reserved, span);
 }
 

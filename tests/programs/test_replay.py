@@ -284,3 +284,12 @@ def test_other_ways_to_launch_and_allocate(gpudbg, source, name):
     again, second = replay(gpudbg, path=path)
     assert MATCH in again.stderr, output_of(done) + output_of(again)
     assert essence(alarms(second)[0]) | {"count": 0} == essence(alarms(report)[-1]) | {"count": 0}
+
+
+def test_breakpoints_and_watchpoints_on_replay(gpudbg):
+    record(gpudbg, "clean", "3")
+    stop = f"scenarios.cu:{line_of(SOURCE, '// the sum')} if thread.x == 7 && launch == 3"
+    again, report = replay(gpudbg, "--break", stop, "--watch", "#2+20+4:w", path="run-3.gpurec")
+    assert (again.returncode, MATCH in again.stderr) == (0, True), output_of(again)
+    hits = {(each["kind"], each["launch"], each["thread"][0]) for each in report["findings"]}
+    assert hits == {("breakpoint", 3, 7), ("watchpoint", 3, 5)}, output_of(again)
