@@ -209,7 +209,8 @@ static anchors choose_copies(struct anchoring *anchoring)
             (ptx_opcode(instr) == PTX_OP_BRA && !instr->guard != !instance->model->guard))
             continue;
         struct anchor anchor = {instr, instance->rank < RANK_INLINED_EFFECT && ptx_result_of(instr)};
-        if (has_effect(instr) || !instance->latest || instance->latest_run != candidate->run) {
+        if (has_effect(instr) || !found.items || !instance->latest ||
+            instance->latest_run != candidate->run) {
             VEC_PUSH(anchoring->arena, found, anchor);
             instance->latest = found.count;
             instance->latest_run = candidate->run;

@@ -119,7 +119,9 @@ static struct kernel *earlier_choice(const struct kernel *kernel, uint64_t gener
 struct kernel *breaks_choose_kernel(struct kernel *kernel)
 {
     uint64_t generation = breaks_generation();
-    struct kernel *chosen = generation ? earlier_choice(kernel, generation) : kernel;
+    if (!generation)
+        return kernel;
+    struct kernel *chosen = earlier_choice(kernel, generation);
     if (chosen)
         return chosen;
     HOLD(device_lock);

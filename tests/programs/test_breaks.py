@@ -10,6 +10,7 @@ import subprocess
 from pathlib import Path
 
 import assembling
+import machine_code
 import pytest
 from harness import ROOT, SECONDS, alarms, line_of, output_of, places
 
@@ -192,6 +193,22 @@ def test_points_change_while_the_program_runs(gpudbg, scenario, checks):
     assert [(hit["launch"], hit["count"]) for hit in hits] == [(2, 24), (3, 6)]
 
 
+def test_points_outlive_a_context(gpudbg):
+    _, hits, _ = run(gpudbg, "reset", points=f"points.cu:{STORE}", watch="#1+0+4")
+    assert counts(hits, 2) == [3000, 2]
+
+
+def test_a_replay_takes_points(gpudbg):
+    run(gpudbg, record="3", log="run.jsonl")
+    points = ["--break", f"points.cu:{STORE} if block.x == 7", "--watch", "#2+68+4 if thread.x >= 0"]
+    done = gpudbg.cli(
+        "replay", *([] if gpudbg.gpu else ["--sim"]), "--log", "again.jsonl", *points, "run-3.gpurec"
+    )
+    assert done.returncode == 0, output_of(done)
+    hits = {hit["point"]: hit for hit in gpudbg.report("again.jsonl")["findings"]}
+    assert (hits[1]["count"], values(hits[2])) == (104, {"old": "-1.5", "new": "51"})
+
+
 def test_a_point_may_come_before_the_first_cuda_call(gpudbg):
     assert counts(run(gpudbg, "early", points="launch=2")[1], 2) == [1, 2]
 
@@ -252,6 +269,18 @@ def test_points_anywhere_assemble(gpudbg, module):
     assert "visit_probes" in instrumented
     done = assembling.assemble(instrumented, list(assembling.archs_for(ptx))[-1])
     assert done.returncode == 0, done.stderr[:1500]
+
+
+@pytest.mark.no_device
+def test_watched_code_fuses_as_the_original_does(gpudbg):
+    ptx = gpudbg.nvcc(
+        SOURCE.parents[1] / "checks/fused.cu", "-arch=sm_90", "-ptx", name="fused.ptx"
+    ).read_text()
+    instrumented = assembling.ptx_tool(
+        gpudbg.command, "instrument", ptx, "--checks", "none", "--watch", "#1:rw"
+    )
+    compared = machine_code.compare_clones(machine_code.expressions(instrumented))
+    assert len(compared) == 5 and not any(found.differing or found.unmatched for found in compared.values())
 
 
 @pytest.fixture

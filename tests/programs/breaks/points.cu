@@ -121,6 +121,12 @@ int main(int argc, char **argv)
     }
     if (is("early"))
         gpudbg_add_breakpoint("kernel=scale", NULL);
+    if (is("reset")) {
+        cudaMalloc(&in, sizeof host);
+        cudaMemset(in, 0, sizeof host);
+        scale<<<BLOCKS, THREADS>>>(in, in, N, 1);
+        cudaDeviceReset();
+    }
     for (int i = 0; i < N; i++)
         host[i] = i;
     cudaStream_t stream;
