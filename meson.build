@@ -17,7 +17,8 @@ dl = cc.find_library('dl')
 math = cc.find_library('m')
 cc.has_header('uthash.h', required: true)
 
-install_headers('include/gpudbg/device.h', 'include/gpudbg/gpudbg.h', 'include/gpudbg/prints.h', subdir: 'gpudbg')
+install_headers('include/gpudbg/device.h', 'include/gpudbg/gpudbg.h', 'include/gpudbg/prints.h',
+  'include/gpudbg/tool.h', 'include/gpudbg/tool_device.h', subdir: 'gpudbg')
 
 subdir('core')
 subdir('preload')

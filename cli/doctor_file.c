@@ -51,7 +51,7 @@ static bool try_rewrite(const struct options *options, struct source *source, co
     bool uses_state;
     if (!kernel.kernel || !survey_uses_module_state(kernel.kernel, &uses_state, diag) ||
         (uses_state && !source_is_complete(source, diag)) ||
-        !source_rewrite(source, &(struct source_request){options, &kernel, 1, false, NULL}, plan, diag))
+        !source_rewrite(source, &(struct source_request){options, &kernel, 1, false, NULL, NULL}, plan, diag))
         return false;
     return !plan->kernels.items->refusal || diag_fail(diag, "%s", plan->kernels.items->refusal);
 }

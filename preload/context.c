@@ -4,6 +4,7 @@
 #include "preload/breaks/breaks.h"
 #include "preload/memory/shadow.h"
 #include "preload/process.h"
+#include "preload/tool/tools.h"
 #include "preload/watch.h"
 
 #include <stdatomic.h>
@@ -279,6 +280,7 @@ static void delist(struct context *context)
 
 void context_drop(struct context *context)
 {
+    tools_end_context(context);
     delist(context);
     release(context, false);
 }

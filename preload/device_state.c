@@ -2,6 +2,7 @@
 
 #include "preload/prints.h"
 #include "preload/process.h"
+#include "preload/tool/tools.h"
 
 static atomic_bool is_heap_unknown;
 
@@ -43,6 +44,8 @@ static bool has_shared_memory(const struct kernel_plan *plan)
 static CUresult add_tables(struct context *context, const struct kernel_plan *plan)
 {
     CUresult result = prints_prepare(context, plan);
+    if (result == CUDA_SUCCESS)
+        result = tools_prepare(context);
     if (result == CUDA_SUCCESS && plan->uses_heap) {
         __atomic_fetch_or(&context->mailbox->heap_is_unknown, is_heap_unknown, __ATOMIC_RELEASE);
         result = add_table(context, &context->heap_blocks, HEAP_SLOTS * sizeof(struct heap_block),

@@ -2,6 +2,7 @@
 #include "preload/breaks/breaks.h"
 #include "preload/graph.h"
 #include "preload/process.h"
+#include "preload/tool/tools.h"
 
 /* So that a replay need not change every node, kernels add their place in the graph to a number that they
  * read from a slot in device memory. That is written in stream order, and each stream has its own. */
@@ -67,6 +68,9 @@ static void refresh(struct graph *graph, struct graph_node *node, struct numberi
         node->is_stale |= launch_refresh(launch);
         node->is_stale |= launch_set_number(launch, tag_for(graph, launch->instance, numbering, place));
     }
+    node->is_stale |=
+        tools_before_launch(launch, node->wants_clone,
+                            tools_node_shape(numbering->first + place, &node->shape, numbering->stream));
     node->is_stale |= node->wants_clone != node->has_clone;
 }
 

@@ -7,6 +7,7 @@
 #include "preload/memory/memory.h"
 #include "preload/process.h"
 #include "preload/record/graph_steps.h"
+#include "preload/tool/tools.h"
 #include "preload/trace/tracing.h"
 
 CUresult node_added(CUresult result, const CUgraphNode *node, const CUgraphNodeParams *made)
@@ -168,6 +169,14 @@ static void note_passage(struct passage *passage, const struct graph *graph,
     }
 }
 
+static void tell_tools(const struct graph *graph, uint64_t number, CUstream stream)
+{
+    EACH_NODE (node, graph)
+        if (graph_node_launches(node))
+            tools_after_launch(&node->launch, node->has_clone && node->launch.clone,
+                               tools_node_shape(number++, &node->shape, stream));
+}
+
 static CUresult replay(const struct call *call, struct graph *graph, CUstream stream,
                        struct launch_record *records)
 {
@@ -199,6 +208,7 @@ static CUresult replay(const struct call *call, struct graph *graph, CUstream st
         note_passage(&passage, graph, records);
         graph_note_frees(graph);
         flights_add(records, counted, call_stream(call, stream));
+        tell_tools(graph, first, call_stream(call, stream));
     }
     inspection_finish(&inspection, result == CUDA_SUCCESS);
     passage_finish(&passage);

@@ -8,6 +8,7 @@
 #include "preload/memory/memory.h"
 #include "preload/process.h"
 #include "preload/record/recorder.h"
+#include "preload/tool/tools.h"
 #include "preload/trace/tracing.h"
 
 bool is_capturing(const struct call *call, CUstream stream)
@@ -66,6 +67,7 @@ CUresult hook_launch(const struct call *call, enum launch_form form, const CUlau
     struct launch_record record = launch_count(&launch, number);
     if (record.gap)
         guard_zones_prepare(&request, &record);
+    tools_before_launch(&launch, launch.clone, tools_launch_shape(number, config, request.stream));
     struct passage passage = passage_start(request.stream);
     if (launch.clone) {
         launch_set_number(&launch, number);
@@ -82,8 +84,10 @@ CUresult hook_launch(const struct call *call, enum launch_form form, const CUlau
         faults_describe_launch(record.kernel, config);
     }
     tracing_end_launch(&tracing, result, &launch, &record, config);
-    if (result == CUDA_SUCCESS)
+    if (result == CUDA_SUCCESS) {
         passage_add(&passage, &launch, &record, launch.clone);
+        tools_after_launch(&launch, launch.clone, tools_launch_shape(number, config, request.stream));
+    }
     launch_release(&launch);
     if (result == CUDA_SUCCESS)
         flights_add(&record, 1, request.stream);

@@ -6,6 +6,7 @@
 #include "preload/memory/memory.h"
 #include "preload/process.h"
 #include "preload/stack_limit.h"
+#include "preload/tool/tools.h"
 #include "preload/watch.h"
 
 enum { EXACT_LAUNCHES = 4, MAX_EXTRA_ITEMS = 16, MOST_PADDING = 16 };
@@ -161,7 +162,7 @@ void launch_give_up(struct checked_launch *launch, const char *why)
 
 const char *launch_hindrance(const struct checked_launch *launch, uint64_t number)
 {
-    if (!process.options.checks && !launch->kernel->plan->has_probes)
+    if (!process.options.checks && !launch->kernel->plan->has_probes && !tools_loaded())
         return NO_CHECK_REASON;
     if (breaks_lack_table(launch))
         return "there is no memory for the table of breakpoints and watchpoints";

@@ -6,6 +6,7 @@ subdir('memory')
 subdir('breaks')
 subdir('record')
 subdir('sessions')
+subdir('tool')
 subdir('trace')
 
 # -Bsymbolic: the hooks that we hand out are our own, whoever else exports these names.
@@ -17,6 +18,8 @@ preload = shared_library('gpudbg',
   memory_sources,
   record_sources,
   sessions_sources,
+  tool_api_sources,
+  tool_sources,
   trace_sources,
   'completion.c',
   'compile.c',

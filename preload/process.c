@@ -8,6 +8,7 @@
 #include "preload/memory/memory.h"
 #include "preload/prints.h"
 #include "preload/record/recorder.h"
+#include "preload/tool/tools.h"
 #include "preload/trace/journal.h"
 #include "preload/watch.h"
 
@@ -67,6 +68,8 @@ static void start(void)
     is_checking = process.session && pthread_atfork(NULL, NULL, reset_in_child) == 0;
     if (!is_checking)
         process_say(LEVEL_ERROR, "out of memory; nothing is checked");
+    else
+        tools_start();
 }
 
 bool process_has_session(void)
@@ -79,6 +82,20 @@ bool process_is_checking(void)
 {
     pthread_once(&resolved, driver_resolve);
     return process_has_session();
+}
+
+bool process_start_thread(void *(*run)(void *))
+{
+    /* The program's signals are for the program's threads. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    bool is_started = pthread_create(&thread, NULL, run, NULL) == 0;
+    if (is_started)
+        pthread_detach(thread);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return is_started;
 }
 
 void process_note_use(void)
@@ -127,6 +144,7 @@ static void at_exit(int status, void *unused)
         return;
     /* So that the summary comes after the program's own output. */
     fflush(stdout);
+    tools_stop();
     /* glibc lets a handler call exit(): the remaining handlers run, and the later status stands. */
     if (end_session() && (status & 0xff) == 0 && process.options.exit_code)
         exit(process.options.exit_code);

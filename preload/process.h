@@ -40,6 +40,7 @@ static inline void process_unlock(pthread_mutex_t **lock)
 bool process_is_checking(void);
 /* The same for a caller that makes no driver call, and so may come before the driver is loaded. */
 bool process_has_session(void);
+bool process_start_thread(void *(*run)(void *));
 /* A driver call has succeeded, so this process gets a summary. */
 void process_note_use(void);
 /* One line to stderr, if the level is shown. */

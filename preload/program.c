@@ -9,6 +9,7 @@
 #include "preload/links.h"
 #include "preload/process.h"
 #include "preload/record/kept_module.h"
+#include "preload/tool/tools.h"
 #include "preload/trace/journal.h"
 
 #include <dlfcn.h>
@@ -17,7 +18,7 @@
 /* The inspector and the recorder learn from the rewrite, though it is not run. */
 bool program_rewrites_all(void)
 {
-    return process.options.checks || process.options.inspect || journal_is_on();
+    return process.options.checks || process.options.inspect || journal_is_on() || tools_loaded();
 }
 
 static bool is_in_closed_library(const void *address)
@@ -78,7 +79,10 @@ struct kernel_request program_request(const struct ptx_function *kernel, void *h
 static bool rewrite(struct program *program, const struct kernel_request *kernels, size_t count,
                     bool keeps_original, const struct probe_set *probes, struct plan *plan, struct diag *diag)
 {
-    const struct source_request request = {&process.options, kernels, count, keeps_original, probes};
+    const struct source_request request = {&process.options, kernels, count,
+                                           keeps_original,   probes,  tools_loaded()};
+    if (request.toolbox)
+        return source_rewrite(&program->source, &request, plan, diag);
     const char *name = kernels->kernel->symbol->name, *others = count > 1 ? " and others" : "";
     struct digest key = source_key(&program->source, &request);
     AUTO_TEXT struct text bytes = {0};
@@ -115,14 +119,22 @@ bool program_load_module(const struct program *program, const char *ptx, CUmodul
         diag);
 }
 
+/* A tool may read any constant variable, whether or not the kernel does. */
+static bool may_use_state(const struct program *program, const struct ptx_function *kernel)
+{
+    VEC_EACH (variable, program->source.module->variables)
+        if (tools_loaded() && (*variable)->variable->space == PTX_CONST)
+            return true;
+    bool uses_state = false;
+    return survey_uses_module_state(kernel, &uses_state, NULL) && uses_state;
+}
+
 static bool request_if_stateful(struct program *program, const struct ptx_function *function,
                                 struct kernel_request *request)
 {
     const char *name = function->symbol->name;
-    bool uses_state = false;
     if (!function->is_kernel || !source_find_kernel(&program->source, name, NULL) ||
-        !survey_uses_module_state(function, &uses_state, NULL) || !uses_state ||
-        !kernel_list_selects(process.options.kernels, name))
+        !may_use_state(program, function) || !kernel_list_selects(process.options.kernels, name))
         return false;
     void *handle;
     if (program->is_library ? driver.cuLibraryGetKernel((CUkernel *)&handle, program->handle, name)
@@ -207,6 +219,7 @@ struct program *program_open(const struct call *call, const struct load *load)
         if (program->is_library)
             source_forget_module(&program->source);
     }
+    tools_note_module(program);
     return program;
 }
 

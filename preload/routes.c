@@ -7,6 +7,7 @@
 #include "preload/memory/flights.h"
 #include "preload/memory/memory.h"
 #include "preload/process.h"
+#include "preload/tool/tools.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -131,7 +132,12 @@ static bool call_begin(struct call *call)
     call->saved_errno = errno;
     is_in_hook = true;
     call->real = target_of(call->route);
-    return call->real && (is_look_up(call->route) || process_is_checking());
+    if (!call->real || is_look_up(call->route))
+        return call->real;
+    if (!process_is_checking())
+        return false;
+    tools_note_call(call, false, CUDA_SUCCESS);
+    return true;
 }
 
 static CUresult call_end(const struct call *call, bool is_hooked, bool was_in_hook, CUresult result)
@@ -141,6 +147,7 @@ static CUresult call_end(const struct call *call, bool is_hooked, bool was_in_ho
             process_note_use();
         else
             faults_note(result, call->route->base_name);
+        tools_note_call(call, true, result);
     }
     if (!was_in_hook)
         errno = call->saved_errno;

@@ -10,7 +10,6 @@
 #include "preload/trace/journal.h"
 #include "preload/writers.h"
 
-#include <signal.h>
 #include <time.h>
 #include <utlist.h>
 
@@ -323,15 +322,7 @@ void watch_start(void)
     /* Registered after the driver's and the runtime's handlers, it runs while they still work. */
     if (atexit(look_before_exit) != 0)
         process_say(LEVEL_WARN, "out of memory; counts will be as of the last synchronisation");
-    /* The program's signals are for the program's threads. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, keep_watch, NULL) == 0)
-        pthread_detach(thread);
-    else
+    if (!process_start_thread(keep_watch))
         process_say(LEVEL_WARN,
                     "cannot start a thread; findings will reach the log only when the program synchronises");
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }

@@ -1,5 +1,7 @@
 #include "core/base/text.h"
 
+#include "core/base/arena.h"
+
 #include <errno.h>
 #include <stdio.h>
 
@@ -96,4 +98,26 @@ char *text_new(const char *format, ...)
     text_vformat(&text, format, arguments);
     va_end(arguments);
     return text_take(&text);
+}
+
+struct move {
+    const struct text *text;
+    struct arena *arena;
+    char *copy;
+};
+
+static void copy_to_arena(void *context)
+{
+    struct move *move = context;
+    move->copy = arena_string(move->arena, text_string(move->text), move->text->length);
+}
+
+char *text_move_to(struct text *text, struct arena *arena)
+{
+    struct move move = {text, arena, NULL};
+    bool is_copied = !text->failed && arena_run(arena, copy_to_arena, &move, NULL);
+    text_release(text);
+    if (!is_copied)
+        arena_fail(arena, 0, 0, "out of memory");
+    return move.copy;
 }

@@ -26,4 +26,7 @@ bool text_add_file(struct text *text, const char *path);
 const char *text_string(const struct text *text);
 /* Hands the string to the caller, who frees it, and empties `text`. NULL if an allocation failed. */
 char *text_take(struct text *text);
+/* The same into a running arena, which fails if an allocation has. */
+struct arena;
+char *text_move_to(struct text *text, struct arena *arena);
 void text_release(struct text *text);

@@ -38,16 +38,14 @@ static void note_type(const struct pass *pass, struct buffer_argument *buffer, c
         buffer->element = (struct element_evidence){.is_mixed = true};
 }
 
-/* An instruction has its destination first, whether that is an address or a register. */
 static void note_address(struct roots *roots, const struct ptx_stmt *instr, uint32_t index,
                          enum ptx_space space)
 {
-    enum ptx_opcode opcode = ptx_opcode(instr);
     const struct ptx_operand *address = &instr->operands[index];
     /* An address with items is that of a tensor map, and not of the data. */
     const struct root *root = address->count ? roots_unknown(roots) : roots_of(roots, address);
-    bool is_atomic = opcode == PTX_OP_ATOM || opcode == PTX_OP_RED;
-    bool writes = is_atomic || index == 0, reads = is_atomic || index > 0;
+    bool writes = ptx_address_use(instr, index) & PTX_WRITTEN,
+         reads = ptx_address_use(instr, index) & PTX_READ;
     if ((space != PTX_GLOBAL && space != PTX_GENERIC) || root_is_outside_global(root))
         return;
     struct pass *pass = roots->pass;

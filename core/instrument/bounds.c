@@ -34,14 +34,9 @@ struct form span_form(const struct span *span)
 /* An address within a state space may be negative until its offset is added. */
 static void make_generic(struct pass *pass, struct span *span)
 {
-    struct ptx_builder *builder = &pass->builder;
-    enum ptx_space space = span->accesses.items->space;
     int32_t offset = span->accesses.items->shape.offset;
-    struct ptx_operand address = pass_emit_sum(pass, span->address, offset);
-    if (ptx_type_info(address.symbol->type)->bits == 32)
-        address = PTX_VALUE(builder, PTX_B64, "cvt.u64.u32", address);
     span->address =
-        PTX_VALUE(builder, PTX_B64, arena_format(pass->arena, "cvta.%s.u64", ptx_space_name(space)), address);
+        pass_emit_generic(pass, pass_emit_sum(pass, span->address, offset), span->accesses.items->space);
     VEC_EACH (access, span->accesses)
         access->shape.offset -= offset;
 }

@@ -68,6 +68,8 @@ static bool hides_branch(const struct ptx_stmt *stmt)
     if (opcode == PTX_OP_DIV || opcode == PTX_OP_SQRT || opcode == PTX_OP_RCP)
         return ptx_type_info(stmt->mnemonic->types[0])->class == PTX_CLASS_FLOAT &&
                !ptx_has(stmt, "approx") && !ptx_has(stmt, "full");
+    if (opcode == PTX_OP_CALL)
+        return true;
     return stmt->kind == PTX_STMT_INSTR && stmt->guard && stmt->mnemonic->traits & PTX_MEMORY;
 }
 

@@ -2,6 +2,7 @@
 #include "core/instrument/kernel.h"
 #include "core/instrument/strip.h"
 #include "core/ptx/print.h"
+#include "core/tool/tool.h"
 
 /* Made from core/device/helpers.cu by the build. */
 extern const unsigned char device_helpers_ptx[];
@@ -101,6 +102,9 @@ static void assemble(void *context)
     } else {
         print_needed_items(assembly);
     }
+    for (uint32_t i = 0; i < MAX_TOOLS; i++)
+        if (rewrite->called_tools >> i & 1)
+            tool_print_code(request->toolbox->tools[i], rewrite->arena, &assembly->out);
     for (int i = 0; i < HELPER_COUNT; i++)
         if (rewrite->helpers[i])
             ptx_print_function(&assembly->out, rewrite->helpers[i]);

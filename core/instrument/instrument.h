@@ -24,6 +24,7 @@ struct instrument_request {
     /* The result is the original text with the clones after it. Otherwise it holds only what the clones
      * need, which will not do for a kernel that `uses_module_state`. */
     bool keeps_original;
+    const struct toolbox *toolbox;  /* NULL for none */
     const struct probe_set *probes; /* NULL for none */
 };
 

@@ -8,6 +8,7 @@
 #include "core/instrument/fusion.h"
 #include "core/instrument/prints.h"
 #include "core/instrument/probes.h"
+#include "core/instrument/tool_calls.h"
 #include "core/ptx/clone.h"
 #include "core/ptx/print.h"
 #include "core/ptx/votes.h"
@@ -46,7 +47,7 @@ static bool uses_private_memory(const struct pass *kernel)
     VEC_EACH (variable, kernel->original->variables)
         if ((*variable)->variable->space == PTX_LOCAL || (*variable)->variable->space == PTX_PARAM)
             return true;
-    return kernel->kernel->calls_functions;
+    return kernel->kernel->calls_functions || kernel->kernel->view;
 }
 
 static void add_own_parameter(struct pass *pass)
@@ -96,11 +97,14 @@ static void run_passes(struct pass *pass)
     const struct image_part *part = pass->kernel->rewrite->request->part;
     if (part && part->options.no_fma)
         fusion_forbid(pass);
-    if (pass->variant == VARIANT_EXACT)
-        float_expose_atomic_sums(pass);
     prints_find_marks(pass);
     pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
     struct fusion fusion = fusion_find(pass);
+    if (tool_calls_for(pass))
+        tool_calls_add(pass, tool_calls_for(pass));
+    if (pass->variant == VARIANT_EXACT)
+        float_expose_atomic_sums(pass);
+    pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
     if (prints_expand(pass))
         pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
     arguments_note_uses(pass);
@@ -129,7 +133,8 @@ static void clone_function(struct cloning *cloning, enum variant variant, const 
         .arena = cloning->arena,
         .builder = {.arena = cloning->arena, .prefix = cloning->kernel.rewrite->prefix},
     };
-    ptx_clone_function(&pass->builder, original, pass_clone_name(pass, original));
+    (tool_calls_for(pass) ? ptx_copy_function : ptx_clone_function)(&pass->builder, original,
+                                                                    pass_clone_name(pass, original));
     pass_restore_inline_chains(pass);
     frame_body(pass);
     add_own_parameter(pass);
@@ -164,10 +169,15 @@ static void limit_registers(struct pass *pass, const struct cloning *cloning)
              (struct ptx_attribute){.name = "maxnreg", .values = {limit}, .count = 1});
 }
 
-static uint32_t launch_size(const struct kernel_plan *plan)
+static uint32_t tool_bytes(const struct rewrite *rewrite)
 {
-    return sizeof(struct device_launch) + plan->pointers.count * sizeof(struct device_bounds) +
-           (plan->has_probes ? sizeof(struct probe_launch) : 0);
+    return rewrite->request->toolbox ? rewrite->request->toolbox->count * TOOL_WORDS * sizeof(uint64_t) : 0;
+}
+
+static uint32_t launch_size(const struct kernel_rewrite *kernel)
+{
+    return kernel->plan->tool_words_at + tool_bytes(kernel->rewrite) +
+           (kernel->plan->has_probes ? sizeof(struct probe_launch) : 0);
 }
 
 /* Gives whether the helper needs to be told of variables. */
@@ -187,7 +197,7 @@ static bool choose_region_helper(struct pass *pass)
 static void finish_variant(const struct cloning *cloning, const struct clones *clones)
 {
     struct pass *kernel = clones->passes.items[0];
-    kernel->launch->variable->size = launch_size(cloning->kernel.plan);
+    kernel->launch->variable->size = launch_size(&cloning->kernel);
     kernel->frame->variable->size =
         sizeof(struct device_frame) + cloning->kernel.most_spans * sizeof(struct device_span);
     if (cloning->kernel.plan->has_probes) {
@@ -196,6 +206,7 @@ static void finish_variant(const struct cloning *cloning, const struct clones *c
     }
     limit_registers(kernel, cloning);
     pass_start_private_origins(kernel);
+    tool_calls_add_words(kernel, cloning->kernel.plan->tool_words_at);
     prints_start_thread(kernel);
     bool needs_scopes = choose_region_helper(kernel);
     VEC_EACH (pass, clones->passes) {
@@ -259,6 +270,8 @@ static void add_variants(struct cloning *cloning)
     }
     /* Only now are the sizes of the state and the launch parameter, which the variants share, known. */
     print_state(cloning);
+    cloning->kernel.plan->tool_words_at =
+        sizeof(struct device_launch) + cloning->kernel.plan->pointers.count * sizeof(struct device_bounds);
     for (int variant = 0; variant < VARIANT_COUNT; variant++)
         if (cloning->clones[variant].stem)
             finish_variant(cloning, &cloning->clones[variant]);
@@ -308,7 +321,7 @@ void kernel_add_clones(struct rewrite *rewrite, const struct kernel_request *req
     const struct ptx_function *kernel = request->kernel;
     uint32_t used = ptx_parameter_offset(kernel, kernel->parameters.count);
     uint64_t launch_at = align_up(used, PTX_BYTES_ALIGNMENT),
-             needed = launch_at + sizeof(struct device_launch) +
+             needed = launch_at + sizeof(struct device_launch) + tool_bytes(rewrite) +
                       (rewrite->request->probes ? sizeof(struct probe_launch) : 0);
     uint64_t room = used > PARAMETER_BYTES || rewrite->request->module->version >= 81 ? LARGE_PARAMETER_BYTES
                                                                                       : PARAMETER_BYTES;
@@ -328,6 +341,11 @@ void kernel_add_clones(struct rewrite *rewrite, const struct kernel_request *req
         .arena = rewrite->scratch,
         .out = out,
     };
+    const struct toolbox *toolbox = rewrite->request->toolbox;
+    if (toolbox && (cloning.kernel.view = toolbox->edit_kernel(&cloning.kernel))->mistake.message[0]) {
+        plan->refusal = arena_format(arena, "%s", cloning.kernel.view->mistake.message);
+        return;
+    }
     start_kernel(&cloning.kernel, cloning.arena);
     add_variants(&cloning);
     plan->gap = describe_gaps(&cloning.kernel, arena);
@@ -336,5 +354,5 @@ void kernel_add_clones(struct rewrite *rewrite, const struct kernel_request *req
         VEC_PUSH(arena, plan->parameters,
                  (struct kernel_parameter){ptx_parameter_offset(kernel, i),
                                            kernel->parameters.items[i]->variable->size});
-    VEC_PUSH(arena, plan->parameters, (struct kernel_parameter){launch_at, launch_size(plan)});
+    VEC_PUSH(arena, plan->parameters, (struct kernel_parameter){launch_at, launch_size(&cloning.kernel)});
 }

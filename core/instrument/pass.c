@@ -259,6 +259,16 @@ struct ptx_operand pass_emit_reach(struct ptx_builder *builder, struct ptx_opera
     return PTX_VALUE(builder, PTX_S32, "add.s32", address, length);
 }
 
+struct ptx_operand pass_emit_generic(struct pass *pass, struct ptx_operand address, enum ptx_space space)
+{
+    if (ptx_type_info(address.symbol->type)->bits == 32)
+        address = PTX_VALUE(&pass->builder, PTX_B64, "cvt.u64.u32", address);
+    if (space == PTX_GENERIC)
+        return address;
+    return PTX_VALUE(&pass->builder, PTX_B64, arena_format(pass->arena, "cvta.%s.u64", ptx_space_name(space)),
+                     address);
+}
+
 struct ptx_operand pass_emit_both(struct pass *pass, struct ptx_operand a, struct ptx_operand b)
 {
     struct ptx_operand flag = PTX_VALUE(&pass->builder, PTX_B32, "selp.b32", ptx_int(!a.negated),

@@ -31,9 +31,16 @@ struct rewrite {
     const char *prefix;
     struct ptx_module *helper_module;
     const struct ptx_function *helpers[HELPER_COUNT]; /* those in use */
+    uint32_t called_tools;                            /* a bit for each */
     struct map strings;                               /* those kept in the plan */
     source_variables variables;                       /* read for the first breakpoint */
     bool has_read_variables;
+};
+
+/* What a tool passes that only the kernel can read: a word of its parameters, or of the tools' own. */
+struct kernel_word {
+    bool is_parameter;
+    uint32_t place;
 };
 
 /* One kernel's, over all its variants and callees. */
@@ -44,6 +51,8 @@ struct kernel_rewrite {
     struct ptx_symbol *state; /* the variable with its struct device_kernel */
     uint32_t pointer_room;    /* how many bounds fit among its parameters */
     VEC(const char *) gaps;
+    struct kernel_view *view; /* NULL without tools */
+    VEC(struct kernel_word) words;
     bool calls_functions;
     uint32_t most_spans;  /* in one region; the frame has room for them */
     uint32_t cache_slots; /* given to roots */
@@ -124,6 +133,8 @@ struct ptx_operand pass_emit_reach(struct ptx_builder *builder, struct ptx_opera
 struct ptx_operand pass_emit_both(struct pass *pass, struct ptx_operand a, struct ptx_operand b);
 /* The literal that a register always holds, or else the operand itself. */
 struct ptx_operand pass_constant_in(const struct pass *pass, struct ptx_operand operand);
+/* An address register within `space` as a generic address. */
+struct ptx_operand pass_emit_generic(struct pass *pass, struct ptx_operand address, enum ptx_space space);
 /* Makes the predicate true in the whole warp if it is in any lane. */
 struct ptx_stmt *pass_emit_any_lane(struct pass *pass, struct ptx_operand predicate);
 /* Whether a call is being prepared after `stmt`. PTX allows no branch from its first argument on. */

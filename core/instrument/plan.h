@@ -121,6 +121,7 @@ struct kernel_plan {
     uint32_t probes_at; /* where its probe_launch is, in the last parameter */
     VEC(struct probe_lapse) lapses;
     enum stack_need stack;
+    uint32_t tool_words_at;                  /* within the last parameter */
     VEC(struct kernel_parameter) parameters; /* the original's, then the struct device_launch */
     VEC(struct pointer_argument) pointers;
     VEC(struct buffer_argument) buffers;

@@ -67,8 +67,7 @@ bool survey_is_global(const struct ptx_symbol *symbol)
            (symbol->variable->space == PTX_GLOBAL || symbol->variable->space == PTX_CONST);
 }
 
-/* Data that the compiler made and nothing writes, of which a second copy does no harm. */
-static bool is_literal(const struct ptx_symbol *symbol)
+bool survey_is_literal(const struct ptx_symbol *symbol)
 {
     static const char *const prefixes[] = {"$str",           "_$_str",      "__unnamed_",
                                            "__const_$",      "__cudart_",   "printfFormat_",
@@ -124,7 +123,7 @@ static void reach_symbol(struct ptx_symbol **found, unsigned use, void *context)
         VEC_EACH (relocation, symbol->variable->relocations)
             if (relocation->symbol->kind == PTX_SYM_VARIABLE)
                 reach_symbol(&relocation->symbol, use, context);
-        survey->uses_module_state |= symbol->variable->space != PTX_SHARED && !is_literal(symbol);
+        survey->uses_module_state |= symbol->variable->space != PTX_SHARED && !survey_is_literal(symbol);
     }
 }
 

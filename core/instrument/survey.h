@@ -34,6 +34,8 @@ struct ptx_operand survey_arguments(const struct ptx_stmt *call);
 bool survey_call_fits(const struct ptx_stmt *call, const struct ptx_function *function);
 /* Whether it is the system's malloc or free. */
 bool survey_is_heap_call(const struct ptx_function *function);
+/* Data that the compiler made and nothing writes, of which a second copy does no harm. */
+bool survey_is_literal(const struct ptx_symbol *symbol);
 /* Whether it is in global or constant memory. */
 bool survey_is_global(const struct ptx_symbol *symbol);
 /* Just `uses_module_state`, with no arena. False when memory runs out. */

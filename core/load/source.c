@@ -186,6 +186,7 @@ bool source_rewrite(const struct source *source, const struct source_request *re
     whole.part = &source->part;
     whole.kernels = request->kernels;
     whole.probes = request->probes;
+    whole.toolbox = request->toolbox;
     struct diag cause;
     if (!instrument_module(&whole, plan, &cause))
         return diag_fail(diag, "gpudbg could not rewrite it: %s", cause.message);

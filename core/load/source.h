@@ -41,6 +41,7 @@ struct source_request {
     size_t kernel_count;
     bool keeps_original;            /* see struct instrument_request */
     const struct probe_set *probes; /* NULL for none */
+    const struct toolbox *toolbox;  /* likewise; no key stands for what tools do */
 };
 
 /* Release the plan either way. */

@@ -191,16 +191,49 @@ struct ptx_operand ptx_emit_argument(struct ptx_builder *builder, enum ptx_type 
     return ptx_sym(parameter);
 }
 
-void ptx_emit_call(struct ptx_builder *builder, const struct ptx_function *callee,
-                   const struct ptx_operand *arguments, uint32_t count)
+/* A function may take its arguments, and give its result, in registers. */
+static struct ptx_operand emit_passed(struct ptx_builder *builder, const struct ptx_symbol *parameter,
+                                      struct ptx_operand value)
+{
+    if (parameter->kind != PTX_SYM_REGISTER)
+        return ptx_emit_argument(builder, parameter->type, value);
+    struct ptx_symbol *own = ptx_new_like(builder, parameter);
+    ptx_emit_move(builder, own, value);
+    return ptx_sym(own);
+}
+
+static struct ptx_operand emit_call_for_result(struct ptx_builder *builder, const struct ptx_function *callee,
+                                               struct ptx_operand passed)
+{
+    const struct ptx_symbol *model = callee->results.items[0];
+    bool is_register = model->kind == PTX_SYM_REGISTER;
+    enum ptx_type type = (is_register ? ptx_type_info(model->type)->bits : model->variable->size * 8) == 64
+                             ? PTX_B64
+                             : PTX_B32;
+    struct ptx_symbol *result =
+        is_register ? ptx_new_register(builder, type) : ptx_new_variable(builder, PTX_PARAM, type);
+    struct ptx_operand results = ptx_vector(builder, PTX_OPERANDS(ptx_sym(result)));
+    results.kind = PTX_OPERAND_LIST;
+    if (!is_register)
+        ptx_emit_declaration(builder, result);
+    PTX_EMIT(builder, "call", results, ptx_sym(callee->symbol), passed);
+    return is_register ? ptx_sym(result)
+                       : PTX_VALUE(builder, type, ptx_typed(builder, "ld.param", type), ptx_mem(result, 0));
+}
+
+struct ptx_operand ptx_emit_call(struct ptx_builder *builder, const struct ptx_function *callee,
+                                 const struct ptx_operand *arguments, uint32_t count)
 {
     if (count != callee->parameters.count)
         arena_fail(builder->arena, 0, 0, "wrong number of arguments for %s", callee->symbol->name);
     struct ptx_operand passed = ptx_vector(builder, arguments, count);
     passed.kind = PTX_OPERAND_LIST;
     for (uint32_t i = 0; i < count; i++)
-        passed.items[i] = ptx_emit_argument(builder, callee->parameters.items[i]->type, arguments[i]);
+        passed.items[i] = emit_passed(builder, callee->parameters.items[i], arguments[i]);
+    if (callee->results.count)
+        return emit_call_for_result(builder, callee, passed);
     PTX_EMIT(builder, "call", ptx_sym(callee->symbol), passed);
+    return (struct ptx_operand){0};
 }
 
 static void mark_register(struct ptx_symbol **symbol, unsigned use, void *marks)

@@ -68,9 +68,10 @@ struct ptx_stmt *ptx_emit_copy(struct ptx_builder *builder, const struct ptx_stm
 /* Declares and stores a parameter for a call. */
 struct ptx_operand ptx_emit_argument(struct ptx_builder *builder, enum ptx_type type,
                                      struct ptx_operand value);
-/* Calls a function whose parameters are scalars, and that has no result. */
-void ptx_emit_call(struct ptx_builder *builder, const struct ptx_function *callee,
-                   const struct ptx_operand *arguments, uint32_t count);
+/* Calls a function whose parameters are scalars, and gives its result; that has no symbol if there is none.
+ */
+struct ptx_operand ptx_emit_call(struct ptx_builder *builder, const struct ptx_function *callee,
+                                 const struct ptx_operand *arguments, uint32_t count);
 
 /* `guard` may be NULL. */
 static inline void ptx_guard(struct ptx_stmt *instr, struct ptx_symbol *guard, bool negated)

@@ -144,7 +144,7 @@ static void split_reused_registers(struct ptx_builder *builder)
     }
 }
 
-void ptx_clone_function(struct ptx_builder *builder, const struct ptx_function *original, const char *name)
+void ptx_copy_function(struct ptx_builder *builder, const struct ptx_function *original, const char *name)
 {
     struct cloning cloning = {.builder = builder};
     struct ptx_function *clone = builder->function = ARENA_NEW(builder->arena, struct ptx_function);
@@ -166,5 +166,10 @@ void ptx_clone_function(struct ptx_builder *builder, const struct ptx_function *
     PTX_EACH_STMT (stmt, original->body)
         copy_stmt(&cloning, stmt);
     settle_labels(&cloning);
+}
+
+void ptx_clone_function(struct ptx_builder *builder, const struct ptx_function *original, const char *name)
+{
+    ptx_copy_function(builder, original, name);
     split_reused_registers(builder);
 }

@@ -9,3 +9,5 @@
  * unused labels and no register declarations. A value that lives within one block has a register to itself,
  * so hand-written code looks more like a compiler's. */
 void ptx_clone_function(struct ptx_builder *builder, const struct ptx_function *original, const char *name);
+/* The same, but each register is used just as the original's of the same index is. */
+void ptx_copy_function(struct ptx_builder *builder, const struct ptx_function *original, const char *name);

@@ -66,6 +66,15 @@ uint64_t ptx_literal_bits(const struct ptx_operand *literal, enum ptx_type type)
     return out.bits;
 }
 
+/* An instruction has its destination first, whether that is an address or a register. */
+unsigned ptx_address_use(const struct ptx_stmt *instr, uint32_t index)
+{
+    enum ptx_opcode opcode = ptx_opcode(instr);
+    bool updates =
+        opcode == PTX_OP_ATOM || opcode == PTX_OP_RED || opcode == PTX_OP_SURED || opcode == PTX_OP_MBARRIER;
+    return updates ? PTX_READ | PTX_WRITTEN : index ? PTX_READ : PTX_WRITTEN;
+}
+
 static void visit_operand(struct ptx_operand *operand, unsigned use, ptx_visitor *visit, void *context)
 {
     /* Writing one element of a vector register keeps the others. */

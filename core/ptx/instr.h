@@ -39,6 +39,9 @@ struct ptx_operand *ptx_callee_of(const struct ptx_stmt *stmt);
 uint64_t ptx_literal_bits(const struct ptx_operand *literal, enum ptx_type type);
 
 enum ptx_use { PTX_READ = 1, PTX_WRITTEN = 2 };
+/* What the instruction does to the memory at one of its address operands. */
+unsigned ptx_address_use(const struct ptx_stmt *instr, uint32_t index);
+
 typedef void ptx_visitor(struct ptx_symbol **symbol, unsigned use, void *context);
 
 /* Shows `visit` the guard and every symbol among the operands. An unknown instruction is taken to read and

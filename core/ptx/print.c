@@ -6,15 +6,13 @@
 
 static const char *const linkages[] = {"", ".visible ", ".extern ", ".weak ", ".common "};
 
-static void print_operand(struct text *out, const struct ptx_operand *operand);
-
 static void print_items(struct text *out, const char *opener, const struct ptx_operand *items, uint32_t count,
                         const char *separator, const char *closer)
 {
     text_add(out, opener);
     for (uint32_t i = 0; i < count; i++) {
         text_add(out, i ? separator : "");
-        print_operand(out, &items[i]);
+        ptx_print_operand(out, &items[i]);
     }
     text_add(out, closer);
 }
@@ -42,7 +40,7 @@ static void print_address(struct text *out, const struct ptx_operand *operand)
     text_add(out, operand->selector ? operand->selector : "");
 }
 
-static void print_operand(struct text *out, const struct ptx_operand *operand)
+void ptx_print_operand(struct text *out, const struct ptx_operand *operand)
 {
     switch ((enum ptx_operand_kind)operand->kind) {
     case PTX_OPERAND_SYMBOL:

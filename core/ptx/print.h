@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/ptx/ir.h"
 
+void ptx_print_operand(struct text *out, const struct ptx_operand *operand);
 /* An instruction on one line, with its guard and without its semicolon. */
 void ptx_print_instr(struct text *out, const struct ptx_stmt *instr);
 /* Any statement, and a newline. A function's definition comes whole. */

@@ -91,6 +91,9 @@ const struct option_row option_table[] = {
     {"ON_BREAK", OPTION_CHOICE, FIELD(on_break), "auto|log|pause", "auto",
      .help = "After a hit, `log` goes on; `pause` waits for the launch, then gives a prompt, or stops the "
              "process if there is no terminal. `auto` pauses if errors do."},
+    {"TOOLS", OPTION_TEXT, FIELD(tools), "LIST", "none",
+     .help = "Instrumentation tools to load: shared libraries, with commas between them.",
+     .null_word = "none"},
     {"QUARANTINE", OPTION_SIZE, FIELD(quarantine), "SIZE", "512M",
      .help = "How much freed memory is kept from the driver, so that a use after free meets no new owner. "
              "It is given up when the program needs it."},
@@ -116,7 +119,6 @@ const struct option_row option_table[] = {
      .help = "A `ptxas` that the simulator runs on each module, refusing what it refuses.",
      .null_word = "none"},
     {.name = "SUPPRESSIONS"},
-    {.name = "TOOLS"},
     {0},
 };
 

@@ -32,6 +32,7 @@ struct options {
     char *record; /* for record_list_selects(); NULL for none */
     uint64_t record_size;
     unsigned record_wait;
+    char *tools;
     char *breakpoints, *watchpoints; /* for spec_list_next() */
     enum on_break on_break;
     uint64_t quarantine;

@@ -130,7 +130,7 @@ static const struct {
 } lacking[] = {
     {"GPUDBG_CHECKS=race,nan,sync", "does not have race, sync; checking nan\n", CHECK_NAN},
     {"GPUDBG_CHECKS=sync", "does not have sync; checking none\n", 0},
-    {"GPUDBG_TOOLS=1", "GPUDBG_TOOLS=1: this version does not have that option",
+    {"GPUDBG_SUPPRESSIONS=1", "GPUDBG_SUPPRESSIONS=1: this version does not have that option",
      CHECK_BOUNDS | CHECK_NAN | CHECK_INF},
 };
 

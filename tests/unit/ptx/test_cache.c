@@ -137,8 +137,8 @@ START_TEST(a_plan_comes_back_whole)
         struct source source = {.module = parsed(file.data)};
         struct kernel_request kernel = {.kernel = ptx_find_kernel(source.module, "k")};
         struct plan plan;
-        ck_assert(
-            source_rewrite(&source, &(struct source_request){&options, &kernel, 1, true, NULL}, &plan, NULL));
+        ck_assert(source_rewrite(&source, &(struct source_request){&options, &kernel, 1, true, NULL, NULL},
+                                 &plan, NULL));
         expect_faithful(&plan);
         plan_release(&plan);
         source_release(&source);

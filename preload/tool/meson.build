@@ -1,0 +1,1 @@
+tool_sources = files('launches.c', 'memory.c', 'tools.c')
