@@ -10,6 +10,9 @@ struct change {
 
 struct history {
     ptx_blocks writers;
+    bool is_named;
+    /* A block that overwrites it and dominates every mention, so that it is dead elsewhere; or NULL. */
+    const struct ptx_block *home;
     VEC(struct change) changes;
 };
 
@@ -23,11 +26,30 @@ struct naming {
     ptx_values wanted; /* joins whose inputs are still to be found */
 };
 
+static void note_mention(const struct naming *naming, struct history *history)
+{
+    history->is_named = true;
+    if (history->home && !ptx_dominates(history->home, naming->block, PTX_FORWARD))
+        history->home = NULL;
+}
+
+static void note_reader(struct ptx_symbol **symbol, unsigned use, void *context)
+{
+    struct naming *naming = context;
+    if ((*symbol)->kind == PTX_SYM_REGISTER && use & PTX_READ)
+        note_mention(naming, &naming->registers[(*symbol)->index]);
+}
+
 static void note_writer(struct ptx_symbol **symbol, unsigned use, void *context)
 {
     struct naming *naming = context;
-    if ((*symbol)->kind == PTX_SYM_REGISTER && use & PTX_WRITTEN)
-        VEC_PUSH(naming->arena, naming->registers[(*symbol)->index].writers, naming->block);
+    if ((*symbol)->kind != PTX_SYM_REGISTER || !(use & PTX_WRITTEN))
+        return;
+    struct history *history = &naming->registers[(*symbol)->index];
+    VEC_PUSH(naming->arena, history->writers, naming->block);
+    if (!history->is_named && !naming->instr->guard)
+        history->home = naming->block;
+    note_mention(naming, history);
 }
 
 static struct ptx_value *new_value(struct naming *naming, enum ptx_value_kind kind, struct ptx_symbol *reg,
@@ -42,10 +64,12 @@ static struct ptx_value *new_value(struct naming *naming, enum ptx_value_kind ki
 static void place_joins(struct naming *naming, struct ptx_symbol *reg, const struct ptx_symbol **placed)
 {
     ptx_blocks *work = &naming->registers[reg->index].writers;
+    const struct ptx_block *home = naming->registers[reg->index].home;
     while (work->count) {
         const struct ptx_block *writer = work->items[--work->count];
         VEC_EACH (join, writer->dominance[PTX_FORWARD].frontier) {
-            if (placed[(*join)->index] == reg)
+            if (placed[(*join)->index] == reg ||
+                (home && (*join == home || !ptx_dominates(home, *join, PTX_FORWARD))))
                 continue;
             placed[(*join)->index] = reg;
             VEC_PUSH(naming->arena, naming->data->joins[(*join)->index],
@@ -170,8 +194,11 @@ struct ptx_dataflow *ptx_find_values(struct arena *arena, const struct ptx_flow 
                             .registers = ARENA_ARRAY(arena, struct history, function->registers.count)};
     VEC_EACH (block, flow->order) {
         naming.block = *block;
-        VEC_EACH (instr, (*block)->instrs)
+        VEC_EACH (instr, (*block)->instrs) {
+            naming.instr = *instr;
+            ptx_visit_symbols(*instr, note_reader, &naming);
             ptx_visit_symbols(*instr, note_writer, &naming);
+        }
     }
     const struct ptx_symbol **placed = ARENA_ARRAY(arena, const struct ptx_symbol *, flow->count + 1);
     VEC_EACH (reg, function->registers) {
