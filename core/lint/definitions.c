@@ -89,16 +89,23 @@ static bool is_named_outside_vectors(const struct ptx_stmt *instr, const struct 
     return instr->guard == reg;
 }
 
+/* Debug code reaches its stack through generic addresses. */
+static bool stores_to_stack(const struct lint *lint, const struct ptx_stmt *store)
+{
+    enum ptx_space space = store->mnemonic->spaces[0];
+    return space == PTX_PARAM || space == PTX_LOCAL || (space == PTX_GENERIC && lint->module->is_debug);
+}
+
 /* Whether the instruction may well ignore what it reads there, or only carry it along, as it would a
  * structure's padding. Writing one element of a vector register reads the others. */
-static bool may_ignore(const struct ptx_stmt *instr, const struct ptx_value *value)
+static bool may_ignore(const struct lint *lint, const struct ptx_stmt *instr, const struct ptx_value *value)
 {
     bool is_arithmetic = ptx_opcode(instr) == PTX_OP_MMA || ptx_opcode(instr) == PTX_OP_WMMA;
     if (!is_named_outside_vectors(instr, value->reg))
         return !is_arithmetic || ptx_has(instr, "store");
     switch (ptx_opcode(instr)) {
     case PTX_OP_ST:
-        return instr->mnemonic->spaces[0] == PTX_PARAM && instr->guard != value->reg;
+        return instr->count > 1 && instr->operands[1].symbol == value->reg && stores_to_stack(lint, instr);
     case PTX_OP_SHFL:
         return instr->count > 1 && instr->operands[1].symbol == value->reg;
     case PTX_OP_UNKNOWN:
@@ -134,7 +141,7 @@ static void check_value(const struct search *search, const struct ptx_value *val
         bool is_certain = !origin->may_be_written ||
                           ((!(*reader)->guard || (*reader)->guard == value->reg) &&
                            ptx_dominates(ptx_block_of(lint->flow, *reader), origin->gap, PTX_BACKWARD));
-        if (is_certain && !may_ignore(*reader, value) && !is_passed_on(lint->data, *reader) &&
+        if (is_certain && !may_ignore(lint, *reader, value) && !is_passed_on(lint->data, *reader) &&
             (!first || (*reader)->position < first->position))
             first = *reader;
     }

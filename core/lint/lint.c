@@ -28,15 +28,11 @@ static struct image_location source_of(const struct lint *lint, const struct ptx
     return (struct image_location){0};
 }
 
-/* The diagnostic already made under this key, or else NULL, having given the key to the next one. */
-static struct lint_diagnostic *claim(struct lint *lint, const char *key)
+/* Gives the key to the next diagnostic. */
+static void remember(struct lint *lint, const char *key)
 {
-    const uint32_t *index = map_get(&lint->said, key, strlen(key));
-    if (index)
-        return &lint->report->diagnostics.items[*index];
     map_put(lint->arena, &lint->said, key, strlen(key),
             arena_copy(lint->arena, &lint->report->diagnostics.count, sizeof(uint32_t)));
-    return NULL;
 }
 
 /* The diagnostic to fill in, or NULL if as much has been said. Unrolling repeats a line of source many times.
@@ -51,11 +47,13 @@ static struct lint_diagnostic *slot_for(struct lint *lint, const struct lint_dia
                                       : NULL;
     if (wanted->severity == LINT_WARNING && origin && map_get(&lint->said, origin, strlen(origin)))
         return NULL;
-    struct lint_diagnostic *earlier = claim(lint, place);
-    if (earlier)
+    const uint32_t *index = map_get(&lint->said, place, strlen(place));
+    if (index) {
+        struct lint_diagnostic *earlier = &report->diagnostics.items[*index];
         return earlier->severity < wanted->severity ? earlier : NULL;
-    if (origin)
-        claim(lint, origin);
+    }
+    remember(lint, place);
+    if (origin) remember(lint, origin);
     VEC_PUSH(&report->arena, report->diagnostics, *wanted);
     return &report->diagnostics.items[report->diagnostics.count - 1];
 }
