@@ -53,7 +53,8 @@ static struct lint_diagnostic *slot_for(struct lint *lint, const struct lint_dia
         return earlier->severity < wanted->severity ? earlier : NULL;
     }
     remember(lint, place);
-    if (origin) remember(lint, origin);
+    if (origin)
+        remember(lint, origin);
     VEC_PUSH(&report->arena, report->diagnostics, *wanted);
     return &report->diagnostics.items[report->diagnostics.count - 1];
 }

@@ -152,7 +152,7 @@ static void check_operand(struct lint *lint, const struct ptx_stmt *instr, const
 static const char *signature_of(const struct ptx_stmt *instr)
 {
     enum ptx_opcode opcode = instr->mnemonic->opcode;
- bool takes_two_types = opcode == PTX_OP_CVT || opcode == PTX_OP_SET || opcode == PTX_OP_SLCT;
+    bool takes_two_types = opcode == PTX_OP_CVT || opcode == PTX_OP_SET || opcode == PTX_OP_SLCT;
     if (takes_two_types != (instr->mnemonic->types[1] != PTX_TYPE_NONE) || ptx_has(instr, "rs") ||
         ptx_has(instr, "pack") || ptx_has(instr, "bulk") || ptx_has(instr, "async"))
         return NULL;

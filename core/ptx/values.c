@@ -142,6 +142,13 @@ static void name_block(struct naming *naming, struct ptx_block *block)
     }
 }
 
+static void undo_block(struct naming *naming, const struct ptx_block *block, uint32_t depth)
+{
+    ptx_values *hidden = &naming->hidden;
+    while (hidden->items && hidden->count > depth)
+        record(naming, hidden->items[--hidden->count], block->dominance[PTX_FORWARD].leave);
+}
+
 static void walk_dominators(struct naming *naming)
 {
     const struct ptx_flow *flow = naming->data->flow;
@@ -157,8 +164,7 @@ static void walk_dominators(struct naming *naming)
             block = place->children.items[visited[block->index]++];
             continue;
         }
-        while (naming->hidden.count > depth[block->index])
-            record(naming, naming->hidden.items[--naming->hidden.count], place->leave);
+        undo_block(naming, block, depth[block->index]);
         block = place->parent;
     }
 }

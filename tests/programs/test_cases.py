@@ -24,3 +24,10 @@ def test_bug_is_found_at_its_line(gpudbg, case):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)
 def test_correct_build_is_clean(gpudbg, case):
     gpudbg.expect_clean(gpudbg.nvcc(case, "-DFIXED"), checks=checks_of(case))
+
+
+@pytest.mark.no_device
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)
+def test_correct_build_has_no_lint_error(gpudbg, case):
+    done = gpudbg.cli("ptx", "lint", gpudbg.nvcc(case, "-DFIXED"))
+    assert done.returncode == 0, done.stdout + done.stderr

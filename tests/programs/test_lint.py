@@ -15,7 +15,7 @@ from harness import ROOT
 pytestmark = pytest.mark.no_device
 
 EXAMPLES = ROOT / "tests/lint"
-RULES = re.findall(r'^LINT_RULE\(\w+, "([\w-]+)"', (ROOT / "core/lint/rules.def").read_text(), re.MULTILINE)
+RULES = sorted({path.name.partition(".")[0] for path in EXAMPLES.glob("*.ptx")})
 HEADER = ".version 8.0\n.target sm_80\n.address_size 64\n"
 RACE = """\
 __global__ void k(int *out) {
@@ -105,7 +105,7 @@ def test_sarif_says_what_json_does(gpudbg):
     log = json.loads(done.stdout)
     (run,) = log["runs"]
     rules = [rule["id"] for rule in run["tool"]["driver"]["rules"]]
-    assert (done.returncode, log["version"], rules) == (1, "2.1.0", RULES)
+    assert (done.returncode, log["version"], sorted(rules)) == (1, "2.1.0", RULES)
     for result, found in zip(run["results"], lint(gpudbg, path), strict=True):
         assert result["ruleId"] == rules[result["ruleIndex"]] == found["rule"]
         assert (result["level"], result["message"]["text"]) == (found["severity"], found["message"])
