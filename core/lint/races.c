@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-enum { WORD = 4, MAX_ACCESS = 32, SLOTS_PER_ACCESS = 1024, MAX_SLOTS = 1 << 15, NEAR = 16 };
+enum { WORD = 4, MAX_ACCESS = 32, SLOTS_PER_ACCESS = 1024, MAX_SLOTS = 1 << 15, NEAR = 8 };
 
 struct touch {
     const struct ptx_stmt *instr;
