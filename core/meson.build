@@ -2,7 +2,7 @@
 # libgpudbg.so needs only glibc, and hidden, so that they never stand in for the program's own copies.
 core_sources = []
 core_libraries = [math]
-foreach folder : ['base', 'ptx', 'image', 'device', 'breaks', 'instrument', 'load', 'memory', 'session', 'report', 'record', 'inspect', 'trace', 'tool']
+foreach folder : ['base', 'ptx', 'image', 'device', 'breaks', 'instrument', 'load', 'memory', 'session', 'report', 'lint', 'record', 'inspect', 'trace', 'tool']
   subdir(folder)
 endforeach
 
