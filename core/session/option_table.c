@@ -113,6 +113,8 @@ const struct option_row option_table[] = {
      .help = "The simulated compute capability: `80` is 8.0.", .least = 50, .most = 129},
     {"SIM_DEVICES", OPTION_NUMBER, FIELD(sim_devices), "N", "1", .help = "The number of simulated devices.",
      .most = 16},
+    {"SIM_SEED", OPTION_NUMBER, FIELD(sim_seed), "N", "0",
+     .help = "Unless `0`, the simulator shuffles lanes, warps and blocks with this seed.", .most = INT32_MAX},
     {"SIM_STATS", OPTION_TEXT, FIELD(sim_stats), "PATH", "none",
      .help = "A file in which the simulator writes its counts, as JSON, at exit.", .null_word = "none"},
     {"SIM_PTXAS", OPTION_TEXT, FIELD(sim_ptxas), "PATH", "none",

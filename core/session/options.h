@@ -41,7 +41,7 @@ struct options {
     uint64_t cache_size;
     char *ptxas; /* NULL to look for one */
     /* The simulator reads these four for itself; they are here so that a mistake in them is named. */
-    unsigned sim_arch, sim_devices;
+    unsigned sim_arch, sim_devices, sim_seed;
     char *sim_stats, *sim_ptxas;
 };
 
