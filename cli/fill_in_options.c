@@ -51,8 +51,7 @@ static bool fill_in(struct text *out, const char *page, const struct style *styl
     for (const struct option_row *option = option_table; option->name; option++) {
         AUTO_TEXT struct text flag = {0};
         option_add_flag(&flag, option);
-        if (option->type != OPTION_RESERVED)
-            style->add(out, option, text_string(&flag));
+        style->add(out, option, text_string(&flag));
     }
     text_add(out, end);
     return !out->failed;

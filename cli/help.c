@@ -8,10 +8,19 @@ static const char usage[] =
     "\n"
     "  gpudbg run [--sim] [OPTIONS] [--] PROGRAM [ARGUMENT...]\n"
     "      Runs PROGRAM with its kernels checked; with --sim, on the CPU simulator.\n"
-    "  gpudbg report [--format text|json|trace] LOG...\n"
-    "      Prints what the logs hold (`-` is stdin). Exits 0 if there were no errors,\n"
-    "      1 if there were, and 2 if a log is unreadable. `trace` is a timeline\n"
-    "      for Perfetto.\n"
+    "  gpudbg report [--format text|json|sarif|junit|html|trace] [OPTIONS] LOG...\n"
+    "      Prints what the logs hold (a LOG may be a folder; `-` is stdin), with each\n"
+    "      finding once for all ranks. Exits 0 if there were no errors, 1 if there\n"
+    "      were, and 2 if a log is unreadable. `trace` is a timeline for Perfetto.\n"
+    "        --kind LIST, --kernel GLOBS, --launch RANGES   show only these\n"
+    "        --severity note|warning|error   show only this and above\n"
+    "        --fail-on error|warning         exit 1 for this and above\n"
+    "        --follow                        keep reading until the job ends\n"
+    "        --suppressions FILE             leave these findings out\n"
+    "        --write-suppressions FILE       add rules for the findings to FILE\n"
+    "        --source-root FOLDER            where the sources are now\n"
+    "        --symbols PATH                  unstripped programs, for host stacks\n"
+    "        --color auto|always|never\n"
     "  gpudbg replay [--sim] [OPTIONS] RECORDING\n"
     "      Runs a launch that --record saved, and says whether its outputs match.\n"
     "  gpudbg ptx extract|instrument|strip|tokens [--module N] FILE\n"
@@ -50,8 +59,6 @@ int print_help(void)
     AUTO_TEXT struct text help = {0};
     text_add(&help, usage);
     for (const struct option_row *option = option_table; option->name; option++) {
-        if (option->type == OPTION_RESERVED)
-            continue;
         text_add(&help, "  ");
         option_add_flag(&help, option);
         text_format(&help, " %s (default: %s)\n", option->values, option->default_value);

@@ -1,7 +1,9 @@
 /* gpudbg run: turns flags into variables, then becomes the program. */
 #include "cli/cli.h"
 #include "cli/environment.h"
+#include "cli/report_files.h"
 #include "core/session/option_table.h"
+#include "core/session/suppressions.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -9,14 +11,13 @@
 /* As a shell has them. */
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
-/* A NULL `value` unsets it. */
 static bool export_option(const struct option_row *option, const char *value)
 {
     AUTO_TEXT struct text variable = {0};
     option_add_variable(&variable, option);
     if (variable.failed)
         return complain("out of memory");
-    return value ? set_variable(variable.data, value) : unsetenv(variable.data) == 0;
+    return set_variable(variable.data, value);
 }
 
 static bool export_flag(char ***cursor)
@@ -50,12 +51,22 @@ static bool drop_what_is_lacking(const struct options *options)
     AUTO_TEXT struct text checks = {0};
     checks_format(&checks, options->checks);
     for (const struct option_row *option = option_table; option->name; option++) {
-        if (option->type == OPTION_RESERVED && !export_option(option, NULL))
-            return false;
         if (option->type == OPTION_CHECKS && !export_option(option, checks.data))
             return false;
     }
     return true;
+}
+
+/* The path is made absolute, since the program's processes may start in other folders. */
+static bool vet_suppressions(const char *path)
+{
+    __attribute__((cleanup(suppressions_release))) struct suppressions suppressions = {0};
+    struct diag diag;
+    if (!suppressions_load(&suppressions, path, &diag))
+        return complain_of_file(path, &diag);
+    AUTO_FREE char *absolute = realpath(path, NULL);
+    return absolute ? set_variable(OPTION_PREFIX "SUPPRESSIONS", absolute)
+                    : complain("%s: the program cannot read this again: use a file", path);
 }
 
 static bool vet_variables(void)
@@ -64,6 +75,7 @@ static bool vet_variables(void)
     bool complained = false;
     bool good = options_load(&options, environ, show_complaint, &complained);
     good = good && (!complained || drop_what_is_lacking(&options));
+    good = good && (!options.suppressions || vet_suppressions(options.suppressions));
     options_release(&options);
     return good;
 }

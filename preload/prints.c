@@ -154,7 +154,7 @@ static void take_assertion(const struct print_header *record, struct instance *i
     session_count(process.session, found, 1);
     if (is_counted_there)
         watch_follow_count(instance, record->site, ASSERT_FAILURES, found);
-    if (!known)
+    if (!known && found->severity == SEVERITY_ERROR)
         process_react_to_error();
 }
 

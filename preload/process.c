@@ -1,5 +1,6 @@
 #include "preload/process.h"
 
+#include "core/report/colour.h"
 #include "core/report/quiet_write.h"
 #include "core/session/printable.h"
 #include "preload/breaks/breaks.h"
@@ -24,6 +25,11 @@ static pthread_once_t started = PTHREAD_ONCE_INIT, resolved = PTHREAD_ONCE_INIT;
 
 void process_write(const char *lines)
 {
+    AUTO_TEXT struct text coloured = {0};
+    if (*lines && wants_colour(STDERR_FILENO))
+        text_add_coloured(&coloured, lines);
+    if (coloured.length && !coloured.failed)
+        lines = coloured.data;
     quiet_write(STDERR_FILENO, lines, strlen(lines));
 }
 

@@ -1,9 +1,8 @@
 /* Diagnostics as text, JSON and SARIF 2.1.0. */
 #include "core/lint/lint.h"
 #include "core/report/json_text.h"
+#include "core/report/sarif.h"
 #include "core/session/printable.h"
-
-#include <ctype.h>
 
 static const struct {
     const char *identifier, *summary;
@@ -83,65 +82,34 @@ void lint_add_json(struct text *out, const struct lint_report *report)
                                 "diagnostics", array_of(report, json_diagnostic)));
 }
 
-static json_t *uri_of(const char *path)
-{
-    AUTO_TEXT struct text uri = {0};
-    text_add(&uri, *path == '/' ? "file://" : "");
-    for (const unsigned char *at = (const unsigned char *)path; *at; at++)
-        text_format(&uri, (*at < 0x80 && isalnum(*at)) || strchr("/-._~", *at) ? "%c" : "%%%02X", *at);
-    return uri.failed ? NULL : json_string(text_string(&uri));
-}
-
-/* A line or a column of 0 is left out. */
-static json_t *sarif_place(const char *path, uint32_t line, uint32_t column)
-{
-    json_t *region = line ? json_pack("{so so*}", "startLine", json_integer(line), "startColumn",
-                                      column ? json_integer(column) : NULL)
-                          : NULL;
-    return json_pack("{s{so} so*}", "artifactLocation", "uri", uri_of(path), "region", region);
-}
-
 /* A binary has no lines to show, so its diagnostics are placed in the source, where that is known. */
-static json_t *sarif_result(const struct lint_report *report, const struct lint_diagnostic *found)
+static struct encoder result_of(const struct lint_report *report, const struct lint_diagnostic *found)
 {
     const struct image_location *source = &found->source;
-    json_t *in_file = sarif_place(report->file, found->module ? 0 : found->line, found->column);
-    json_t *in_source = source->file ? sarif_place(source->file, source->line, source->column) : NULL;
+    json_t *in_file = sarif_place(report->file, found->module ? 0 : found->line, found->column, NULL);
+    json_t *in_source = source->file ? sarif_place(source->file, source->line, source->column, NULL) : NULL;
     bool is_source_first = found->module && in_source;
     json_t *other = is_source_first ? in_file : in_source;
-    json_t *function =
-        found->function ? json_pack("[{so ss}]", "name", json_from_bytes(found->function), "kind", "function")
-                        : NULL;
-    return json_pack("{ss si ss s{so} s[{so so*}] so* s{so so so}}", "ruleId", rules[found->rule].identifier,
-                     "ruleIndex", (int)found->rule, "level", severities[found->severity], "message", "text",
-                     json_from_bytes(found->message), "locations", "physicalLocation",
-                     is_source_first ? in_source : in_file, "logicalLocations", function, "relatedLocations",
-                     other ? json_pack("[{so}]", "physicalLocation", other) : NULL, "properties", "module",
-                     number_or_null(found->module), "ptxLine", json_integer(found->line), "ptxColumn",
-                     json_integer(found->column));
-}
-
-static json_t *sarif_rules(void)
-{
-    json_t *array = json_array();
-    for (size_t i = 0; i < COUNT_OF(rules); i++) {
-        json_t *rule =
-            json_pack("{ss s{ss}}", "id", rules[i].identifier, "shortDescription", "text", rules[i].summary);
-        if (json_array_append_new(array, rule) != 0) {
-            json_decref(array);
-            return NULL;
-        }
-    }
-    return array;
+    struct encoder result =
+        sarif_result(rules[found->rule].identifier, found->rule, severities[found->severity], found->message);
+    encode_member(&result, "locations",
+                  json_pack("[{so so*}]", "physicalLocation", is_source_first ? in_source : in_file,
+                            "logicalLocations", found->function ? sarif_function(found->function) : NULL));
+    if (other)
+        encode_member(&result, "relatedLocations", json_pack("[{so}]", "physicalLocation", other));
+    encode_member(&result, "properties",
+                  json_pack("{so so so}", "module", number_or_null(found->module), "ptxLine",
+                            json_integer(found->line), "ptxColumn", json_integer(found->column)));
+    return result;
 }
 
 void lint_add_sarif(struct text *out, const struct lint_report *report)
 {
-    static const char schema[] =
-        "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
-    json_t *driver =
-        json_pack("{ss ss so}", "name", "gpudbg", "version", GPUDBG_VERSION, "rules", sarif_rules());
-    add_document(out, json_pack("{ss ss s[{s{so} ss so}]}", "$schema", schema, "version", "2.1.0", "runs",
-                                "tool", "driver", driver, "columnKind", "unicodeCodePoints", "results",
-                                array_of(report, sarif_result)));
+    struct encoder all = {json_array()};
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        encode_element(&all, sarif_rule(rules[i].identifier, rules[i].summary));
+    sarif_add_start(out, all.json, NULL, NULL);
+    VEC_EACH (found, report->diagnostics)
+        sarif_add_result(out, result_of(report, found));
+    sarif_add_end(out);
 }

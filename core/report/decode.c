@@ -68,8 +68,7 @@ bool decode_index(struct decoder *decoder, const json_t *object, const char *key
     return array != NULL;
 }
 
-/* Zeroed room for each element of `array`. NULL if it has none. */
-static void *room_for(struct decoder *decoder, const json_t *array, size_t size)
+void *decode_room(struct decoder *decoder, const json_t *array, size_t size)
 {
     size_t count = json_array_size(array);
     void *room = count ? calloc(count, size) : NULL;
@@ -87,12 +86,13 @@ static void decode_frame(struct decoder *decoder, const json_t *object, struct f
     frame->instruction = decode_string(decoder, object, "instruction");
     frame->object = decode_string(decoder, object, "object");
     decode_address(decoder, object, "offset", &frame->offset);
+    frame->build_id = decode_string(decoder, object, "build_id");
 }
 
-static struct stack decode_stack(struct decoder *decoder, const json_t *object, const char *key)
+struct stack decode_stack(struct decoder *decoder, const json_t *object, const char *key)
 {
     const json_t *array = decode_member(decoder, object, key, JSON_ARRAY);
-    struct stack stack = {.frames = room_for(decoder, array, sizeof(struct frame))};
+    struct stack stack = {.frames = decode_room(decoder, array, sizeof(struct frame))};
     for (; stack.frames && stack.count < json_array_size(array); stack.count++)
         decode_frame(decoder, json_array_get(array, stack.count), &stack.frames[stack.count]);
     return stack;
@@ -112,7 +112,7 @@ static void decode_buffer(struct decoder *decoder, const json_t *object, struct 
 static void decode_values(struct decoder *decoder, const json_t *object, struct finding *finding)
 {
     const json_t *array = decode_member(decoder, object, "values", JSON_ARRAY);
-    finding->values = room_for(decoder, array, sizeof *finding->values);
+    finding->values = decode_room(decoder, array, sizeof *finding->values);
     for (; finding->values && finding->value_count < json_array_size(array); finding->value_count++) {
         const json_t *value = json_array_get(array, finding->value_count);
         finding->values[finding->value_count] = (struct finding_value){
@@ -190,7 +190,7 @@ struct coverage decode_coverage(struct decoder *decoder, const json_t *object)
     coverage.dropped_prints = decode_number(decoder, object, "dropped_prints");
     coverage.dropped_per_thread = decode_number(decoder, object, "dropped_per_thread");
     const json_t *gaps = decode_member(decoder, object, "gaps", JSON_ARRAY);
-    coverage.gaps = room_for(decoder, gaps, sizeof(struct coverage_gap));
+    coverage.gaps = decode_room(decoder, gaps, sizeof(struct coverage_gap));
     for (; coverage.gaps && coverage.gap_count < json_array_size(gaps); coverage.gap_count++)
         decode_gap(decoder, json_array_get(gaps, coverage.gap_count), &coverage.gaps[coverage.gap_count]);
     return coverage;

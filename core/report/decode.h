@@ -20,8 +20,11 @@ uint64_t decode_number(struct decoder *decoder, const json_t *object, const char
 uint64_t decode_required_number(struct decoder *decoder, const json_t *object, const char *key);
 /* The caller frees it. */
 char *decode_string(struct decoder *decoder, const json_t *object, const char *key);
+/* Zeroed room for each element of `array`. NULL if it has none. */
+void *decode_room(struct decoder *decoder, const json_t *array, size_t size);
 
 /* The caller releases the result, also after a failure. */
+struct stack decode_stack(struct decoder *decoder, const json_t *object, const char *key);
 struct finding decode_finding(struct decoder *decoder, const json_t *object);
 struct coverage decode_coverage(struct decoder *decoder, const json_t *object);
 enum severity decode_severity(struct decoder *decoder, const json_t *object);

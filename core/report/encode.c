@@ -63,10 +63,11 @@ static json_t *frame_json(const struct frame *frame)
     encode_string(&object, "object", frame->object);
     if (frame->offset)
         encode_address(&object, "offset", frame->offset);
+    encode_string(&object, "build_id", frame->build_id);
     return object.json;
 }
 
-static void encode_stack(struct encoder *object, const char *key, const struct stack *stack)
+void encode_stack(struct encoder *object, const char *key, const struct stack *stack)
 {
     struct encoder frames = {json_array()};
     for (uint32_t i = 0; i < stack->count; i++)

@@ -20,6 +20,7 @@ void encode_if_known(struct encoder *object, const char *key, uint64_t number);
 void encode_index(struct encoder *object, const char *key, const uint32_t index[3]);
 /* Leaves the member out if `string` is NULL. */
 void encode_string(struct encoder *object, const char *key, const char *string);
+void encode_stack(struct encoder *object, const char *key, const struct stack *stack);
 
 /* Each adds its members to `object`. */
 void encode_finding(struct encoder *object, const struct finding *finding);

@@ -16,6 +16,9 @@ static const char *const runtime_functions[] = {
     "cuda[A-Z]*", "cudaError cuda[A-Z]*", "__cuda*", "libcudart_static_*", "cudart::*", NULL,
 };
 
+static const char *const installed_python[] = {"*/site-packages/*", "*/dist-packages/*", "*/lib*/python3*/*",
+                                               "<frozen *>", NULL};
+
 uint32_t users_device_frame(const struct stack *stack)
 {
     for (uint32_t i = 0; i < stack->count; i++)
@@ -45,8 +48,10 @@ static bool is_host_stub(const struct frame *frame, const char *kernel)
 
 uint32_t users_host_frame(const struct stack *stack, const char *kernel)
 {
-    uint32_t first = 0;
-    for (uint32_t i = 0; i < stack->count; i++) {
+    uint32_t first = 0, count = 0;
+    while (count < stack->count && !is_python_frame(&stack->frames[count]))
+        count++;
+    for (uint32_t i = 0; i < count; i++) {
         const struct frame *frame = &stack->frames[i];
         if (is_cudas(frame)) {
             first = i + 1;
@@ -58,5 +63,70 @@ uint32_t users_host_frame(const struct stack *stack, const char *kernel)
             break;
         }
     }
-    return first < stack->count || !first ? first : first - 1;
+    return first < count || !first ? first : first - 1;
+}
+
+bool is_python_frame(const struct frame *frame)
+{
+    return frame->object && same_text(frame->object, PYTHON_OBJECT);
+}
+
+const struct frame *users_python_frame(const struct stack *stack)
+{
+    const struct frame *innermost = NULL;
+    for (uint32_t i = 0; i < stack->count; i++) {
+        const struct frame *frame = &stack->frames[i];
+        if (is_python_frame(frame) && !matches_any(frame->file, installed_python))
+            return frame;
+        if (is_python_frame(frame) && !innermost)
+            innermost = frame;
+    }
+    return innermost;
+}
+
+const struct frame *users_host_place(const struct stack *stack, const char *kernel)
+{
+    if (!stack->count)
+        return NULL;
+    const struct frame *native = &stack->frames[users_host_frame(stack, kernel)];
+    const struct frame *python = users_python_frame(stack);
+    return python && (!has_source_line(native) || is_python_frame(native)) ? python : native;
+}
+
+bool is_device_stack(const struct finding *finding, const struct stack *stack)
+{
+    return stack->count && !stack->frames[0].object && (finding->kernel || stack->frames[0].ptx_line);
+}
+
+const struct stack *finding_where(const struct finding *finding)
+{
+    return finding->stack.count ? &finding->stack : &finding->host_stack;
+}
+
+static const struct frame *users_place(const struct finding *finding, const struct stack *stack)
+{
+    return is_device_stack(finding, stack) ? &stack->frames[users_device_frame(stack)]
+                                           : users_host_place(stack, finding->kernel);
+}
+
+const struct frame *finding_place(const struct finding *finding)
+{
+    return users_place(finding, finding_where(finding));
+}
+
+size_t finding_stacks(const struct finding *finding, struct labelled_stack found[FINDING_STACKS])
+{
+    const struct labelled_stack all[FINDING_STACKS] = {
+        {"happened at", .stack = &finding->stack},
+        {finding->kind == FINDING_NAN ? "written at" : "conflicts with", .stack = &finding->other_stack},
+        {finding->kernel ? "launched from" : "called from", .stack = &finding->host_stack},
+        {"allocated at", .stack = &finding->buffer.allocated_at},
+        {"freed at", .stack = &finding->buffer.freed_at},
+    };
+    size_t count = 0;
+    for (const struct labelled_stack *each = all; each < all + FINDING_STACKS; each++)
+        if (each->stack->count)
+            found[count++] =
+                (struct labelled_stack){each->label, each->stack, users_place(finding, each->stack)};
+    return count;
 }

@@ -3,142 +3,140 @@
 #include "core/inspect/buffer_json.h"
 #include "core/report/decode.h"
 #include "core/report/log_format.h"
-#include "core/session/printable.h"
+#include "core/report/suppressions_json.h"
 #include "core/trace/trace_json.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 enum { LONGEST_LINE_MIB = 64 };
 
-static void read_session(struct decoder *decoder, struct run *run, const json_t *record)
+/* One record, on its way into its run. */
+struct intake {
+    struct decoder decoder;
+    struct report *report;
+    struct run *run;
+    const json_t *record;
+    size_t bytes;
+};
+
+static void replace_string(struct intake *intake, const char *key, char **string)
 {
-    free(run->program);
-    free(run->host);
-    run->program = decode_string(decoder, record, "program");
-    run->host = decode_string(decoder, record, "host");
-    run->pid = decode_number(decoder, record, "pid");
+    free(*string);
+    *string = decode_string(&intake->decoder, intake->record, key);
 }
 
-static struct logged_finding *find_finding(const struct run *run, uint64_t id)
+static uint64_t number_of(struct intake *intake, const char *key)
 {
-    struct logged_finding *entry;
-    HASH_FIND(hh, run->findings, &id, sizeof id, entry);
-    return entry;
+    return decode_number(&intake->decoder, intake->record, key);
 }
 
-static struct logged_finding *add_finding(struct run *run, uint64_t id)
+static uint64_t id_of(struct intake *intake)
 {
-    struct logged_finding *entry = calloc(1, sizeof *entry);
-    if (!entry)
-        return NULL;
-    entry->finding.id = id;
-    HASH_ADD(hh, run->findings, finding.id, sizeof id, entry);
-    if (entry->hh.tbl)
-        return entry;
-    free(entry);
-    return NULL;
+    return decode_required_number(&intake->decoder, intake->record, "id");
 }
 
-static void read_finding(struct decoder *decoder, struct run *run, const json_t *record)
+static void read_session(struct intake *intake)
 {
-    struct finding finding = decode_finding(decoder, record);
-    struct logged_finding *entry = find_finding(run, finding.id);
-    if (!entry)
-        entry = add_finding(run, finding.id);
-    if (!entry) {
-        decoder->out_of_memory = true;
+    struct run *run = intake->run;
+    replace_string(intake, "program", &run->program);
+    replace_string(intake, "host", &run->host);
+    replace_string(intake, "checks", &run->checks);
+    run->pid = number_of(intake, "pid");
+    run->start_time = number_of(intake, "start_time");
+    run->rank = (struct rank){json_is_number(json_object_get(intake->record, "rank")),
+                              number_of(intake, "rank"), number_of(intake, "world_size")};
+}
+
+static void read_finding(struct intake *intake)
+{
+    struct finding finding = decode_finding(&intake->decoder, intake->record);
+    if (intake->decoder.bad_key)
         finding_release(&finding);
-        return;
-    }
-    finding_release(&entry->finding);
-    entry->finding = finding;
+    else if (!report_add_finding(intake->report, intake->run, finding, intake->bytes))
+        intake->decoder.out_of_memory = true;
 }
 
-static void read_count(struct decoder *decoder, struct run *run, const json_t *record)
+static void read_count(struct intake *intake)
 {
-    struct logged_finding *entry = find_finding(run, decode_required_number(decoder, record, "id"));
-    uint64_t count = decode_required_number(decoder, record, "count");
-    if (entry && count > entry->finding.count)
-        entry->finding.count = count;
+    struct occurrence *occurrence = run_occurrence(intake->run, id_of(intake));
+    uint64_t count = decode_required_number(&intake->decoder, intake->record, "count");
+    if (occurrence)
+        occurrence_count(occurrence, count);
 }
 
-static void read_revision(struct decoder *decoder, struct run *run, const json_t *record)
+static void read_revision(struct intake *intake)
 {
-    struct logged_finding *entry = find_finding(run, decode_required_number(decoder, record, "id"));
-    if (!entry)
-        return;
-    entry->finding.severity = decode_severity(decoder, record);
-    free(entry->finding.remark);
-    entry->finding.remark = decode_string(decoder, record, "remark");
+    struct occurrence *occurrence = run_occurrence(intake->run, id_of(intake));
+    if (occurrence)
+        report_revise(occurrence, decode_severity(&intake->decoder, intake->record),
+                      decode_string(&intake->decoder, intake->record, "remark"));
 }
 
-static void read_coverage(struct decoder *decoder, struct run *run, const json_t *record)
+static void read_coverage(struct intake *intake)
 {
-    coverage_release(&run->coverage);
-    run->coverage = decode_coverage(decoder, record);
+    coverage_release(&intake->run->coverage);
+    intake->run->coverage = decode_coverage(&intake->decoder, intake->record);
 }
 
-static void read_buffer(struct decoder *decoder, struct run *run, const json_t *record)
+static void read_in_flight(struct intake *intake)
 {
-    decode_buffer_record(decoder, record, &run->buffers);
+    in_flight_release(&intake->run->in_flight);
+    intake->run->in_flight = decode_in_flight(&intake->decoder, intake->record);
 }
 
-static void read_inspection(struct decoder *decoder, struct run *run, const json_t *record)
+static void read_suppressions(struct intake *intake)
 {
-    run->buffers.gaps = decode_inspection_gaps(decoder, record);
+    suppressions_release(&intake->run->suppressions);
+    intake->run->suppressions = decode_suppressions(&intake->decoder, intake->record);
 }
 
-static void read_operation(struct decoder *decoder, struct run *run, const json_t *record)
+static void read_buffer(struct intake *intake)
 {
-    decode_operation(decoder, record, &run->trace);
+    struct run *run = intake->run;
+    uint64_t id = id_of(intake);
+    decode_buffer_record(&intake->decoder, intake->record, &run->buffers);
+    const struct buffer_record *buffer;
+    HASH_FIND(hh, run->buffers.records, &id, sizeof id, buffer);
+    intake->decoder.out_of_memory |= buffer && !buffer_history_add(&run->histories, buffer);
 }
 
-static void read_timing(struct decoder *decoder, struct run *run, const json_t *record)
+static void read_inspection(struct intake *intake)
 {
-    decode_timing(decoder, record, &run->trace);
+    intake->run->buffers.gaps = decode_inspection_gaps(&intake->decoder, intake->record);
 }
 
-static void read_metadata(struct decoder *decoder, struct run *run, const json_t *record)
+static void read_operation(struct intake *intake)
 {
-    decode_metadata(decoder, record, &run->trace);
+    decode_operation(&intake->decoder, intake->record, &intake->run->trace);
+    intake->decoder.out_of_memory |= !report_count_operation(intake->report);
 }
 
-static void read_end(struct decoder *decoder, struct run *run, const json_t *record)
+static void read_timing(struct intake *intake)
 {
-    (void)decoder, (void)record;
-    run->complete = true;
+    decode_timing(&intake->decoder, intake->record, &intake->run->trace);
+}
+
+static void read_metadata(struct intake *intake)
+{
+    decode_metadata(&intake->decoder, intake->record, &intake->run->trace);
+}
+
+static void read_end(struct intake *intake)
+{
+    intake->run->complete = true;
 }
 
 static const struct record_type {
     const char *name;
-    void (*read)(struct decoder *decoder, struct run *run, const json_t *record);
+    void (*read)(struct intake *intake);
 } record_types[] = {
-    {"session", read_session},   {"finding", read_finding},
-    {"count", read_count},       {"coverage", read_coverage},
-    {"buffer", read_buffer},     {"inspection", read_inspection},
-    {"revision", read_revision}, {"operation", read_operation},
-    {"timing", read_timing},     {"metadata", read_metadata},
+    {"session", read_session},   {"finding", read_finding},     {"count", read_count},
+    {"coverage", read_coverage}, {"buffer", read_buffer},       {"inspection", read_inspection},
+    {"revision", read_revision}, {"operation", read_operation}, {"timing", read_timing},
+    {"metadata", read_metadata}, {"in_flight", read_in_flight}, {"suppressions", read_suppressions},
     {"end", read_end},
 };
-
-static struct run *find_or_add_run(struct report *report, const char *session)
-{
-    struct run *run;
-    HASH_FIND_STR(report->runs, session, run);
-    if (run)
-        return run;
-    run = calloc(1, sizeof *run);
-    if (!run)
-        return NULL;
-    run->session = strdup(session);
-    if (run->session)
-        HASH_ADD_KEYPTR(hh, report->runs, run->session, strlen(session), run);
-    if (run->hh.tbl)
-        return run;
-    free(run->session);
-    free(run);
-    return NULL;
-}
 
 static bool member_is(const json_t *record, const char *key, const char *expected)
 {
@@ -163,28 +161,29 @@ static bool version_readable(const json_t *session, struct diag *diag)
     return true;
 }
 
-static bool read_known_record(struct report *report, const struct record_type *type, const json_t *record,
-                              struct diag *diag)
+static bool read_known_record(struct intake *intake, const struct record_type *type, struct diag *diag)
 {
-    const char *session = json_string_value(json_object_get(record, "session"));
-    struct run *run = session ? find_or_add_run(report, session) : NULL;
-    struct decoder decoder = {.out_of_memory = session && !run, .bad_key = session ? NULL : "session"};
-    if (run)
-        type->read(&decoder, run, record);
-    if (decoder.out_of_memory)
+    const char *session = json_string_value(json_object_get(intake->record, "session"));
+    struct decoder *decoder = &intake->decoder;
+    intake->run = session ? report_run(intake->report, session) : NULL;
+    *decoder =
+        (struct decoder){.out_of_memory = session && !intake->run, .bad_key = session ? NULL : "session"};
+    if (intake->run)
+        type->read(intake);
+    if (decoder->out_of_memory)
         return diag_fail(diag, "out of memory");
-    return !decoder.bad_key ||
-           diag_fail(diag, "\"%s\" is missing or malformed in this %s record", decoder.bad_key, type->name);
+    return !decoder->bad_key ||
+           diag_fail(diag, "\"%s\" is missing or malformed in this %s record", decoder->bad_key, type->name);
 }
 
-static bool read_record(struct report *report, const json_t *record, struct diag *diag)
+static bool read_record(struct intake *intake, struct diag *diag)
 {
-    if (is_session(record) && !version_readable(record, diag))
+    if (is_session(intake->record) && !version_readable(intake->record, diag))
         return false;
     for (size_t i = 0; i < COUNT_OF(record_types); i++)
-        if (member_is(record, "type", record_types[i].name))
-            return read_known_record(report, &record_types[i], record, diag);
-    report->unknown_records++;
+        if (member_is(intake->record, "type", record_types[i].name))
+            return read_known_record(intake, &record_types[i], diag);
+    intake->report->unknown_records++;
     return true;
 }
 
@@ -207,15 +206,21 @@ static bool refuse_other_file(const char *first_line, struct diag *diag)
     return diag_fail(diag, "not a gpudbg log: %s", cause);
 }
 
-struct reader {
-    struct report *report;
-    bool recognised; /* the file starts as a log does */
-    bool any_record;
-};
-
-static bool read_line(struct reader *reader, const struct text *line, struct diag *diag)
+static bool note_slot(struct log_reader *reader, const struct run *run, struct diag *diag)
 {
-    const char *start = text_string(line), *end = start + line->length;
+    if (reader->slot_count && reader->slots[reader->slot_count - 1].run == run)
+        reader->slot_count--;
+    struct slot_place *slots = reallocarray(reader->slots, reader->slot_count + 1, sizeof *slots);
+    if (!slots)
+        return diag_fail(diag, "out of memory");
+    reader->slots = slots;
+    slots[reader->slot_count++] = (struct slot_place){reader->offset, run};
+    return true;
+}
+
+static bool read_line(struct log_reader *reader, struct diag *diag)
+{
+    const char *start = text_string(&reader->line), *end = start + reader->line.length;
     /* On any line, since logs may have been joined. */
     if (starts_with(start, BYTE_ORDER_MARK))
         start += strlen(BYTE_ORDER_MARK);
@@ -227,71 +232,92 @@ static bool read_line(struct reader *reader, const struct text *line, struct dia
     json_auto_t *record = json_loadb(start, end - start, 0, &error);
     if (!record && json_error_code(&error) == json_error_out_of_memory)
         return diag_fail(diag, "out of memory");
-    if (!reader->recognised && !is_session(record) && (record || !log_starts_session(start)))
+    if (!reader->is_recognised && !is_session(record) && (record || !log_starts_session(start)))
         return refuse_other_file(start, diag);
-    reader->recognised = true;
+    reader->is_recognised = true;
     if (!json_is_object(record)) {
         reader->report->damaged_lines++;
         return true;
     }
-    reader->any_record = true;
-    return read_record(reader->report, record, diag);
+    reader->has_record = true;
+    struct intake intake = {.report = reader->report, .record = record, .bytes = end - start};
+    return read_record(&intake, diag) && (!reader->is_following || !member_is(record, "type", "in_flight") ||
+                                          note_slot(reader, intake.run, diag));
 }
 
-static bool fetch_line(FILE *log, struct text *line, struct diag *diag)
+static bool fail_at_line(const struct log_reader *reader, struct diag *diag)
 {
-    for (int next; (next = getc_unlocked(log)) != EOF && next != '\n';) {
-        text_append(line, &(char){(char)next}, 1);
-        if (line->failed)
-            return diag_fail(diag, "out of memory");
-        if (line->length > (size_t)LONGEST_LINE_MIB << 20)
-            return diag_fail(diag, "not a gpudbg log: a line is longer than %d MiB", LONGEST_LINE_MIB);
+    if (diag && reader->is_recognised)
+        diag->line = reader->lines + 1;
+    return false;
+}
+
+static bool end_line(struct log_reader *reader, struct diag *diag)
+{
+    if (!read_line(reader, diag))
+        return fail_at_line(reader, diag);
+    reader->lines++;
+    reader->offset += reader->line.length + 1;
+    reader->line.length = 0;
+    text_add(&reader->line, "");
+    return true;
+}
+
+static bool extend_line(struct log_reader *reader, const char *bytes, size_t length, struct diag *diag)
+{
+    if (reader->line.length + length > (size_t)LONGEST_LINE_MIB << 20)
+        return diag_fail(diag, "not a gpudbg log: a line is longer than %d MiB", LONGEST_LINE_MIB);
+    text_append(&reader->line, bytes, length);
+    return !reader->line.failed || diag_fail(diag, "out of memory");
+}
+
+bool log_reader_feed(struct log_reader *reader, const char *bytes, size_t length, struct diag *diag)
+{
+    for (const char *end = bytes + length; bytes < end;) {
+        const char *newline = memchr(bytes, '\n', end - bytes);
+        if (!extend_line(reader, bytes, (newline ? newline : end) - bytes, diag))
+            return fail_at_line(reader, diag);
+        if (newline && !end_line(reader, diag))
+            return false;
+        bytes = newline ? newline + 1 : end;
     }
-    return !ferror(log) || diag_fail(diag, "%s", strerror(errno));
+    return true;
+}
+
+bool log_reader_finish(struct log_reader *reader, struct diag *diag)
+{
+    if (!end_line(reader, diag))
+        return false;
+    return reader->has_record ||
+           diag_fail(diag,
+                     reader->is_recognised ? "the log ends inside its first record" : "the file is empty");
+}
+
+/* A line that is caught in mid-change does not parse, and is taken the next time. */
+void log_reader_refresh(struct log_reader *reader, int descriptor)
+{
+    for (const struct slot_place *slot = reader->slots; slot < reader->slots + reader->slot_count; slot++) {
+        char line[LOG_SLOT_BYTES];
+        ssize_t length = slot->run->complete ? 0 : pread(descriptor, line, sizeof line, (off_t)slot->offset);
+        json_auto_t *record = length > 0 ? json_loadb(line, length, JSON_DISABLE_EOF_CHECK, NULL) : NULL;
+        if (member_is(record, "type", "in_flight"))
+            read_record(&(struct intake){.report = reader->report, .record = record}, NULL);
+    }
+}
+
+void log_reader_release(struct log_reader *reader)
+{
+    text_release(&reader->line);
+    free(reader->slots);
+    *reader = (struct log_reader){0};
 }
 
 bool report_read(struct report *report, FILE *log, struct diag *diag)
 {
-    struct reader reader = {.report = report};
-    for (uint32_t number = 1; !feof(log); number++) {
-        AUTO_TEXT struct text line = {0};
-        if (!fetch_line(log, &line, diag) || !read_line(&reader, &line, diag)) {
-            if (diag && reader.recognised)
-                diag->line = number;
+    __attribute__((cleanup(log_reader_release))) struct log_reader reader = {.report = report};
+    char piece[1 << 16];
+    for (size_t length; (length = fread(piece, 1, sizeof piece, log));)
+        if (!log_reader_feed(&reader, piece, length, diag))
             return false;
-        }
-    }
-    return reader.any_record ||
-           diag_fail(diag, reader.recognised ? "the log ends inside its first record" : "the file is empty");
-}
-
-static void free_run(struct run *run)
-{
-    struct logged_finding *entry = run->findings;
-    HASH_CLEAR(hh, run->findings);
-    while (entry) {
-        struct logged_finding *next = entry->hh.next;
-        finding_release(&entry->finding);
-        free(entry);
-        entry = next;
-    }
-    coverage_release(&run->coverage);
-    ledger_release(&run->buffers);
-    trace_release(&run->trace);
-    free(run->session);
-    free(run->program);
-    free(run->host);
-    free(run);
-}
-
-void report_release(struct report *report)
-{
-    struct run *run = report->runs;
-    HASH_CLEAR(hh, report->runs);
-    while (run) {
-        struct run *next = run->hh.next;
-        free_run(run);
-        run = next;
-    }
-    *report = (struct report){0};
+    return ferror(log) ? diag_fail(diag, "%s", strerror(errno)) : log_reader_finish(&reader, diag);
 }

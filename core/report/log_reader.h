@@ -1,50 +1,34 @@
-/* Reads logs a line at a time, keeping only the latest state of each run. */
+/* Reads a log into a report, in pieces of any size. */
 #pragma once
 
 #include "core/base/diag.h"
-#include "core/inspect/ledger.h"
-#include "core/session/finding.h"
-#include "core/trace/trace.h"
+#include "core/report/report.h"
 
 #include <stdio.h>
-#include <uthash.h>
 
-/* These two are hash tables that keep the order of the log: walk them through `hh.next`. */
-
-struct logged_finding {
-    struct finding finding;
-    UT_hash_handle hh;
+/* Set the first two, and leave the rest zeroes. */
+struct log_reader {
+    struct report *report;
+    bool is_following;  /* so that it can be refreshed */
+    struct text line;   /* the start of one whose end is yet to come */
+    uint32_t lines;     /* before it */
+    uint64_t offset;    /* of its start */
+    bool is_recognised; /* the file starts as a log does */
+    bool has_record;
+    struct slot_place { /* of the lines that their writers change in place */
+        uint64_t offset;
+        const struct run *run;
+    } * slots;
+    size_t slot_count;
 };
 
-/* One process. */
-struct run {
-    char *session;
-    char *program, *host; /* may be NULL */
-    uint64_t pid;
-    bool complete;
-    struct logged_finding *findings;
-    struct coverage coverage;
-    struct ledger buffers;
-    struct trace trace;
-    UT_hash_handle hh;
-};
+/* On failure `diag` has the cause, and the line if there is one. What came before stays in the report. */
+bool log_reader_feed(struct log_reader *reader, const char *bytes, size_t length, struct diag *diag);
+/* The file has ended. */
+bool log_reader_finish(struct log_reader *reader, struct diag *diag);
+/* For a log that is being written: takes what the lines that change in place say now. */
+void log_reader_refresh(struct log_reader *reader, int descriptor);
+void log_reader_release(struct log_reader *reader);
 
-/* All zeroes is empty. */
-struct report {
-    struct run *runs;
-    uint64_t damaged_lines;   /* they were not JSON, and were skipped */
-    uint64_t unknown_records; /* of a type that this version does not know */
-};
-
-/* Adds a log to `report`. On failure `diag` has the cause, and the line if there is one. */
+/* Adds a whole log. */
 bool report_read(struct report *report, FILE *log, struct diag *diag);
-void report_release(struct report *report);
-
-struct report_totals {
-    struct tally tally;
-    struct coverage coverage; /* gaps with the same kernel and reason are merged */
-    uint64_t runs, incomplete_runs;
-};
-
-/* The caller frees `coverage.gaps`, whose strings are the report's. False when memory runs out. */
-bool report_totals(const struct report *report, struct report_totals *totals);

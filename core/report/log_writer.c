@@ -5,6 +5,7 @@
 #include "core/report/json_text.h"
 #include "core/report/log_format.h"
 #include "core/report/quiet_write.h"
+#include "core/report/ranks.h"
 #include "core/session/checks.h"
 #include "core/session/printable.h"
 
@@ -186,6 +187,10 @@ bool log_start(struct log_writer *log, struct diag *diag)
     encode_string(&record, "program", program_invocation_name);
     encode_number(&record, "pid", getpid());
     encode_string(&record, "host", uname(&system) == 0 ? system.nodename : NULL);
+    struct rank rank = rank_from_environment();
+    if (rank.is_known)
+        encode_number(&record, "rank", rank.number);
+    encode_if_known(&record, "world_size", rank.world);
     encode_number(&record, "start_time", log->start_time);
     encode_string(&record, "checks", checks.data);
     log->started = write_record(log, record, diag);

@@ -8,11 +8,6 @@
 
 enum { LONGEST_EXCERPT = 160 };
 
-static bool has_source_line(const struct frame *frame)
-{
-    return frame->file && frame->line;
-}
-
 /* scale.cu:12 */
 static void add_place(struct text *out, const struct frame *frame)
 {
@@ -38,8 +33,7 @@ static void add_function(struct text *out, const char *function)
     text_add_printable(out, copy && *copy ? copy : function);
 }
 
-/* "main scale.cu:31", or as much of it as is known, with "app+0x1f3c" in place of a missing line. */
-static void add_frame(struct text *out, const struct frame *frame)
+void text_add_frame(struct text *out, const struct frame *frame)
 {
     bool placed = has_source_line(frame) || frame->object;
     if (frame->function) {
@@ -56,13 +50,28 @@ static void add_frame(struct text *out, const struct frame *frame)
     }
 }
 
+static void add_python_line(struct text *out, const struct stack *stack, const struct frame *shown)
+{
+    const struct frame *python = users_python_frame(stack);
+    if (!python || python == shown || !has_source_line(python))
+        return;
+    text_add(out, "    from Python at ");
+    add_quoted_place(out, python);
+    text_add(out, "\n");
+}
+
 static void add_host_line(struct text *out, const char *lead, const struct stack *stack, const char *kernel)
 {
-    if (!stack->count)
+    const struct frame *place = users_host_place(stack, kernel);
+    if (!place)
         return;
     text_add(out, lead);
-    add_frame(out, &stack->frames[users_host_frame(stack, kernel)]);
+    if (is_python_frame(place) && has_source_line(place))
+        add_quoted_place(out, place);
+    else
+        text_add_frame(out, place);
     text_add(out, "\n");
+    add_python_line(out, stack, place);
 }
 
 static void add_ptx_place(struct text *out, const struct frame *frame)
@@ -82,7 +91,7 @@ static void add_code_line(struct text *out, const char *lead, const struct frame
     else if (frame->ptx_line)
         add_ptx_place(out, frame);
     else
-        add_frame(out, frame);
+        text_add_frame(out, frame);
     text_add(out, "\n");
 }
 
@@ -94,7 +103,7 @@ static void add_device_stack(struct text *out, const char *lead, const struct st
     add_code_line(out, lead, &stack->frames[own]);
     if (own && has_source_line(&stack->frames[0])) {
         text_add(out, "    inside ");
-        add_frame(out, &stack->frames[0]);
+        text_add_frame(out, &stack->frames[0]);
         text_add(out, "\n");
     } else if (own && stack->frames[0].ptx_line) {
         add_code_line(out, "    inside ", &stack->frames[0]);
@@ -107,10 +116,12 @@ static void add_device_stack(struct text *out, const char *lead, const struct st
 static void add_stack(struct text *out, const struct finding *finding)
 {
     const struct stack *stack = &finding->stack;
-    if (stack->count && !stack->frames[0].object && (finding->kernel || stack->frames[0].ptx_line))
+    if (is_device_stack(finding, stack)) {
         add_device_stack(out, "  ", stack);
-    else if (stack->count)
-        add_code_line(out, "  ", &stack->frames[users_host_frame(stack, finding->kernel)]);
+    } else if (stack->count) {
+        add_code_line(out, "  ", finding_place(finding));
+        add_python_line(out, stack, finding_place(finding));
+    }
     if (finding->kind != FINDING_NAN)
         add_device_stack(out, "  conflicts with ", &finding->other_stack);
 }
@@ -121,7 +132,7 @@ static void add_headline(struct text *out, const struct finding *finding)
     text_add_printable(out, finding->message ? finding->message : finding_kind_spelling(finding));
     if (finding->kernel) {
         text_add(out, " in ");
-        text_add_printable_up_to(out, finding->kernel, LONGEST_KERNEL_NAME);
+        text_add_kernel(out, finding->kernel);
     }
     if (finding->launch)
         text_format(out, ", launch %" PRIu64, finding->launch);
@@ -218,4 +229,11 @@ void render_finding(struct text *out, const struct finding *finding)
         add_host_line(out, "  that was at ", &finding->other_stack, NULL);
     add_host_line(out, finding->kernel ? "  launched from " : "  called from ", &finding->host_stack,
                   finding->kernel);
+}
+
+const char *without_label(const char *lines)
+{
+    for (int i = 0; i < 2 && strstr(lines, ": "); i++)
+        lines = strstr(lines, ": ") + 2;
+    return lines;
 }

@@ -28,3 +28,11 @@ void render_summary(struct text *out, const struct tally *tally, const struct co
 
 /* Adds "1 error" or "2 errors". */
 void text_add_count(struct text *out, uint64_t count, const char *one, const char *many);
+/* Adds a kernel's name, without its inner template arguments if it is long. `kernel` may be NULL. */
+void text_add_kernel(struct text *out, const char *kernel);
+/* Adds "main scale.cu:31", or as much of it as is known, with "app+0x1f3c" in place of a missing line. */
+void text_add_frame(struct text *out, const struct frame *frame);
+/* What follows the "gpudbg: error: " that a finding's lines start with. */
+const char *without_label(const char *lines);
+/* A sentence about a kind of finding. */
+const char *kind_summary(const char *kind);

@@ -11,9 +11,29 @@ void text_add_count(struct text *out, uint64_t count, const char *one, const cha
     text_format(out, "%" PRIu64 " %s", count, count == 1 ? one : many);
 }
 
-static void add_kernel(struct text *out, const char *kernel)
+/* Puts "..." for what lies deeper than `depth` brackets. */
+static void add_shallow(struct text *out, const char *name, size_t depth)
 {
-    text_add_printable_up_to(out, kernel ? kernel : "an unknown kernel", LONGEST_KERNEL_NAME);
+    for (size_t level = 0; *name; name++) {
+        level -= level && strchr(">)", *name);
+        if (level <= depth)
+            text_append(out, name, 1);
+        if (strchr("<(", *name) && level++ == depth && name[1] && !strchr(">)", name[1]))
+            text_add(out, "...");
+    }
+}
+
+void text_add_kernel(struct text *out, const char *kernel)
+{
+    enum { SHORT_NAME = 100, DEEPEST = 3 };
+    kernel = kernel ? kernel : "an unknown kernel";
+    AUTO_TEXT struct text name = {0};
+    text_add(&name, kernel);
+    for (size_t depth = DEEPEST; name.length > SHORT_NAME && depth--;) {
+        name.length = 0;
+        add_shallow(&name, name_parts(kernel).instance.start, depth);
+    }
+    text_add_printable_up_to(out, name.length ? name.data : kernel, LONGEST_KERNEL_NAME);
 }
 
 static const char *gap_name(bool partial)
@@ -24,7 +44,7 @@ static const char *gap_name(bool partial)
 void render_launch(struct text *out, const struct launch_outcome *outcome)
 {
     text_format(out, "gpudbg: launch %" PRIu64 " of ", outcome->launch);
-    add_kernel(out, outcome->kernel);
+    text_add_kernel(out, outcome->kernel);
     text_format(out, ": %s", outcome->gap ? gap_name(outcome->partial) : "checked");
     if (outcome->gap) {
         text_add(out, " (");
@@ -38,6 +58,31 @@ void render_launch(struct text *out, const struct launch_outcome *outcome)
         text_add_count(out, outcome->new_warnings, "new warning", "new warnings");
     }
     text_add(out, "\n");
+}
+
+const char *kind_summary(const char *kind)
+{
+    static const char *const summaries[][2] = {
+        {"oob", "An access lies outside the buffer that its pointer belongs to."},
+        {"use-after-free", "Memory is used after it was freed."},
+        {"misaligned", "An address is not a multiple of the size of its access."},
+        {"race", "Two threads use the same memory with nothing to order them, and one writes."},
+        {"uninit", "Memory is read before anything has written it."},
+        {"sync", "A barrier or a warp operation is not reached by the threads that it names."},
+        {"assert", "An assertion failed."},
+        {"double-free", "Memory is freed twice."},
+        {"api", "A CUDA call failed or was misused."},
+        {"nan", "A NaN is made and gets out of the kernel."},
+        {"inf", "An infinity is made and gets out of the kernel."},
+        {"leak", "Device memory is never freed."},
+        {"printf", "A kernel printed this."},
+        {"breakpoint", "A breakpoint was hit."},
+        {"watchpoint", "Watched memory was used."},
+    };
+    for (size_t i = 0; i < COUNT_OF(summaries); i++)
+        if (same_text(kind, summaries[i][0]))
+            return summaries[i][1];
+    return "A finding of another kind.";
 }
 
 void render_kinds(struct text *out, const struct tally *tally)
@@ -104,7 +149,7 @@ static void add_short_names(struct text *out, const gap_pointer *gaps, size_t co
         struct word word = short_name_of(gaps[i]);
         AUTO_FREE char *name = strndup(word.start, word.length);
         text_add(out, i ? ", " : "");
-        add_kernel(out, name);
+        text_add_kernel(out, name);
     }
     if (names > MOST_NAMES_IN_A_LINE)
         text_format(out, " and %zu more", names - MOST_NAMES_IN_A_LINE);
@@ -118,7 +163,7 @@ static void add_gap_line(struct text *out, const gap_pointer *gaps, size_t count
         launches += gaps[i]->launches;
     text_format(out, "gpudbg: %s: ", gap_name(gaps[0]->partial));
     if (count == 1)
-        add_kernel(out, gaps[0]->kernel);
+        text_add_kernel(out, gaps[0]->kernel);
     else
         add_short_names(out, gaps, count);
     text_add(out, ", ");

@@ -1,4 +1,4 @@
-#include "core/report/log_reader.h"
+#include "core/report/report.h"
 
 static int compare_strings(const char *a, const char *b)
 {
@@ -31,8 +31,6 @@ static void add_run(struct report_totals *totals, const struct run *run)
 {
     totals->runs++;
     totals->incomplete_runs += !run->complete;
-    for (const struct logged_finding *entry = run->findings; entry; entry = entry->hh.next)
-        tally_add(&totals->tally, &entry->finding);
     struct coverage *sum = &totals->coverage;
     sum->launches += run->coverage.launches;
     sum->checked += run->coverage.checked;
@@ -43,16 +41,74 @@ static void add_run(struct report_totals *totals, const struct run *run)
         sum->gaps[sum->gap_count++] = run->coverage.gaps[i];
 }
 
+/* ---- Suppressions ---- */
+
+/* Runs most often share one file, so the same place is tried first. */
+static struct suppression *find_rule(const struct suppressions *all, const char *text, size_t place)
+{
+    for (size_t i = 0; i < all->count; i++)
+        if (!compare_strings(all->rules[(place + i) % all->count].text, text))
+            return &all->rules[(place + i) % all->count];
+    return NULL;
+}
+
+/* Ranks mostly have the same findings, so a rule gets the largest of its counts, and not their sum. */
+static void merge_rules(struct suppressions *all, const struct suppressions *more)
+{
+    for (size_t i = 0; i < more->count; i++) {
+        const struct suppression *rule = &more->rules[i];
+        struct suppression *known = rule->findings ? find_rule(all, rule->text, i) : NULL;
+        if (rule->findings && !known)
+            all->rules[all->count++] = *rule;
+        else if (known && known->findings < rule->findings)
+            known->findings = rule->findings;
+    }
+}
+
+/* Only the rules of the report's own file, or else of the first run's, can be called unused. */
+static bool total_suppressions(const struct report *report, struct suppressions *all)
+{
+    const struct suppressions *own = &report->suppressions, *first = own;
+    size_t used = 0;
+    for (const struct run *run = report->runs; run; run = run->hh.next) {
+        first = first->path ? first : &run->suppressions;
+        for (size_t i = 0; i < run->suppressions.count; i++)
+            used += run->suppressions.rules[i].findings > 0;
+    }
+    *all = (struct suppressions){first->path, calloc(first->count + used + 1, sizeof *all->rules), 0};
+    if (!all->rules)
+        return false;
+    for (; all->count < first->count; all->count++) {
+        all->rules[all->count] = first->rules[all->count];
+        all->rules[all->count].findings = 0;
+    }
+    for (const struct run *run = report->runs; run; run = run->hh.next)
+        merge_rules(all, &run->suppressions);
+    for (size_t i = 0; i < own->count; i++)
+        all->rules[i].findings += own->rules[i].findings;
+    return true;
+}
+
 bool report_totals(const struct report *report, struct report_totals *totals)
 {
     size_t gap_count = 0;
     for (const struct run *run = report->runs; run; run = run->hh.next)
         gap_count += run->coverage.gap_count;
-    *totals = (struct report_totals){.coverage.gaps = calloc(gap_count + 1, sizeof(struct coverage_gap))};
+    *totals = (struct report_totals){.tally = report->unlisted,
+                                     .coverage.gaps = calloc(gap_count + 1, sizeof(struct coverage_gap))};
     if (!totals->coverage.gaps)
         return false;
     for (const struct run *run = report->runs; run; run = run->hh.next)
         add_run(totals, run);
+    for (const struct logged_finding *entry = report->findings; entry; entry = entry->next)
+        tally_add(&totals->tally, &entry->finding);
     merge_equal_gaps(&totals->coverage);
-    return true;
+    return total_suppressions(report, &totals->suppressions);
+}
+
+void report_totals_release(struct report_totals *totals)
+{
+    free(totals->coverage.gaps);
+    free(totals->suppressions.rules);
+    *totals = (struct report_totals){0};
 }

@@ -8,6 +8,7 @@ void stack_release(struct stack *stack)
         free(frame->file);
         free(frame->instruction);
         free(frame->object);
+        free(frame->build_id);
     }
     free(stack->frames);
     *stack = (struct stack){0};

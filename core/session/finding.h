@@ -39,7 +39,11 @@ struct frame {
     /* Host code: the executable or library, and the address within it. */
     char *object;
     uint64_t offset;
+    char *build_id; /* the object's, in hexadecimal */
 };
+
+/* The `object` of a Python frame. Those follow a host stack's native frames. */
+#define PYTHON_OBJECT "<python>"
 
 /* Innermost first. */
 struct stack {
@@ -68,6 +72,7 @@ struct finding {
     enum finding_kind kind; /* FINDING_KIND_COUNT when a log from a newer version has `newer_kind` */
     char *newer_kind;
     enum severity severity;
+    bool is_suppressed; /* in the process; it is then a note that is neither logged nor shown */
     uint64_t count;
     uint64_t time_ns;
     char *message;        /* "out-of-bounds write of 4 bytes" */
@@ -122,3 +127,9 @@ struct tally {
 };
 
 void tally_add(struct tally *tally, const struct finding *finding);
+
+static inline uint64_t tally_total(const struct tally *tally)
+{
+    const uint64_t *found = tally->by_severity;
+    return found[SEVERITY_NOTE] + found[SEVERITY_WARNING] + found[SEVERITY_ERROR];
+}

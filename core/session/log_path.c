@@ -1,7 +1,9 @@
 #include "core/session/log_path.h"
 
 #include "core/base/text.h"
+#include "core/report/ranks.h"
 
+#include <inttypes.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -28,6 +30,9 @@ static const char *expand_field(struct text *path, const char *letter)
         return letter + 1;
     case 'h':
         text_add(path, uname(&system) == 0 ? system.nodename : "unknown");
+        return letter + 1;
+    case 'r':
+        text_format(path, "%" PRIu64, rank_from_environment().number);
         return letter + 1;
     case 'q':
         return expand_variable(path, letter + 1);

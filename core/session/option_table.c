@@ -22,10 +22,11 @@ const struct option_row option_table[] = {
     {"LEVEL", OPTION_CHOICE, FIELD(level), "off|error|warn|info|debug|trace", "info",
      .help = "How much goes to stderr. `debug` adds driver calls."},
     {"LOG", OPTION_TEXT, FIELD(log), "PATH", "gpudbg-%p.jsonl",
-     .help = "The log, or `none`. `%p` is the process id, `%h` the host and `%q{VAR}` a variable. The "
-             "default log is made at the first finding, a named one once CUDA is used. An existing log is "
+     .help = "The log, or `none`. `%p` is the process id, `%h` the host, `%r` the rank and `%q{VAR}` a "
+             "variable. The default log is made at the first finding, a named one once CUDA is used. An "
+             "existing log is "
              "added to.",
-     .allowed = "none, or a path that may have %p, %h, %q{VAR} and %%", .null_word = "none",
+     .allowed = "none, or a path that may have %p, %h, %r, %q{VAR} and %%", .null_word = "none",
      .valid = log_path_valid},
     {"LOG_MASK", OPTION_TEXT, FIELD(log_mask), "GROUPS", "all",
      .help = "The driver calls to log: `context`, `module`, `memory`, `copy`, `launch`, `sync`, `stream`, "
@@ -55,6 +56,9 @@ const struct option_row option_table[] = {
      .help = "The launches to check, numbered from 1: `5,100-200,1000-`.",
      .allowed = "a list of numbers from 1 and ranges, such as 5,100-200,1000-", .null_word = "all",
      .valid = launch_list_valid},
+    {"SUPPRESSIONS", OPTION_TEXT, FIELD(suppressions), "FILE", "none",
+     .help = "A file of findings to leave out, such as `gpudbg report --write-suppressions` writes.",
+     .null_word = "none"},
     {"INSPECT", OPTION_TEXT, FIELD(inspect), "BUFFERS", "none",
      .help =
          "The buffers to take statistics of after each launch: `all`, or a list of numbers and name globs, "
@@ -120,7 +124,6 @@ const struct option_row option_table[] = {
     {"SIM_PTXAS", OPTION_TEXT, FIELD(sim_ptxas), "PATH", "none",
      .help = "A `ptxas` that the simulator runs on each module, refusing what it refuses.",
      .null_word = "none"},
-    {.name = "SUPPRESSIONS"},
     {0},
 };
 

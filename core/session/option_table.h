@@ -7,7 +7,6 @@
 #define OPTION_PREFIX "GPUDBG_"
 
 enum option_type {
-    OPTION_RESERVED, /* a name that is kept for something that this version lacks */
     OPTION_CHECKS,
     OPTION_CHOICE,
     OPTION_NUMBER,

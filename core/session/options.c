@@ -122,9 +122,6 @@ bool option_set(struct options *options, const struct option_row *option, const 
     void *field = field_of(options, option);
     bool good = true;
     switch (option->type) {
-    case OPTION_RESERVED:
-        text_add(remark, "this version does not have that option; going on without it");
-        break;
     case OPTION_CHECKS:
         good = set_checks(field, trimmed, remark);
         break;
@@ -152,8 +149,7 @@ static bool refuse_name(struct text *remark)
 {
     text_add(remark, "unknown variable; expected " OPTION_PREFIX " and one of");
     for (const struct option_row *option = option_table; option->name; option++)
-        if (option->type != OPTION_RESERVED)
-            text_format(remark, "%s %s", option == option_table ? "" : ",", option->name);
+        text_format(remark, "%s %s", option == option_table ? "" : ",", option->name);
     return false;
 }
 

@@ -23,9 +23,10 @@ struct options {
     enum report_time report;
     enum on_error on_error;
     unsigned exit_code;
-    char *kernels;  /* for kernel_list_selects() */
-    char *launches; /* for launch_list_selects() */
-    char *inspect;  /* for buffer_list_matches() */
+    char *kernels;      /* for kernel_list_selects() */
+    char *launches;     /* for launch_list_selects() */
+    char *suppressions; /* a path; NULL for none */
+    char *inspect;      /* for buffer_list_matches() */
     uint64_t print_buffer;
     unsigned print_per_thread;
     bool trace;

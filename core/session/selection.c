@@ -1,6 +1,6 @@
 #include "core/session/selection.h"
 
-#include "core/base/text.h"
+#include "core/session/finding.h"
 #include "core/session/names.h"
 
 #include <fnmatch.h>
@@ -30,6 +30,11 @@ static bool glob_matches_kernel(struct word glob, const char *symbol, const char
         if (glob_matches(glob, names[i]))
             return true;
     return false;
+}
+
+bool name_glob_matches(const char *glob, const char *demangled)
+{
+    return glob_matches_kernel(word_of(glob), demangled, demangled);
 }
 
 bool kernel_list_selects(const char *list, const char *symbol)
@@ -90,4 +95,33 @@ bool launch_list_selects(const char *list, uint64_t launch)
         if (parse_range(range, &first, &last) && first <= launch && launch <= last)
             return true;
     return false;
+}
+
+bool kind_list_valid(const char *list)
+{
+    bool any = false;
+    for (struct word word; word_list_next(&list, &word); any = true) {
+        enum finding_kind kind = 0;
+        while (kind < FINDING_KIND_COUNT && !word_is(word, finding_kind_name(kind)))
+            kind++;
+        if (kind == FINDING_KIND_COUNT)
+            return false;
+    }
+    return any;
+}
+
+bool kind_list_selects(const char *list, const char *kind)
+{
+    if (!list)
+        return true;
+    for (struct word word; word_list_next(&list, &word);)
+        if (word_is(word, kind))
+            return true;
+    return false;
+}
+
+void kind_list_add_choices(struct text *out)
+{
+    for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++)
+        text_format(out, "%s%s", kind ? ", " : "", finding_kind_name(kind));
 }

@@ -1,14 +1,18 @@
 #include "core/session/session.h"
 
 #include "core/report/log_writer.h"
+#include "core/report/suppressions_json.h"
 #include "core/report/text_lines.h"
 #include "core/session/log_path.h"
+#include "core/session/printable.h"
 
 #include <time.h>
 #include <uthash.h>
 #include <utlist.h>
 
 static const uint64_t second = 1000000000, longest_pause = 60 * second;
+
+enum { MOST_UNUSED_RULES_SHOWN = 5 };
 
 struct entry {
     struct finding finding;
@@ -36,6 +40,9 @@ struct session {
     bool log_has_failed;
     bool log_is_wanted; /* for more than prints */
     struct entry *entries, *first_unshown;
+    struct entry *suppressed; /* they are kept only so that their repeats are known */
+    struct suppressions suppressions;
+    bool are_suppressions_logged;
     struct waiting_print *prints;
     uint64_t findings;
     struct coverage coverage;
@@ -57,6 +64,20 @@ uint64_t session_time(const struct session *session)
     return monotonic_time() - session->started;
 }
 
+static void load_suppressions(struct session *session, const char *path)
+{
+    struct diag diag;
+    if (suppressions_load(&session->suppressions, path, &diag) || session->options->level == LEVEL_OFF)
+        return;
+    AUTO_TEXT struct text line = {0};
+    text_add(&line, "gpudbg: GPUDBG_SUPPRESSIONS: ");
+    text_add_printable(&line, path);
+    text_format(&line, diag.line ? ":%u: " : ": ", diag.line);
+    text_add_printable(&line, diag.message);
+    text_add(&line, "; nothing is suppressed\n");
+    session->output(text_string(&line));
+}
+
 struct session *session_new(const struct options *options, session_output *output)
 {
     struct session *session = calloc(1, sizeof *session);
@@ -68,6 +89,8 @@ struct session *session_new(const struct options *options, session_output *outpu
         free(session);
         return NULL;
     }
+    if (options->suppressions)
+        load_suppressions(session, options->suppressions);
     return session;
 }
 
@@ -78,18 +101,25 @@ static struct finding take_waiting_print(struct session *session)
     return first->finding;
 }
 
-void session_free(struct session *session)
+static void free_entries(struct entry *table)
 {
-    struct entry *entry = session->entries;
-    struct gap_entry *gap = session->gaps;
-    HASH_CLEAR(hh, session->entries);
-    HASH_CLEAR(hh, session->gaps);
+    struct entry *entry = table;
+    HASH_CLEAR(hh, table);
     for (struct entry *next; entry; entry = next) {
         next = entry->hh.next;
         finding_release(&entry->finding);
         free(entry->key);
         free(entry);
     }
+}
+
+void session_free(struct session *session)
+{
+    free_entries(session->entries);
+    free_entries(session->suppressed);
+    suppressions_release(&session->suppressions);
+    struct gap_entry *gap = session->gaps;
+    HASH_CLEAR(hh, session->gaps);
     for (struct gap_entry *next; gap; gap = next) {
         next = gap->hh.next;
         free(gap);
@@ -134,6 +164,18 @@ static void log_coverage(struct session *session)
         note_log_result(session, log_write_coverage(session->log, &session->coverage, &diag), &diag);
 }
 
+static void log_suppressions(struct session *session)
+{
+    if (!session->suppressions.path || session->are_suppressions_logged || !session->log ||
+        !log_started_path(session->log))
+        return;
+    struct diag diag;
+    struct encoder members = {json_object()};
+    encode_suppressions(&members, &session->suppressions);
+    note_log_result(session, log_write_record(session->log, "suppressions", members, &diag), &diag);
+    session->are_suppressions_logged = true;
+}
+
 static void log_counts(struct session *session)
 {
     struct diag diag;
@@ -145,6 +187,7 @@ static void log_counts(struct session *session)
         entry->logged_count = entry->finding.count;
     }
     log_coverage(session);
+    log_suppressions(session);
     session->has_changed = false;
 }
 
@@ -193,19 +236,29 @@ struct finding *session_find(struct session *session, const char *key)
 {
     struct entry *entry;
     HASH_FIND_STR(session->entries, key, entry);
+    if (!entry)
+        HASH_FIND_STR(session->suppressed, key, entry);
     return entry ? &entry->finding : NULL;
 }
 
 struct finding *session_add(struct session *session, const char *key, struct finding finding)
 {
+    finding.is_suppressed = suppressions_take(&session->suppressions, &finding);
+    struct entry **table = finding.is_suppressed ? &session->suppressed : &session->entries;
     struct entry *entry = calloc(1, sizeof *entry);
     if (entry && (entry->key = strdup(key)))
-        HASH_ADD_KEYPTR(hh, session->entries, entry->key, strlen(key), entry);
+        HASH_ADD_KEYPTR(hh, *table, entry->key, strlen(key), entry);
     if (!entry || !entry->hh.tbl) {
         finding_release(&finding);
         free(entry ? entry->key : NULL);
         free(entry);
         return NULL;
+    }
+    if (finding.is_suppressed) {
+        session->are_suppressions_logged = false;
+        entry->finding = finding;
+        entry->finding.severity = SEVERITY_NOTE;
+        return &entry->finding;
     }
     want_log(session);
     finding.id = ++session->findings;
@@ -230,7 +283,7 @@ void session_demote(struct session *session, struct finding *finding, const char
     finding->severity = SEVERITY_NOTE;
     free(finding->remark);
     finding->remark = strdup(remark);
-    if (session->log)
+    if (session->log && !finding->is_suppressed)
         note_log_result(session, log_write_revision(session->log, finding, &diag), &diag);
 }
 
@@ -388,6 +441,7 @@ void session_end(struct session *session)
     if (!wants_summary(session, &tally))
         return;
     AUTO_TEXT struct text lines = {0};
+    render_suppressions(&lines, &session->suppressions, MOST_UNUSED_RULES_SHOWN);
     render_summary(&lines, &tally, &session->coverage, session->log ? log_started_path(session->log) : NULL);
     session->output(text_string(&lines));
 }

@@ -24,8 +24,8 @@ const char *session_log_path(const struct session *session);
 
 /* NULL if no finding has this key yet. */
 struct finding *session_find(struct session *session, const char *key);
-/* Takes over `finding`, gives it an id, a time and a count of 0, and logs it as seen once. NULL when memory
- * runs out. */
+/* Takes over `finding`, gives it an id, a time and a count of 0, and logs it as seen once. One that is
+ * suppressed becomes a note that only session_find() knows of. NULL when memory runs out. */
 struct finding *session_add(struct session *session, const char *key, struct finding finding);
 void session_count(struct session *session, struct finding *finding, uint64_t more);
 /* A later finding says the same better, so this one becomes a note. */

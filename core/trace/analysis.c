@@ -1,17 +1,20 @@
 #include "core/trace/analysis.h"
 
 #include "core/session/selection.h"
+#include "core/trace/past.h"
 
 /* The longest chain that ends in an operation. */
 struct chain {
-    uint64_t length_ns;
+    struct path_length length;
     const struct chain *before;
+    const struct operation *last; /* NULL if it has been folded */
 };
 
 /* What is kept for each name of the trace. */
 struct slot {
     const struct chain *writer; /* of a buffer: the latest */
     struct trace_totals *as_name, *as_part;
+    struct chain folded;
 };
 
 struct walk {
@@ -20,6 +23,7 @@ struct walk {
     struct slot *slots;
     struct chain *chains; /* one for each operation */
     const struct chain *longest;
+    struct chain longest_folded;
 };
 
 enum verdict { UNASKED, CHOSEN, LEFT_OUT };
@@ -94,7 +98,9 @@ static const struct chain *longer(const struct chain *a, const struct chain *b)
 {
     if (!a || !b)
         return a ? a : b;
-    return a->length_ns > b->length_ns || (a->length_ns == b->length_ns && a > b) ? a : b;
+    if (a->length.ns != b->length.ns)
+        return a->length.ns > b->length.ns ? a : b;
+    return a->last && (!b->last || a->last > b->last) ? a : b;
 }
 
 /* The operations from `first` to `end` are one. */
@@ -105,8 +111,10 @@ static void extend_chains(struct walk *walk, const struct operation *first, cons
         EACH_USE (use, walk->trace, each)
             if (use->is_read)
                 chain->before = longer(chain->before, walk->slots[use->buffer->number].writer);
-    chain->length_ns =
-        sum_of(chain->before ? chain->before->length_ns : 0, first->is_timed ? first->duration_ns : 0);
+    struct path_length before = chain->before ? chain->before->length : (struct path_length){0};
+    chain->length = (struct path_length){sum_of(before.ns, first->is_timed ? first->duration_ns : 0),
+                                         before.operations + 1};
+    chain->last = first;
     for (const struct operation *each = first; each < end; each++)
         EACH_USE (use, walk->trace, each)
             if (use->is_written)
@@ -117,6 +125,10 @@ static void extend_chains(struct walk *walk, const struct operation *first, cons
 static void take(struct walk *walk, const struct operation *first, const struct operation *end)
 {
     struct trace_analysis *analysis = walk->analysis;
+    if (first->is_timed)
+        rank(analysis, first);
+    if (first->is_folded)
+        return;
     bool is_checked = false, is_guess = false;
     for (const struct operation *each = first; each < end; each++) {
         count_name(walk, each);
@@ -128,8 +140,6 @@ static void take(struct walk *walk, const struct operation *first, const struct 
     add_to_totals(&analysis->whole, first);
     if (first->part)
         count_part(walk, first);
-    if (first->is_timed)
-        rank(analysis, first);
     extend_chains(walk, first, end);
 }
 
@@ -137,14 +147,15 @@ static bool list_path(const struct walk *walk)
 {
     struct trace_analysis *analysis = walk->analysis;
     size_t count = 0;
-    for (const struct chain *chain = walk->longest; chain; chain = chain->before)
+    for (const struct chain *chain = walk->longest; chain && chain->last; chain = chain->before)
         count++;
     if (!(analysis->path = calloc(count + 1, sizeof(struct operation *))))
         return false;
     analysis->path_count = count;
-    for (const struct chain *chain = walk->longest; chain; chain = chain->before)
-        analysis->path[--count] = &walk->trace->operations[chain - walk->chains];
-    analysis->path_ns = walk->longest ? walk->longest->length_ns : 0;
+    for (const struct chain *chain = walk->longest; chain && chain->last; chain = chain->before)
+        analysis->path[--count] = chain->last;
+    analysis->path_ns = walk->longest ? walk->longest->length.ns : 0;
+    analysis->path_folded = walk->longest ? walk->longest->length.operations - analysis->path_count : 0;
     if (analysis->path_ns)
         analysis->parallelism = (double)analysis->whole.total_ns / (double)analysis->path_ns;
     return true;
@@ -158,26 +169,96 @@ static int by_falling_total(const void *left, const void *right)
     return (a->name->number > b->name->number) - (a->name->number < b->name->number);
 }
 
-bool trace_analyse(const struct trace *trace, struct trace_filter filter, struct trace_analysis *analysis)
+static struct trace_totals *resume_totals(struct trace_totals *list, size_t *count, struct trace_totals past,
+                                          const struct trace_name *name)
 {
+    if (!past.count)
+        return NULL;
+    past.name = name;
+    list[*count] = past;
+    return &list[(*count)++];
+}
+
+static void resume(struct walk *walk, const struct trace_past *past)
+{
+    struct trace_analysis *analysis = walk->analysis;
+    analysis->whole = past->whole;
+    analysis->checked = past->checked;
+    analysis->guessed = past->guessed;
+    walk->longest_folded.length = past->longest;
+    walk->longest = &walk->longest_folded;
+    for (const struct trace_name *name = walk->trace->names; name; name = name->hh.next) {
+        struct slot *slot = &walk->slots[name->number];
+        if (!name->past)
+            continue;
+        slot->as_name = resume_totals(analysis->names, &analysis->name_count, name->past->as_name, name);
+        slot->as_part = resume_totals(analysis->parts, &analysis->part_count, name->past->as_part, name);
+        slot->folded.length = name->past->written;
+        slot->writer = slot->folded.length.operations ? &slot->folded : NULL;
+    }
+}
+
+static void walk_release(struct walk *walk)
+{
+    free(walk->slots);
+    free(walk->chains);
+}
+
+#define AUTO_WALK __attribute__((cleanup(walk_release)))
+
+/* Through the first `count` operations. */
+static bool walk_through(struct walk *walk, struct trace_filter filter, size_t count)
+{
+    const struct trace *trace = walk->trace;
+    struct trace_analysis *analysis = walk->analysis;
     size_t names = HASH_COUNT(trace->names) + 1;
     AUTO_FREE bool *chosen = trace_choose(trace, filter);
-    AUTO_FREE struct slot *slots = calloc(names, sizeof *slots);
-    AUTO_FREE struct chain *chains = calloc(trace->count + 1, sizeof *chains);
+    walk->slots = calloc(names, sizeof *walk->slots);
+    walk->chains = calloc(count + 1, sizeof *walk->chains);
     *analysis = (struct trace_analysis){.names = calloc(names, sizeof *analysis->names),
                                         .parts = calloc(names, sizeof *analysis->parts),
                                         .parallelism = 1};
-    if (!chosen || !slots || !chains || !analysis->names || !analysis->parts)
+    if (!chosen || !walk->slots || !walk->chains || !analysis->names || !analysis->parts)
         return false;
-    struct walk walk = {trace, analysis, slots, chains, NULL};
-    for (size_t i = 0, span; i < trace->count; i += span) {
+    if (trace->past)
+        resume(walk, trace->past);
+    for (size_t i = 0, span; i < count; i += span) {
         const struct operation *first = &trace->operations[i];
         span = chosen[i] ? 1 + trace_node_count(trace, first) : 1;
         if (chosen[i])
-            take(&walk, first, first + span);
+            take(walk, first, first + span);
     }
+    return true;
+}
+
+bool trace_analyse(const struct trace *trace, struct trace_filter filter, struct trace_analysis *analysis)
+{
+    AUTO_WALK struct walk walk = {.trace = trace, .analysis = analysis};
+    if (!walk_through(&walk, filter, trace->count))
+        return false;
     qsort(analysis->names, analysis->name_count, sizeof *analysis->names, by_falling_total);
     return list_path(&walk);
+}
+
+bool trace_sum_up(struct trace *trace, size_t count, struct trace_analysis *analysis)
+{
+    AUTO_WALK struct walk walk = {.trace = trace, .analysis = analysis};
+    if (!walk_through(&walk, (struct trace_filter){0}, count) ||
+        (!trace->past && !(trace->past = malloc(sizeof *trace->past))))
+        return false;
+    *trace->past = (struct trace_past){analysis->whole, analysis->checked, analysis->guessed,
+                                       walk.longest ? walk.longest->length : (struct path_length){0}};
+    for (struct trace_name *name = trace->names; name; name = name->hh.next) {
+        const struct slot *slot = &walk.slots[name->number];
+        if (!slot->as_name && !slot->as_part && !slot->writer)
+            continue;
+        if (!name->past && !(name->past = malloc(sizeof *name->past)))
+            return false;
+        *name->past = (struct name_past){slot->as_name ? *slot->as_name : (struct trace_totals){0},
+                                         slot->as_part ? *slot->as_part : (struct trace_totals){0},
+                                         slot->writer ? slot->writer->length : (struct path_length){0}};
+    }
+    return true;
 }
 
 void trace_analysis_release(struct trace_analysis *analysis)

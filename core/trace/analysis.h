@@ -23,6 +23,7 @@ struct trace_analysis {
     /* The longest chain in which each reads a buffer that the one before it was the latest to write. */
     const struct operation **path;
     size_t path_count;
+    uint64_t path_folded; /* how many more came before those */
     uint64_t path_ns;
     double parallelism;        /* total over `path_ns`; 1 if that is 0 */
     uint64_t checked, guessed; /* how many have `is_checked` and `is_guess` */
@@ -40,6 +41,10 @@ bool *trace_choose(const struct trace *trace, struct trace_filter filter);
 /* False when memory runs out. Release it either way. */
 bool trace_analyse(const struct trace *trace, struct trace_filter filter, struct trace_analysis *analysis);
 void trace_analysis_release(struct trace_analysis *analysis);
+
+/* Drops all but about the latest `kept` operations. An analysis without a filter then gives the same figures,
+ * but lists only the end of the path. False when memory runs out, and the trace is then of no use. */
+bool trace_fold(struct trace *trace, size_t kept);
 
 #define AUTO_ANALYSIS __attribute__((cleanup(trace_analysis_release)))
 

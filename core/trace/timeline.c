@@ -19,7 +19,7 @@ struct track {
 
 /* A finding, and where its launch is on the timeline. */
 struct mark {
-    const struct finding *finding;
+    const struct occurrence *finding;
     uint64_t track, time_ns;
 };
 
@@ -109,19 +109,20 @@ static void release_tracks(struct timeline *timeline)
 
 static int by_launch(const void *left, const void *right)
 {
-    const struct finding *a = ((const struct mark *)left)->finding,
-                         *b = ((const struct mark *)right)->finding;
+    const struct occurrence *a = ((const struct mark *)left)->finding,
+                            *b = ((const struct mark *)right)->finding;
     return (a->launch > b->launch) - (a->launch < b->launch);
 }
 
 static bool list_marks(struct timeline *timeline, const struct run *run)
 {
     timeline->mark_count = 0;
-    if (!(timeline->marks = calloc(HASH_COUNT(run->findings) + 1, sizeof *timeline->marks)))
+    if (!(timeline->marks = calloc(HASH_COUNT(run->occurrences) + 1, sizeof *timeline->marks)))
         return false;
-    for (const struct logged_finding *entry = run->findings; entry; entry = entry->hh.next)
-        timeline->marks[timeline->mark_count++] =
-            (struct mark){&entry->finding, timeline->host_track, entry->finding.time_ns};
+    for (const struct occurrence *each = run->occurrences; each; each = each->hh.next)
+        if (each->merged->is_listed)
+            timeline->marks[timeline->mark_count++] =
+                (struct mark){each, timeline->host_track, each->time_ns};
     qsort(timeline->marks, timeline->mark_count, sizeof *timeline->marks, by_launch);
     return true;
 }
@@ -129,7 +130,7 @@ static bool list_marks(struct timeline *timeline, const struct run *run)
 /* The host learns of a finding some time after the launch, so its mark is moved there. */
 static void place_marks(struct timeline *timeline, uint64_t launch, uint64_t track, uint64_t time_ns)
 {
-    const struct mark wanted = {.finding = &(struct finding){.launch = launch}};
+    const struct mark wanted = {.finding = &(struct occurrence){.launch = launch}};
     struct mark *all = timeline->marks, *end = all + timeline->mark_count;
     struct mark *mark = launch ? bsearch(&wanted, all, timeline->mark_count, sizeof *all, by_launch) : NULL;
     while (mark && mark > all && mark[-1].finding->launch == launch)
@@ -140,7 +141,7 @@ static void place_marks(struct timeline *timeline, uint64_t launch, uint64_t tra
 
 static void add_mark(struct timeline *timeline, const struct mark *mark)
 {
-    const struct finding *finding = mark->finding;
+    const struct finding seen = occurrence_finding(mark->finding), *finding = &seen;
     AUTO_TEXT struct text name = {0};
     text_format(&name, "%s: %s", severity_name(finding->severity),
                 finding->message ? finding->message : finding_kind_spelling(finding));

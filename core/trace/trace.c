@@ -6,7 +6,7 @@ const char *operation_kind_name(enum operation_kind kind)
     return names[kind];
 }
 
-static struct trace_name *intern(struct trace *trace, const char *text)
+struct trace_name *trace_intern(struct trace *trace, const char *text)
 {
     size_t length = strlen(text);
     struct trace_name *name;
@@ -41,8 +41,8 @@ struct operation *trace_add(struct trace *trace, struct operation operation, con
     if (!all)
         return NULL;
     trace->operations = all;
-    operation.name = intern(trace, name);
-    operation.part = part ? intern(trace, part) : NULL;
+    operation.name = trace_intern(trace, name);
+    operation.part = part ? trace_intern(trace, part) : NULL;
     if (!operation.name || (part && !operation.part))
         return NULL;
     operation.first_use = trace->use_count;
@@ -58,7 +58,7 @@ bool trace_add_use(struct trace *trace, const char *buffer, bool is_read, bool i
     if (!all)
         return false;
     trace->uses = all;
-    struct trace_name *name = intern(trace, buffer);
+    struct trace_name *name = trace_intern(trace, buffer);
     if (!name)
         return false;
     if (name->latest_use <= operation->first_use) {
@@ -126,8 +126,10 @@ void trace_drop_operations(struct trace *trace)
     HASH_CLEAR(hh, trace->names);
     for (struct trace_name *next; name; name = next) {
         next = name->hh.next;
+        free(name->past);
         free(name);
     }
+    free(trace->past);
     free(trace->operations);
     free(trace->uses);
     *trace = (struct trace){.metadata = trace->metadata};

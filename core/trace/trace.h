@@ -7,8 +7,9 @@
 
 /* A string that a trace holds once, so that its number can index an array. */
 struct trace_name {
-    uint32_t number;   /* from 0 */
-    size_t latest_use; /* of a buffer: one more than its place among the uses */
+    uint32_t number;        /* from 0 */
+    size_t latest_use;      /* of a buffer: one more than its place among the uses */
+    struct name_past *past; /* may be NULL */
     UT_hash_handle hh;
     char text[];
 };
@@ -42,6 +43,7 @@ struct operation {
     bool is_timed;
     bool is_awaited; /* for the process that makes it: its time is still to come */
     bool is_checked; /* so its time includes the checks */
+    bool is_folded;  /* it is counted in the trace's past, and kept only for being slow */
     bool is_guess;   /* its uses may be too many or too few */
 };
 
@@ -60,6 +62,7 @@ struct trace {
     size_t use_count, use_room;
     struct trace_name *names;
     struct trace_metadata *metadata; /* in order, through `hh.next` */
+    struct trace_past *past;         /* NULL unless it has been folded */
 };
 
 #define EACH_USE(use, trace, operation)                                                                \
@@ -69,7 +72,8 @@ struct trace {
 
 const char *operation_kind_name(enum operation_kind kind);
 
-/* These three give NULL or false when memory runs out. A `part` may be NULL. */
+/* These four give NULL or false when memory runs out. A `part` may be NULL. */
+struct trace_name *trace_intern(struct trace *trace, const char *text);
 struct operation *trace_add(struct trace *trace, struct operation operation, const char *name,
                             const char *part);
 /* To the latest operation. */

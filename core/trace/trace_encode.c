@@ -112,7 +112,8 @@ static json_t *path_json(const struct trace *trace, const struct trace_analysis 
 {
     struct encoder path = {json_object()};
     encode_number(&path, "length_ns", analysis->path_ns);
-    encode_number(&path, "count", analysis->path_count);
+    encode_number(&path, "count", analysis->path_count + analysis->path_folded);
+    encode_if_known(&path, "earlier", analysis->path_folded);
     encode_member(&path, "operations", operations_json(trace, analysis->path, analysis->path_count));
     return path.json;
 }

@@ -136,8 +136,10 @@ static void add_path(struct text *out, const struct trace *trace, const struct t
     text_add(out, "  critical path: ");
     text_add_duration(out, analysis->path_ns);
     text_add(out, " in ");
-    text_add_count(out, count, "operation", "operations");
+    text_add_count(out, count + analysis->path_folded, "operation", "operations");
     text_format(out, ", parallelism factor %" PRIu64 ".%02" PRIu64 "\n", hundredths / 100, hundredths % 100);
+    if (analysis->path_folded)
+        text_format(out, "    ... %" PRIu64 " earlier ...\n", analysis->path_folded);
     for (size_t i = 0; i < count; i++) {
         if (i < ends || i + ends >= count)
             add_operation(out, trace, analysis->path[i]);

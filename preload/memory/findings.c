@@ -67,6 +67,6 @@ void host_finding_add_as(const char *key, struct host_finding finding)
     if (known)
         return;
     session_show(process.session, 0);
-    if (finding.severity == SEVERITY_ERROR)
+    if (added->severity == SEVERITY_ERROR)
         process_react_to_error();
 }

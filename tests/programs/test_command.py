@@ -52,10 +52,9 @@ def test_framework_switches_yield_to_the_users(gpudbg, name, before, after):
 
 
 def test_what_this_version_lacks_is_said_once_and_stops_nothing(gpudbg):
-    found, stderr = variables_under(gpudbg, "--checks", "nan,race", "--tools", "x")
-    assert [line.count("does not have") for line in stderr.splitlines()] == [1, 1]
+    found, stderr = variables_under(gpudbg, "--checks", "nan,race")
+    assert [line.count("does not have") for line in stderr.splitlines()] == [1]
     assert found["GPUDBG_CHECKS"] == "nan"
-    assert "GPUDBG_TOOLS" not in found
 
 
 def test_the_program_gets_its_arguments_and_stdin_and_gives_its_status(gpudbg):
@@ -77,9 +76,9 @@ def test_the_program_gets_its_arguments_and_stdin_and_gives_its_status(gpudbg):
         (["run", "./absent"], {}, 127, "cannot run ./absent: No such file"),
         (["run", "/"], {}, 126, "cannot run /: Permission denied"),
         (["report"], {}, 2, "report needs a log"),
-        (["report", "--format", "yaml", SAMPLE], {}, 2, "this version has text, json and trace"),
+        (["report", "--format", "yaml", SAMPLE], {}, 2, "expected one of text, json, sarif"),
         (["report", "absent"], {}, 2, "absent: No such file"),
-        (["report", "."], {}, 2, ".: Is a directory"),
+        (["report", "."], {}, 2, ".: no gpudbg log is in this folder"),
         (["report", __file__], {}, 2, "not a gpudbg log"),
     ],
 )

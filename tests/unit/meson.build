@@ -15,6 +15,7 @@ unit_suites = [
   'recording',
   'selection',
   'session',
+  'suppressions',
   'text',
   'text_lines',
   'trace',

@@ -1,3 +1,4 @@
+#include "core/report/log_reader.h"
 #include "core/report/render.h"
 #include "tests/unit/suite.h"
 
@@ -10,6 +11,22 @@
     "{'type':'coverage','session':'" id "','launches':3,'checked':2," \
     "'gaps':[{'kernel':'k','reason':'why','launches':1}]}"
 #define END(id) "{'type':'end','session':'" id "'}"
+/* These are whole lines. */
+#define RANK(id, rank)                                                                                    \
+    "{'type':'session','format':'gpudbg-log','version':1,'session':'" id "','world_size':8,'rank':" #rank \
+    "}\n"
+#define AT(id, number, line)                                                                     \
+    "{'type':'finding','session':'" id "','id':" #number ",'kind':'oob','count':1,'kernel':'k'," \
+    "'stack':[{'file':'/" id "/a.cu','line':" #line "}]}\n"
+#define LEAK(id, message) FINDING(id, "'kind':'leak','message':'" message "'") "\n"
+#define PRINT(id) FINDING(id, "'kind':'printf','severity':'note','kernel':'k','message':'hi'") "\n"
+#define DEMOTE(id) "{'type':'revision','session':'" id "','id':1,'severity':'note','remark':'known'}\n"
+#define STUCK(id, launch)                                                                       \
+    "{'type':'in_flight','session':'" id "','launches':1,'waited_ns':3e9,'latest':" #launch "," \
+    "'kernels':[{'kernel':'k','launches':1,'first':" #launch "}]}   \n"
+#define RULES(id, x, y)                                                                                      \
+    "{'type':'suppressions','session':'" id "','file':'f','rules':[{'line':1,'rule':'x','findings':" #x "}," \
+    "{'line':2,'rule':'y','findings':" #y "}]}\n"
 
 static struct diag diag;
 
@@ -26,10 +43,12 @@ static char *shown(const char *log, __typeof__(render_text_report) *render)
     struct report report = {0};
     struct report_totals totals = {0};
     struct text out = {0};
-    if (report_read(&report, file, &diag) && report_totals(&report, &totals))
+    bool is_read = report_read(&report, file, &diag);
+    report_finish(&report);
+    if (is_read && report_totals(&report, &totals))
         render(&out, &report, &totals);
     fclose(file);
-    free(totals.coverage.gaps);
+    report_totals_release(&totals);
     report_release(&report);
     return out.data;
 }
@@ -51,7 +70,28 @@ static const struct {
     {SESSION("a") "\n" COUNT("a", 2), "0 errors", "oob"},
     {SESSION("a") "\n" COVERAGE("a") "\n" COVERAGE("a"), "2 of 3 launches checked", "runs"},
     {SESSION("a") "\n" SESSION("b") "\n" OOB("a") "\n" OOB("b") "\n" COUNT("a", 9) "\n" END("b"),
-     "2 runs\ngpudbg: incomplete: 1 run had", "1 error,"},
+     "2 runs\ngpudbg: incomplete: process 7 on an unknown host had", "2 errors,"},
+    {RANK("a", 0) AT("a", 1, 12) RANK("b", 1) AT("b", 1, 12) RANK("c", 3) AT("c", 5, 12) COUNT("c", 9),
+     "and 2 more times\n  in ranks 0-1, 3 (3 of 3 runs); shown as rank 0 saw it", "2 errors"},
+    {RANK("a", 0) AT("a", 1, 12) RANK("b", 1) AT("b", 1, 13), "a.cu:13\n  in rank 1\n", "1 error,"},
+    {RANK("a", 0) RANK("b", 1) AT("a", 1, 12) AT("b", 1, 12) AT("a", 2, 12), "2 errors,", "3 errors"},
+    {RANK("a", 1) RANK("b", 3), "no log from ranks 0, 2, 4-7 of 8", "rank 1"},
+    {RANK("a", 0) LEAK("a", "8 bytes in 1 block") RANK("b", 1) LEAK("b", "16 bytes in 2 blocks"), "1 error,",
+     "16"},
+    {RANK("a", 0) LEAK("a", "one") RANK("b", 1) LEAK("b", "other"), "2 errors,", "in ranks"},
+    {RANK("a", 0) AT("a", 1, 12) RANK("b", 1) AT("b", 1, 12) DEMOTE("a"), "1 error,", "known"},
+    {RANK("a", 0) AT("a", 1, 12) RANK("b", 1) AT("b", 1, 12) DEMOTE("a") DEMOTE("b"), "  known\n",
+     "1 error,"},
+    {RANK("a", 0) PRINT("a") RANK("b", 1) PRINT("b"), "hi\ngpudbg: printf: rank 1, k, launch 0", "in ranks"},
+    {RANK("a", 0) STUCK("a", 5) RANK("b", 1) STUCK("b", 6) RANK("c", 2) STUCK("c", 5),
+     "ranks 0, 2 had not exited normally when the log ended, so counts are lower bounds\n  1 launch was in "
+     "flight, and the program had been waiting for the device for 3 s:\n    launch 5: k, stream 0\n"
+     "gpudbg: incomplete: rank 1",
+     "rank 2"},
+    {RANK("a", 0) STUCK("a", 5) END("a"), "0 errors", "flight"},
+    {RANK("a", 0) RULES("a", 2, 0) RANK("b", 1) RULES("b", 1, 0),
+     "suppressed 2 findings; 1 rule used, 1 unused in f\n  unused: f:2: y\n", "f:1"},
+    {RANK("a", 0) RULES("a", 1, 0) RANK("b", 1) RULES("b", 0, 1), "2 rules used, 0 unused", "unused:"},
     {SESSION("a") "\n" COVERAGE("a") "\n" SESSION("b") "\n" COVERAGE("b"),
      "k, 2 launches: why\ngpudbg: 0 errors, 0 warnings; 4 of 6", "1 launch:"},
     {"{'version':1.5,'session':'a','format':'gpudbg-log','type':'session'}", "0 errors", "skipped"},

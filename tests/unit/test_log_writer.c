@@ -36,15 +36,15 @@ static const struct report *read_back(void)
 
 static uint64_t errors_in_log(void)
 {
-    struct report_totals totals;
-    ck_assert(report_totals(read_back(), &totals));
-    free(totals.coverage.gaps);
-    return totals.tally.by_severity[SEVERITY_ERROR];
+    uint64_t errors = 0;
+    for (const struct run *run = read_back()->runs; run; run = run->hh.next)
+        errors += HASH_COUNT(run->occurrences);
+    return errors;
 }
 
 START_TEST(every_field_comes_back)
 {
-    struct frame device = {"f", "a.cu", 12, 5, 48, "st.f32 [a], b;", NULL, 0};
+    struct frame device = {"f", "a.cu", 12, 5, 48, "st.f32 [a], b;", NULL, 0, NULL};
     struct frame host[] = {{.object = "app", .offset = 0x1240}, {.function = "main"}};
     struct finding given = {.id = 9,
                             .kind = FINDING_INF,
@@ -73,7 +73,7 @@ START_TEST(every_field_comes_back)
               log_write_end(log, &diag));
 
     const struct run *run = read_back()->runs;
-    const struct finding *got = &run->findings->finding;
+    const struct finding *got = &run->occurrences->merged->finding;
     ck_assert(run->complete && run->pid == (uint64_t)getpid());
     ck_assert(got->id == 9 && got->kind == FINDING_INF && got->severity == SEVERITY_WARNING);
     ck_assert(got->count == (1ULL << 60 | 1) && got->time_ns == 81 && got->launch == 3);
@@ -109,7 +109,7 @@ START_TEST(any_bytes_come_back)
 {
     struct finding given = {.id = 1, .message = (char *)awkward[_i]};
     ck_assert(log_write_finding(writer("log"), &given, &diag));
-    ck_assert_str_eq(read_back()->runs->findings->finding.message, awkward[_i]);
+    ck_assert_str_eq(read_back()->findings->finding.message, awkward[_i]);
 }
 END_TEST
 

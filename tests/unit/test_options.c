@@ -130,8 +130,6 @@ static const struct {
 } lacking[] = {
     {"GPUDBG_CHECKS=race,nan,sync", "does not have race, sync; checking nan\n", CHECK_NAN},
     {"GPUDBG_CHECKS=sync", "does not have sync; checking none\n", 0},
-    {"GPUDBG_SUPPRESSIONS=1", "GPUDBG_SUPPRESSIONS=1: this version does not have that option",
-     CHECK_BOUNDS | CHECK_NAN | CHECK_INF},
 };
 
 START_TEST(says_what_this_version_lacks_and_goes_on)

@@ -220,8 +220,51 @@ START_TEST(words_a_duration)
 }
 END_TEST
 
+static void add_at_random(struct trace *to, uint64_t id, uint32_t dice)
+{
+    struct operation operation = {
+        .id = id, .launch = id, .is_timed = true, .duration_ns = 1 + dice % 1000003};
+    if (id % 7 == 1)
+        operation.kind = OPERATION_GRAPH;
+    else if (id % 7 == 2 || id % 7 == 3)
+        operation = (struct operation){.id = id, .launch = id, .graph = id - id % 7 + 1};
+    if (!trace_add(to, operation, (char[]){'A' + dice % 5, 0}, dice % 3 ? "part" : NULL) ||
+        !trace_add_use(to, (char[]){'a' + (dice >> 8) % BUFFERS, 0}, true, false) ||
+        !trace_add_use(to, (char[]){'a' + (dice >> 16) % BUFFERS, 0}, false, true))
+        ck_abort_msg("out of memory");
+}
+
+/* All but the operations on the path. */
+static char *figures_of(const struct trace *summed)
+{
+    struct text out = {0};
+    render_trace(&out, summed, SIZE_MAX);
+    *strchr(strstr(out.data, "critical path"), '\n') = '\0';
+    return out.data;
+}
+
+START_TEST(folding_changes_no_figure)
+{
+    enum { COUNT = 2000, MOST_KEPT = 50 };
+    struct trace folded = {0};
+    uint32_t dice = _i;
+    for (uint64_t id = 1; id <= COUNT; id++) {
+        dice = dice * 1664525 + 1013904223;
+        add_at_random(&trace, id, dice);
+        add_at_random(&folded, id, dice);
+        if (id % 90 == 0)
+            ck_assert(trace_fold(&folded, 1 + dice % MOST_KEPT));
+    }
+    ck_assert_uint_lt(folded.count, 90 + MOST_KEPT + 3 * SLOWEST_KEPT);
+    AUTO_FREE char *whole = figures_of(&trace), *summed = figures_of(&folded);
+    ck_assert_str_eq(summed, whole);
+    trace_release(&folded);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, folding_changes_no_figure, 0, 20);
     tcase_add_test(tests, finds_the_path_through_a_diamond);
     tcase_add_test(tests, an_empty_trace_has_factor_one);
     tcase_add_test(tests, a_reader_depends_on_the_latest_writer_before_it);
