@@ -13,6 +13,9 @@ COPIED = [
     "tests",
     "pyproject.toml",
     "scripts/bench",
+    "scripts/bench_code.py",
+    "scripts/bench_runs.py",
+    "scripts/bench_tables.py",
     "scripts/device.py",
     "scripts/record_outcomes.py",
 ]

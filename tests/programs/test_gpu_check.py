@@ -1,5 +1,6 @@
 """Rehearses gpu-check, from a bundle that has been moved, with a Python that has no packages of its own."""
 
+import re
 import subprocess
 import sys
 import venv
@@ -58,3 +59,18 @@ def test_the_time_limit_still_leaves_results(gpudbg, bundle):
     done, results = rehearse(gpudbg, bundle, "-k", "planted_hang", "--seconds", "3")
     assert done.returncode == 1
     assert "result: FAIL (stopped at the time limit)" in results
+
+
+def test_bench_gives_each_figure_for_each_mode(gpudbg, bundle):
+    done, results = rehearse(gpudbg, bundle, "--bench", "--programs=launches", "--modes=bounds")
+    assert done.returncode == 0, output_of(done)
+    assert results.startswith("commit: ") and results.endswith("result: measured\n")
+    for title in ("launches a second", "replay of a graph of 20 kernels, µs", "process time, ms"):
+        assert re.search(
+            rf"\| {title} \| unchecked \| bounds \|\n.*\n\| launches \| \d+ \| [\d.]+ \|", results
+        )
+
+
+def test_bench_says_what_the_time_limit_left_out(gpudbg, bundle):
+    _, results = rehearse(gpudbg, bundle, "--bench", "--programs=launches", "--modes=bounds", "--seconds=0")
+    assert "| launches | no time | no time |" in results
