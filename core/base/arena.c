@@ -4,6 +4,21 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+/* AddressSanitizer is told where each piece of a block ends, and each has a gap after it. */
+#ifdef __has_feature
+#if __has_feature(address_sanitizer) && !defined(__SANITIZE_ADDRESS__)
+#define __SANITIZE_ADDRESS__ 1
+#endif
+#endif
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+enum { GAP_BYTES = 16 };
+#else
+#define ASAN_POISON_MEMORY_REGION(start, size) (void)0
+#define ASAN_UNPOISON_MEMORY_REGION(start, size) (void)0
+enum { GAP_BYTES = 0 };
+#endif
+
 enum { BLOCK_BYTES = 64 * 1024, ALIGNMENT = 8 };
 
 struct arena_block {
@@ -100,15 +115,17 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
         arena_fail(arena, 0, 0, "out of memory");
-    bytes = align_up(bytes ? bytes : 1, ALIGNMENT);
-    if (bytes > BLOCK_BYTES / 4)
+    size_t room = align_up(bytes ? bytes : 1, ALIGNMENT) + GAP_BYTES;
+    if (room > BLOCK_BYTES / 4)
         return add_block(arena, bytes);
-    if (!arena->next || bytes > (size_t)(arena->end - arena->next)) {
+    if (!arena->next || room > (size_t)(arena->end - arena->next)) {
         arena->next = add_block(arena, BLOCK_BYTES);
         arena->end = arena->next + BLOCK_BYTES;
+        ASAN_POISON_MEMORY_REGION(arena->next, BLOCK_BYTES);
     }
-    arena->next += bytes;
-    return arena->next - bytes;
+    ASAN_UNPOISON_MEMORY_REGION(arena->next, bytes);
+    arena->next += room;
+    return arena->next - room;
 }
 
 void *arena_copy(struct arena *arena, const void *data, size_t size)
