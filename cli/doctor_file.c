@@ -11,7 +11,6 @@
 #include "core/session/printable.h"
 #include "core/session/selection.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 enum verdict { CHECKED, PARTLY_CHECKED, UNCHECKED, VERDICT_COUNT };
@@ -220,7 +219,7 @@ bool examine_file(struct examination *examination, const char *path)
     AUTO_FREE char *found = strchr(path, '/') || access(path, F_OK) == 0 ? NULL : find_on_path(path);
     AUTO_TEXT struct text content = {0};
     if (!text_add_file(&content, found ? found : path))
-        return complain("%s: %s", path, strerror(errno));
+        return complain("%s: %s", path, text_file_error());
     text_add(&examination->out, "\n");
     text_add_printable(&examination->out, found ? found : path);
     text_format(&examination->out, ", on %s (sm_%u):\n",

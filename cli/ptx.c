@@ -1,6 +1,7 @@
 /* gpudbg ptx: the PTX in a file, and what gpudbg makes of it. */
 #include "cli/cli.h"
 #include "cli/ptx_input.h"
+#include "core/base/limits.h"
 #include "core/instrument/instrument.h"
 #include "core/instrument/strip.h"
 #include "core/lint/lint.h"
@@ -49,7 +50,9 @@ static struct ptx_module *parse_original(const struct job *job)
 {
     const struct image_part *part = &job->module->part;
     struct diag diag = {0};
-    struct ptx_module *module = ptx_parse(part->ptx, strip_original_length(part->ptx, part->length), &diag);
+    size_t length = strip_original_length(part->ptx, part->length);
+    struct ptx_module *module =
+        size_within(length, MAX_PTX_MIB, "the PTX", &diag) ? ptx_parse(part->ptx, length, &diag) : NULL;
     if (!module)
         complain_of(job, &diag);
     return module;
@@ -95,7 +98,8 @@ static bool add_instrumented(struct job *job, const struct ptx_module *module)
     struct diag diag = {0};
     bool is_done = instrument_module(&request, &plan, &diag) || complain_of(job, &diag);
     if (is_done) {
-        text_add(&job->out, plan.ptx);
+        /* It may be 30 times the original, so it is not copied. */
+        is_done = print_text(&(struct text){.data = plan.ptx});
         VEC_EACH (kernel, plan.kernels) {
             if (kernel->refusal)
                 complain("%s is left unchecked: %s", kernel->name, kernel->refusal);
@@ -147,7 +151,9 @@ static bool list_tokens(struct job *job)
 
 static bool lint(struct job *job)
 {
-    struct diag diag;
+    struct diag diag = {0};
+    if (!size_within(job->module->part.length, MAX_PTX_MIB, "the PTX", &diag))
+        return complain_of(job, &diag);
     job->report.file = job->input.name;
     return lint_module(&job->report, &job->module->part, job->input.is_text ? 0 : number_of(job), &diag) ||
            complain_of(job, &diag);

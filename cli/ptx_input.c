@@ -5,17 +5,6 @@
 #include "core/image/fatbin.h"
 #include "core/image/ptxas_options.h"
 
-#include <errno.h>
-#include <stdio.h>
-
-static bool read_stdin(struct text *text)
-{
-    char block[BUFSIZ];
-    while (!feof(stdin) && !ferror(stdin))
-        text_append(text, block, fread(block, 1, sizeof block, stdin));
-    return !ferror(stdin);
-}
-
 static void add_module(struct input *input, const struct image_entry *entry, struct image_part part)
 {
     const char *origin = arena_format(
@@ -107,10 +96,8 @@ bool input_read(struct input *input, const char *path)
 {
     bool is_stdin = same_text(path, "-");
     *input = (struct input){.name = is_stdin ? "<stdin>" : path};
-    if (is_stdin ? !read_stdin(&input->file) : !text_add_file(&input->file, path))
-        return complain("%s: %s", input->name, strerror(errno));
-    if (input->file.failed)
-        return complain("out of memory");
+    if (is_stdin ? !text_add_stream(&input->file, stdin) : !text_add_file(&input->file, path))
+        return complain("%s: %s", input->name, text_file_error());
     struct diag diag;
     if (!arena_run(&input->arena, find_modules, input, &diag))
         return complain("%s: %s", input->name, diag.message);

@@ -139,12 +139,22 @@ char *arena_string(struct arena *arena, const char *text, size_t length)
     return memcpy(arena_alloc(arena, 1, length + 1), text, length);
 }
 
+char *arena_join(struct arena *arena, const char *first, const char *second, const char *third)
+{
+    char *text = arena_alloc(arena, 1, strlen(first) + strlen(second) + strlen(third) + 1);
+    stpcpy(stpcpy(stpcpy(text, first), second), third);
+    return text;
+}
+
 char *arena_format(struct arena *arena, const char *format, ...)
 {
+    char usual[256];
     va_list arguments;
     va_start(arguments, format);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    size_t size = (size_t)vsnprintf(usual, sizeof usual, format, arguments) + 1;
     va_end(arguments);
+    if (size <= sizeof usual)
+        return arena_copy(arena, usual, size);
     char *text = arena_alloc(arena, 1, size);
     va_start(arguments, format);
     vsnprintf(text, size, format, arguments);

@@ -27,6 +27,7 @@ void arena_clear(struct arena *arena);
 void *arena_alloc(struct arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
 void *arena_copy(struct arena *arena, const void *data, size_t size) __attribute__((returns_nonnull));
 char *arena_string(struct arena *arena, const char *text, size_t length) __attribute__((returns_nonnull));
+char *arena_join(struct arena *arena, const char *first, const char *second, const char *third);
 char *arena_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
 
 #define ARENA_NEW(arena, type) ((type *)arena_alloc(arena, 1, sizeof(type)))

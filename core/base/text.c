@@ -1,9 +1,10 @@
 #include "core/base/text.h"
 
 #include "core/base/arena.h"
+#include "core/base/limits.h"
 
 #include <errno.h>
-#include <stdio.h>
+#include <sys/stat.h>
 
 static bool reserve(struct text *text, size_t more)
 {
@@ -36,13 +37,35 @@ void text_add(struct text *text, const char *string)
     text_append(text, string, strlen(string));
 }
 
+void text_add_integer(struct text *text, int64_t number)
+{
+    char digits[DECIMAL_BYTES];
+    if (number < 0)
+        text_add(text, "-");
+    text_add(text, decimal(digits, number < 0 ? -(uint64_t)number : (uint64_t)number));
+}
+
+void text_prepend(struct text *text, const struct text *head)
+{
+    text->failed |= head->failed;
+    if (!reserve(text, head->length))
+        return;
+    memmove(text->data + head->length, text->data, text->length);
+    memcpy(text->data, text_string(head), head->length);
+    text->length += head->length;
+    text->data[text->length] = '\0';
+}
+
 void text_vformat(struct text *text, const char *format, va_list arguments)
 {
+    char usual[256];
     va_list again;
     va_copy(again, arguments);
-    int length = vsnprintf(NULL, 0, format, again);
+    int length = vsnprintf(usual, sizeof usual, format, again);
     va_end(again);
-    if (length >= 0 && reserve(text, length))
+    if (length >= 0 && (size_t)length < sizeof usual)
+        text_append(text, usual, length);
+    else if (length >= 0 && reserve(text, length))
         text->length += vsnprintf(text->data + text->length, (size_t)length + 1, format, arguments);
 }
 
@@ -54,19 +77,36 @@ void text_format(struct text *text, const char *format, ...)
     va_end(arguments);
 }
 
+bool text_add_stream(struct text *text, FILE *file)
+{
+    struct stat status;
+    bool is_regular = fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode);
+    bool fits = !is_regular || size_within(status.st_size, MAX_FILE_MIB, "", NULL);
+    char chunk[8192];
+    size_t length;
+    while (fits && !text->failed && (length = fread(chunk, 1, sizeof chunk, file)) > 0) {
+        text_append(text, chunk, length);
+        fits = size_within(text->length, MAX_FILE_MIB, "", NULL);
+    }
+    errno = !fits ? EFBIG : text->failed ? ENOMEM : ferror(file) ? errno : 0;
+    return errno == 0;
+}
+
 bool text_add_file(struct text *text, const char *path)
 {
     FILE *file = fopen(path, "rbe");
     if (!file)
         return false;
-    char chunk[8192];
-    size_t length;
-    while (!text->failed && (length = fread(chunk, 1, sizeof chunk, file)) > 0)
-        text_append(text, chunk, length);
-    int error = text->failed ? ENOMEM : ferror(file) ? errno : 0;
+    int error = text_add_stream(text, file) ? 0 : errno;
     fclose(file);
     errno = error;
     return error == 0;
+}
+
+const char *text_file_error(void)
+{
+    _Static_assert(MAX_FILE_MIB == 4096, "the message has it");
+    return errno == EFBIG ? "it is larger than gpudbg's limit of 4096 MiB" : strerror(errno);
 }
 
 const char *text_string(const struct text *text)

@@ -29,6 +29,19 @@ static inline bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+enum { DECIMAL_BYTES = 21 };
+
+/* For where printf() is too slow. The result is the end of `digits`. */
+static inline const char *decimal(char digits[static DECIMAL_BYTES], uint64_t number)
+{
+    char *at = digits + DECIMAL_BYTES - 1;
+    *at = '\0';
+    do
+        *--at = (char)('0' + number % 10);
+    while (number /= 10);
+    return at;
+}
+
 static inline uint64_t align_up(uint64_t value, uint64_t alignment)
 {
     return (value + alignment - 1) / alignment * alignment;

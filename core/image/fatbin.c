@@ -1,11 +1,11 @@
 #include "core/image/fatbin.h"
 
+#include "core/base/limits.h"
 #include "core/image/reader.h"
 
 #include <lz4.h>
 #include <zstd.h>
 
-#define MAX_UNPACKED_SIZE (UINT64_C(1) << 30)
 #define MAX_LZ4_RATIO 255
 
 struct fatbin_header {
@@ -141,7 +141,7 @@ image_entries fatbin_entries(struct arena *arena, struct image_bytes fatbin)
 static bool size_is_plausible(const struct image_entry *entry)
 {
     if (entry->compression == IMAGE_LZ4)
-        return entry->stored.size <= MAX_UNPACKED_SIZE &&
+        return entry->stored.size <= LZ4_MAX_INPUT_SIZE &&
                entry->unpacked_size <= entry->stored.size * MAX_LZ4_RATIO;
     if (entry->compression == IMAGE_PLAIN)
         return entry->unpacked_size == entry->stored.size;
@@ -165,9 +165,12 @@ struct image_bytes fatbin_unpack(struct arena *arena, const struct image_entry *
 {
     if (entry->format == IMAGE_LTO_IR)
         arena_fail(arena, 0, 0, "LTO IR can be read only by NVIDIA's linker");
-    if (entry->unpacked_size > MAX_UNPACKED_SIZE || !size_is_plausible(entry))
+    if (!size_is_plausible(entry))
         arena_fail(arena, 0, 0, "damaged fatbin: the entry for sm_%u claims to hold %llu bytes",
                    entry->arch.number, (unsigned long long)entry->unpacked_size);
+    struct diag diag;
+    if (!size_within(entry->unpacked_size, MAX_UNPACKED_MIB, "unpacked, its code", &diag))
+        arena_fail(arena, 0, 0, "%s", diag.message);
     char *out = arena_alloc(arena, entry->unpacked_size + 1, 1);
     if (!decompress(entry, out))
         arena_fail(arena, 0, 0, "damaged fatbin: the entry for sm_%u does not decompress",

@@ -4,9 +4,6 @@
 #include "core/ptx/print.h"
 #include "core/tool/tool.h"
 
-/* Made from core/device/helpers.cu by the build. */
-extern const unsigned char device_helpers_ptx[];
-
 struct assembly {
     struct rewrite rewrite;
     struct map needed; /* the names of the variables and undefined functions that the kernels reach */
@@ -19,15 +16,6 @@ static const char *unused_prefix(struct arena *arena, struct ptx_span source)
     for (unsigned attempt = 1; memmem(source.start, source.length, prefix, strlen(prefix)); attempt++)
         prefix = arena_format(arena, INSTRUMENT_PREFIX "%u_", attempt);
     return prefix;
-}
-
-static void parse_helpers(struct rewrite *rewrite)
-{
-    struct diag diag;
-    const char *text = (const char *)device_helpers_ptx;
-    rewrite->helper_module = ptx_parse(text, strlen(text), &diag);
-    if (!rewrite->helper_module)
-        arena_fail(rewrite->arena, 0, 0, "gpudbg's own helpers: %s", diag.message);
 }
 
 static bool is_needed(const struct assembly *assembly, const struct ptx_symbol *symbol)
@@ -92,7 +80,6 @@ static void assemble(void *context)
     if (request->module->address_size != 64)
         arena_fail(rewrite->arena, 0, 0, "the PTX has 32-bit addresses");
     rewrite->prefix = unused_prefix(rewrite->arena, request->module->source);
-    parse_helpers(rewrite);
     for (size_t i = 0; i < request->kernel_count; i++)
         add_kernel(assembly, &request->kernels[i]);
 
@@ -108,8 +95,8 @@ static void assemble(void *context)
     for (int i = 0; i < HELPER_COUNT; i++)
         if (rewrite->helpers[i])
             ptx_print_function(&assembly->out, rewrite->helpers[i]);
-    text_append(&assembly->out, text_string(&assembly->clones), assembly->clones.length);
-    if (assembly->clones.failed || !(rewrite->plan->ptx = text_take(&assembly->out)))
+    text_prepend(&assembly->clones, &assembly->out);
+    if (!(rewrite->plan->ptx = text_take(&assembly->clones)))
         arena_fail(rewrite->arena, 0, 0, "out of memory");
 }
 
@@ -121,7 +108,8 @@ bool instrument_module(const struct instrument_request *request, struct plan *pl
         .rewrite = {.request = request, .plan = plan, .arena = &lasting, .scratch = &scratch}};
     bool is_done = arena_run_together((struct arena *[]){&plan->arena, &lasting, &scratch}, 3, assemble,
                                       &assembly, diag);
-    ptx_module_free(assembly.rewrite.helper_module);
+    for (int i = 0; i < HELPER_COUNT; i++)
+        ptx_module_free(assembly.rewrite.helper_modules[i]);
     text_release(&assembly.clones);
     text_release(&assembly.out);
     arena_release(&lasting);

@@ -1,5 +1,5 @@
 core_sources += files('access.c', 'accesses.c', 'alignment.c', 'arguments.c', 'bounds.c', 'calls.c', 'close_look.c',
-  'element_flow.c', 'print_comments.c', 'prints.c',
+  'element_flow.c', 'helper_text.c', 'print_comments.c', 'prints.c',
   'plan.c', 'skips.c', 'tool_calls.c', 'variables.c', 'float_birth.c', 'float_flow.c', 'float_format.c', 'float_library.c', 'float_matrix.c',
   'float_memory.c', 'float_private.c', 'float_rules.c', 'float_shared.c', 'float_origin.c', 'floats.c', 'fusion.c',
   'instrument.c', 'kernel.c', 'pass.c', 'probe_accesses.c', 'probe_values.c', 'probes.c',

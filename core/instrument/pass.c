@@ -1,5 +1,6 @@
 #include "core/instrument/pass.h"
 
+#include "core/instrument/helper_text.h"
 #include "core/ptx/clone.h"
 #include "core/session/names.h"
 
@@ -205,7 +206,9 @@ const struct ptx_function *pass_helper(struct pass *pass, enum helper helper)
     struct rewrite *rewrite = pass->kernel->rewrite;
     if (!rewrite->helpers[helper]) {
         struct ptx_builder builder = {.arena = rewrite->arena, .prefix = rewrite->prefix};
-        ptx_clone_function(&builder, ptx_find_symbol(rewrite->helper_module, names[helper])->function,
+        rewrite->helper_modules[helper] = helper_parse(rewrite->arena, names[helper]);
+        ptx_clone_function(&builder,
+                           ptx_find_symbol(rewrite->helper_modules[helper], names[helper])->function,
                            arena_format(rewrite->arena, "%s%s", rewrite->prefix, names[helper]));
         ptx_declare_registers(&builder);
         rewrite->helpers[helper] = builder.function;

@@ -29,7 +29,7 @@ struct rewrite {
     struct arena *arena;   /* lasts as long as the rewrite */
     struct arena *scratch; /* is emptied after each kernel */
     const char *prefix;
-    struct ptx_module *helper_module;
+    struct ptx_module *helper_modules[HELPER_COUNT];
     const struct ptx_function *helpers[HELPER_COUNT]; /* those in use */
     uint32_t called_tools;                            /* a bit for each */
     struct map strings;                               /* those kept in the plan */

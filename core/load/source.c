@@ -1,5 +1,6 @@
 #include "core/load/source.h"
 
+#include "core/base/limits.h"
 #include "core/image/join.h"
 #include "core/ptx/lexer.h"
 
@@ -57,6 +58,11 @@ bool source_is_stateless(const struct source *source)
 static bool parse(struct source *source, struct diag *cause)
 {
     struct image_code *code = &source->code;
+    uint64_t length = 0;
+    VEC_EACH (part, code->parts)
+        length += part->length;
+    if (!size_within(length, MAX_PTX_MIB, "it", cause))
+        return false;
     if (code->parts.count == 1)
         source->part = code->parts.items[0];
     else if (!source->part.ptx &&

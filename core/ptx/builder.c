@@ -21,7 +21,8 @@ void ptx_build_at_end(struct ptx_builder *builder, struct ptx_list *list)
 
 const char *ptx_new_name(struct ptx_builder *builder)
 {
-    return arena_format(builder->arena, "%s%u", builder->prefix, builder->names++);
+    char digits[DECIMAL_BYTES];
+    return arena_join(builder->arena, builder->prefix, "", decimal(digits, builder->names++));
 }
 
 static struct ptx_symbol *new_symbol(struct ptx_builder *builder, enum ptx_symbol_kind kind,
@@ -73,7 +74,7 @@ struct ptx_symbol *ptx_new_bytes(struct ptx_builder *builder, enum ptx_space spa
 
 const char *ptx_typed(struct ptx_builder *builder, const char *mnemonic, enum ptx_type type)
 {
-    return arena_format(builder->arena, "%s.%s", mnemonic, ptx_type_info(type)->spelling);
+    return arena_join(builder->arena, mnemonic, ".", ptx_type_info(type)->spelling);
 }
 
 static struct ptx_stmt *add(struct ptx_builder *builder, enum ptx_stmt_kind kind,

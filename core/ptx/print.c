@@ -6,6 +6,15 @@
 
 static const char *const linkages[] = {"", ".visible ", ".extern ", ".weak ", ".common "};
 
+/* For what most lines have, since printf() would take a third of a rewrite's time. */
+#define ADD_ALL(out, ...) add_all(out, (const char *[]){__VA_ARGS__, NULL})
+
+static void add_all(struct text *out, const char *const *strings)
+{
+    for (; *strings; strings++)
+        text_add(out, *strings);
+}
+
 static void print_items(struct text *out, const char *opener, const struct ptx_operand *items, uint32_t count,
                         const char *separator, const char *closer)
 {
@@ -34,8 +43,10 @@ static void print_address(struct text *out, const struct ptx_operand *operand)
     text_add(out, "[");
     if (operand->symbol)
         text_add(out, operand->symbol->name);
+    if (operand->offset && operand->symbol)
+        text_add(out, "+");
     if (operand->offset || !operand->symbol)
-        text_format(out, "%s%" PRId64, operand->symbol ? "+" : "", operand->offset);
+        text_add_integer(out, operand->offset);
     print_items(out, operand->count ? ", " : "", operand->items, operand->count, ", ", "]");
     text_add(out, operand->selector ? operand->selector : "");
 }
@@ -47,7 +58,7 @@ void ptx_print_operand(struct text *out, const struct ptx_operand *operand)
         print_symbol(out, operand);
         break;
     case PTX_OPERAND_INTEGER:
-        text_format(out, "%" PRId64, operand->offset);
+        text_add_integer(out, operand->offset);
         break;
     case PTX_OPERAND_F32:
         text_format(out, "0f%08" PRIX64, operand->bits);
@@ -79,7 +90,7 @@ void ptx_print_operand(struct text *out, const struct ptx_operand *operand)
 void ptx_print_instr(struct text *out, const struct ptx_stmt *instr)
 {
     if (instr->guard)
-        text_format(out, "@%s%s ", instr->guard_negated ? "!" : "", instr->guard->name);
+        ADD_ALL(out, instr->guard_negated ? "@!" : "@", instr->guard->name, " ");
     text_add(out, instr->mnemonic->text);
     /* An unknown instruction's operands carry their own blanks and commas. */
     bool is_text = ptx_opcode(instr) == PTX_OP_UNKNOWN;
@@ -101,13 +112,13 @@ static void print_declarator(struct text *out, const struct ptx_symbol *symbol)
         text_add(out, variable->source);
         return;
     }
-    text_format(out, "%s.%s ", variable ? linkages[variable->linkage] : "",
-                ptx_space_name(variable ? variable->space : PTX_REG));
+    ADD_ALL(out, variable ? linkages[variable->linkage] : "", ".",
+            ptx_space_name(variable ? variable->space : PTX_REG), " ");
     if (variable && (variable->is_array || variable->align > variable->size))
         text_format(out, ".align %u ", variable->align);
     if (symbol->vector > 1)
         text_format(out, ".v%u ", symbol->vector);
-    text_format(out, ".%s %s", type->spelling, symbol->name);
+    ADD_ALL(out, ".", type->spelling, " ", symbol->name);
     if (variable && variable->is_array)
         text_format(out, "[%" PRIu64 "]", variable->size * 8 / type->bits / symbol->vector);
 }
@@ -133,7 +144,7 @@ void ptx_print_stmt(struct text *out, const struct ptx_stmt *stmt)
     case PTX_STMT_LABEL:
     case PTX_STMT_PROTOTYPE:
     case PTX_STMT_TARGETS:
-        text_format(out, "%s:", stmt->symbol->name);
+        ADD_ALL(out, stmt->symbol->name, ":");
         if (stmt->kind != PTX_STMT_LABEL)
             print_span(out, stmt->text);
         if (stmt->kind == PTX_STMT_TARGETS)
