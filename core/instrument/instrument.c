@@ -2,6 +2,7 @@
 #include "core/instrument/kernel.h"
 #include "core/instrument/strip.h"
 #include "core/ptx/print.h"
+#include "core/ptx/signature.h"
 #include "core/tool/tool.h"
 
 struct assembly {
@@ -28,6 +29,20 @@ static void note_needed(struct assembly *assembly, const struct ptx_symbol *symb
     map_put(assembly->rewrite.arena, &assembly->needed, symbol->name, strlen(symbol->name), assembly);
 }
 
+/* The passes take for granted what ptxas demands, but PTX from a file has not been through ptxas. */
+static const char *find_malformation(struct arena *arena, const struct survey *survey)
+{
+    VEC_EACH (parameter, survey->functions.items[0]->parameters)
+        if ((*parameter)->kind != PTX_SYM_VARIABLE)
+            return arena_format(arena, "its parameter %s is a register", (*parameter)->name);
+    VEC_EACH (function, survey->functions)
+        PTX_EACH_INSTR (instr, (*function)->body)
+            if (instr->count < ptx_least_operands(instr))
+                return arena_format(arena, "the %s at line %u of its PTX has too few operands",
+                                    instr->mnemonic->text, instr->line);
+    return NULL;
+}
+
 static void add_kernel(struct assembly *assembly, const struct kernel_request *request)
 {
     struct rewrite *rewrite = &assembly->rewrite;
@@ -35,7 +50,9 @@ static void add_kernel(struct assembly *assembly, const struct kernel_request *r
     struct survey survey = survey_kernel(rewrite->scratch, rewrite->request->module, request->kernel);
     const char *name = request->kernel->symbol->name;
     struct kernel_plan plan = {.name = arena_string(arena, name, strlen(name))};
-    kernel_add_clones(rewrite, request, &survey, &plan, &assembly->clones);
+    plan.refusal = find_malformation(arena, &survey);
+    if (!plan.refusal)
+        kernel_add_clones(rewrite, request, &survey, &plan, &assembly->clones);
     VEC_EACH (variable, survey.variables) {
         note_needed(assembly, *variable);
         if (survey_is_global(*variable))

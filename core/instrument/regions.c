@@ -71,6 +71,15 @@ static struct ptx_stmt *write_before(const struct grouping *grouping, const stru
     return is_written ? state->first_write : NULL;
 }
 
+static bool is_in_a_span(const struct region *region, const struct ptx_stmt *instr)
+{
+    VEC_EACH (span, region->spans)
+        VEC_EACH (access, span->accesses)
+            if (access->instr == instr)
+                return true;
+    return false;
+}
+
 static bool is_movable(const struct grouping *grouping, const struct ptx_stmt *write)
 {
     const struct ptx_mnemonic *mnemonic = write->mnemonic;
@@ -78,8 +87,9 @@ static bool is_movable(const struct grouping *grouping, const struct ptx_stmt *w
     if (!result || ptx_only_write(&grouping->pass->uses, result) != write ||
         grouping->registers[result->index].read_first_in == grouping->number)
         return false;
+    /* A load that is itself tested must stay after the test. */
     if (ptx_opcode(write) == PTX_OP_LD)
-        return mnemonic->spaces[0] == PTX_PARAM;
+        return mnemonic->spaces[0] == PTX_PARAM && !is_in_a_span(grouping->region, write);
     return mnemonic->traits & PTX_PURE && ptx_type_info(mnemonic->types[0])->class != PTX_CLASS_FLOAT &&
            ptx_type_info(mnemonic->types[1])->class != PTX_CLASS_FLOAT;
 }

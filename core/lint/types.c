@@ -1,31 +1,9 @@
 /* Operands against their instruction's types, by the PTX manual's "Type Information for Instructions and
  * Operands". */
 #include "core/lint/rules.h"
+#include "core/ptx/signature.h"
 
 #include <ctype.h>
-
-/* A letter for each operand, in lower case if it may be left out:
- *   T, S  the instruction's first type, and its second    R, Q  the same, but a wider register will do
- *   W     the first type, doubled by .wide                U, P  a 32-bit integer, and a predicate
- *   A     an address                                      X     anything */
-static const char *const signatures[PTX_OP_COUNT] = {
-    [PTX_OP_ABS] = "TT",      [PTX_OP_ACTIVEMASK] = "T", [PTX_OP_ADD] = "TTT",      [PTX_OP_ADDC] = "TTT",
-    [PTX_OP_AND] = "TTT",     [PTX_OP_ATOM] = "TATxx",   [PTX_OP_BFE] = "TTUU",     [PTX_OP_BFI] = "TTTUU",
-    [PTX_OP_BFIND] = "UT",    [PTX_OP_BRA] = "X",        [PTX_OP_BREV] = "TT",      [PTX_OP_BRX] = "UX",
-    [PTX_OP_CLZ] = "UT",      [PTX_OP_CNOT] = "TT",      [PTX_OP_COPYSIGN] = "TTT", [PTX_OP_COS] = "TT",
-    [PTX_OP_CVT] = "RQxx",    [PTX_OP_CVTA] = "TT",      [PTX_OP_DIV] = "TTT",      [PTX_OP_EX2] = "TT",
-    [PTX_OP_FMA] = "TTTT",    [PTX_OP_LD] = "RAx",       [PTX_OP_LDU] = "RA",       [PTX_OP_LG2] = "TT",
-    [PTX_OP_LOP3] = "TTTTXp", [PTX_OP_MAD] = "WTTW",     [PTX_OP_MAD24] = "TTTT",   [PTX_OP_MADC] = "TTTT",
-    [PTX_OP_MAX] = "TTTt",    [PTX_OP_MIN] = "TTTt",     [PTX_OP_MOV] = "TT",       [PTX_OP_MUL] = "WTT",
-    [PTX_OP_MUL24] = "TTT",   [PTX_OP_NEG] = "TT",       [PTX_OP_NOT] = "TT",       [PTX_OP_OR] = "TTT",
-    [PTX_OP_POPC] = "UT",     [PTX_OP_PRMT] = "TTTT",    [PTX_OP_RCP] = "TT",       [PTX_OP_RED] = "ATx",
-    [PTX_OP_REDUX] = "TTU",   [PTX_OP_REM] = "TTT",      [PTX_OP_RSQRT] = "TT",     [PTX_OP_SAD] = "TTTT",
-    [PTX_OP_SELP] = "TTTP",   [PTX_OP_SET] = "TSSp",     [PTX_OP_SETP] = "PTTp",    [PTX_OP_SHF] = "TTTU",
-    [PTX_OP_SHFL] = "TTTTu",  [PTX_OP_SHL] = "TTU",      [PTX_OP_SHR] = "TTU",      [PTX_OP_SIN] = "TT",
-    [PTX_OP_SLCT] = "TTTS",   [PTX_OP_SQRT] = "TT",      [PTX_OP_ST] = "ARx",       [PTX_OP_SUB] = "TTT",
-    [PTX_OP_SUBC] = "TTT",    [PTX_OP_TANH] = "TT",      [PTX_OP_TESTP] = "PT",     [PTX_OP_VOTE] = "TPu",
-    [PTX_OP_XOR] = "TTT",
-};
 
 struct wanted {
     struct ptx_type_info type;
@@ -149,21 +127,9 @@ static void check_operand(struct lint *lint, const struct ptx_stmt *instr, const
     }
 }
 
-static const char *signature_of(const struct ptx_stmt *instr)
-{
-    enum ptx_opcode opcode = instr->mnemonic->opcode;
-    bool takes_two_types = opcode == PTX_OP_CVT || opcode == PTX_OP_SET || opcode == PTX_OP_SLCT;
-    if (takes_two_types != (instr->mnemonic->types[1] != PTX_TYPE_NONE) || ptx_has(instr, "rs") ||
-        ptx_has(instr, "pack") || ptx_has(instr, "bulk") || ptx_has(instr, "async"))
-        return NULL;
-    return opcode == PTX_OP_ATOM && ptx_has(instr, "cas") ? "TATTx" : signatures[opcode];
-}
-
 static void check_operands(struct lint *lint, const struct ptx_stmt *instr, const char *signature)
 {
-    uint32_t most = strlen(signature), least = 0;
-    while (isupper((unsigned char)signature[least]))
-        least++;
+    uint32_t most = strlen(signature), least = ptx_least_operands(instr);
     if (instr->count < least || instr->count > most) {
         lint_say(lint, instr, LINT_SYNTAX, LINT_ERROR, "%s takes %s %u operands, not %u",
                  instr->mnemonic->text, instr->count < least ? "at least" : "at most",
@@ -199,7 +165,7 @@ void lint_types(struct lint *lint)
         if (guard && guard->kind == PTX_SYM_REGISTER && guard->type != PTX_PRED)
             lint_say(lint, instr, LINT_TYPE_MISMATCH, LINT_ERROR, "the guard '%s' is .%s, not a predicate",
                      guard->name, ptx_type_info(guard->type)->spelling);
-        const char *signature = signature_of(instr);
+        const char *signature = ptx_signature(instr);
         if (signature)
             check_operands(lint, instr, signature);
         check_call(lint, instr);

@@ -4,3 +4,4 @@ core_sources += files('builder.c', 'clone.c', 'uses.c', 'votes.c',
   'parse_declaration.c', 'parse_initialiser.c', 'parse_instruction.c', 'parse_print.c', 'parse_recover.c',
   'parse_scope.c', 'parse_tokens.c',
   'print.c')
+core_sources += files('signature.c')
