@@ -1,1 +1,1 @@
-core_sources += files('arena.c', 'diag.c', 'map.c', 'text.c')
+core_sources += files('arena.c', 'diag.c', 'map.c', 'text.c', 'unwinder.c')

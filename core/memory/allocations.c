@@ -46,9 +46,7 @@ static void free_list(struct allocation *list)
 void allocations_release(struct allocations *all)
 {
     struct allocation *lists[] = {all->live, all->held, all->freed};
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        for (const struct allocation *allocation = lists[i]; allocation; allocation = allocation->next)
-            layers_remove(&all->layers, allocation);
+    layers_release(&all->layers);
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         free_list(lists[i]);
     range_table_release(&all->table);

@@ -1,48 +1,47 @@
 #include "core/memory/layers.h"
 
-#include <search.h>
-
-/* Ranges that overlap are equal. */
-static int compare(const void *left, const void *right)
+void layers_release(struct layers *layers)
 {
-    const struct allocation *a = left, *b = right;
-    return (a->base >= allocation_end(b)) - (allocation_end(a) <= b->base);
+    for (int layer = 0; layer < LAYER_COUNT; layer++)
+        address_index_release(&layers->by_base[layer]);
 }
 
 bool layers_insert(struct layers *layers, struct allocation *allocation)
 {
-    return tsearch(allocation, &layers->trees[allocation->layer], compare) != NULL;
+    return address_index_put(&layers->by_base[allocation->layer], allocation->base, (uintptr_t)allocation);
 }
 
 void layers_remove(struct layers *layers, const struct allocation *allocation)
 {
-    tdelete(allocation, &layers->trees[allocation->layer], compare);
+    address_index_remove(&layers->by_base[allocation->layer], allocation->base, (uintptr_t)allocation);
 }
 
-struct allocation *layers_any(const struct layers *layers, int layer, uint64_t base, uint64_t end)
+static bool may_have_any(const struct layers *layers, int layer, uint64_t base, uint64_t end)
 {
-    if (layer >= LAYER_COUNT || !layers->trees[layer] || base >= end)
-        return NULL;
-    struct allocation *const *found =
-        tfind(&(struct allocation){.base = base, .size = end - base}, &layers->trees[layer], compare);
-    return found ? *found : NULL;
-}
-
-struct allocation *layers_first(const struct layers *layers, int layer, uint64_t base, uint64_t end)
-{
-    struct allocation *first = NULL;
-    for (struct allocation *lower; (lower = layers_any(layers, layer, base, end)); end = lower->base)
-        first = lower;
-    return first;
+    return layer < LAYER_COUNT && layers->by_base[layer].count && base < end;
 }
 
 struct allocation *layers_last(const struct layers *layers, int layer, uint64_t base, uint64_t end)
 {
-    struct allocation *last = NULL;
-    for (struct allocation *higher; (higher = layers_any(layers, layer, base, end));
-         base = allocation_end(higher))
-        last = higher;
-    return last;
+    if (!may_have_any(layers, layer, base, end))
+        return NULL;
+    struct allocation *last = (void *)address_index_at_or_before(&layers->by_base[layer], end - 1);
+    return last && allocation_end(last) > base ? last : NULL;
+}
+
+struct allocation *layers_any(const struct layers *layers, int layer, uint64_t base, uint64_t end)
+{
+    return layers_last(layers, layer, base, end);
+}
+
+struct allocation *layers_first(const struct layers *layers, int layer, uint64_t base, uint64_t end)
+{
+    if (!may_have_any(layers, layer, base, end))
+        return NULL;
+    struct allocation *first = layers_last(layers, layer, base, base + 1);
+    if (!first)
+        first = (void *)address_index_after(&layers->by_base[layer], base);
+    return first && first->base < end ? first : NULL;
 }
 
 struct allocation *layers_top(const struct layers *layers, uint64_t address, uint64_t *until)

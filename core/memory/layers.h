@@ -2,16 +2,18 @@
  * Nothing overlaps within a layer. */
 #pragma once
 
+#include "core/memory/address_index.h"
 #include "core/memory/allocation.h"
 
 enum { LAYER_COUNT = 6 };
 
 /* All zeroes is empty. */
 struct layers {
-    void *trees[LAYER_COUNT];
+    struct address_index by_base[LAYER_COUNT];
 };
 
-/* False when memory runs out. While it is in, its range may only change in ways that overlap no other. */
+void layers_release(struct layers *layers);
+/* False when memory runs out. While it is in, only its size may change, and it must overlap no other. */
 bool layers_insert(struct layers *layers, struct allocation *allocation);
 void layers_remove(struct layers *layers, const struct allocation *allocation);
 

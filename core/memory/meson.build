@@ -1,1 +1,2 @@
-core_sources += files('allocation.c', 'allocations.c', 'flat_view.c', 'layers.c', 'range_table.c', 'sub_allocations.c')
+core_sources += files('address_index.c', 'allocation.c', 'allocations.c', 'flat_view.c', 'layers.c',
+  'range_table.c', 'sub_allocations.c')

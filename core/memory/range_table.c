@@ -14,6 +14,7 @@ void range_table_release(struct range_table *table)
 {
     free(table->nodes);
     free(table->resting);
+    address_index_release(&table->index);
     *table = (struct range_table){0};
 }
 
@@ -29,7 +30,8 @@ bool range_table_grow(struct range_table *table, uint32_t capacity)
     larger.nodes = calloc(capacity, sizeof *larger.nodes);
     larger.resting = calloc(capacity, sizeof *larger.resting);
     if (!larger.nodes || !larger.resting) {
-        range_table_release(&larger);
+        free(larger.nodes);
+        free(larger.resting);
         return false;
     }
     if (table->nodes)
@@ -39,7 +41,8 @@ bool range_table_grow(struct range_table *table, uint32_t capacity)
     larger.resting_first = 0;
     larger.used = table->used ? table->used : 1;
     larger.mirrors = NULL;
-    range_table_release(table);
+    free(table->nodes);
+    free(table->resting);
     *table = larger;
     return true;
 }
@@ -73,6 +76,8 @@ static void find_path(const struct range_table *table, uint64_t address, uint32_
 
 uint32_t range_table_find(const struct range_table *table, uint64_t address)
 {
+    if (!table->has_lost_index)
+        return address_index_at_or_before(&table->index, address);
     uint32_t path[RANGE_LEVELS];
     find_path(table, address, path);
     return path[0];
@@ -100,7 +105,12 @@ uint32_t range_table_insert(struct range_table *table, struct range_node range)
 {
     uint32_t path[RANGE_LEVELS], node = take_node(table);
     int height = random_height(table);
-    find_path(table, range.base, path);
+    if (height == 1)
+        path[0] = range_table_find(table, range.base);
+    else
+        find_path(table, range.base, path);
+    if (!table->has_lost_index)
+        table->has_lost_index = !address_index_put(&table->index, range.base, node);
     for (int level = 0; level < RANGE_LEVELS; level++)
         range.next[level] = level < height ? table->nodes[path[level]].next[level] : 0;
     table->nodes[node] = range;
@@ -120,6 +130,7 @@ void range_table_remove(struct range_table *table, uint32_t node)
     for (int level = RANGE_LEVELS; level-- > 0;)
         if (table->nodes[path[level]].next[level] == node)
             PUBLISH(table, path[level], next[level], table->nodes[node].next[level]);
+    address_index_remove(&table->index, table->nodes[node].base, node);
     table->resting[(table->resting_first + table->resting_count++) % table->capacity] = node;
 }
 

@@ -7,6 +7,7 @@
 
 #include "core/base/util.h"
 #include "core/device/layout.h"
+#include "core/memory/address_index.h"
 
 enum { RANGE_MIN_RESTING = 512 };
 
@@ -24,6 +25,8 @@ struct range_table {
     uint32_t resting_first, resting_count;
     uint64_t random;
     struct range_mirror *mirrors;
+    struct address_index index; /* finds a node with fewer cache misses than the list does */
+    bool has_lost_index;        /* for want of memory */
 };
 
 void range_table_release(struct range_table *table);

@@ -23,9 +23,10 @@ static bool find_bounds(uint64_t pointer, struct device_bounds *bounds)
 {
     HOLD(state_lock);
     *bounds = allocations_bounds_for(&process.allocations, pointer);
+    if ((pointer >= bounds->base && pointer <= bounds->end) || pointer < NULL_PAGE_BYTES)
+        return true;
     const struct allocation *root = allocations_root_or_guard(&process.allocations, pointer);
-    return (pointer >= bounds->base && pointer <= bounds->end) || pointer < NULL_PAGE_BYTES ||
-           allocation_is_live(root) || (root && root->is_held);
+    return allocation_is_live(root) || (root && root->is_held);
 }
 
 /* The driver may still have memory that a graph or a stream has freed, and gives a reservation's range for a

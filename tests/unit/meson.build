@@ -5,6 +5,7 @@ unit_suite = declare_dependency(
   dependencies: [check, core, threads])
 
 unit_suites = [
+  'address_index',
   'allocations',
   'breaks',
   'log_reader',
@@ -19,6 +20,7 @@ unit_suites = [
   'text',
   'text_lines',
   'trace',
+  'unwinder',
 ]
 
 foreach name : unit_suites
