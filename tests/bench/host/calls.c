@@ -11,12 +11,13 @@ enum { LIVE = 100000, BATCH = 1000, BATCHES = 101, BYTES = 256, WORKING_SET = 64
 
 extern unsigned long idle_driver_calls;
 
-static const char ptx[] = ".version 8.0\n.target sm_90\n.address_size 64\n"
-                          ".visible .entry add(.param .u64 a, .param .u64 b, .param .u64 c, .param .f32 s) {\n"
-                          ".reg .b64 %p<3>; .reg .f32 %f<3>;\n"
-                          "ld.param.u64 %p0, [a]; ld.param.u64 %p1, [b]; ld.param.u64 %p2, [c];\n"
-                          "ld.param.f32 %f0, [s]; ld.global.f32 %f1, [%p1]; ld.global.f32 %f2, [%p2];\n"
-                          "fma.rn.f32 %f0, %f0, %f1, %f2; st.global.f32 [%p0], %f0; ret; }\n";
+static const char ptx[] =
+    ".version 8.0\n.target sm_90\n.address_size 64\n"
+    ".visible .entry add(.param .u64 a, .param .u64 b, .param .u64 c, .param .f32 s) {\n"
+    ".reg .b64 %p<3>; .reg .f32 %f<3>;\n"
+    "ld.param.u64 %p0, [a]; ld.param.u64 %p1, [b]; ld.param.u64 %p2, [c];\n"
+    "ld.param.f32 %f0, [s]; ld.global.f32 %f1, [%p1]; ld.global.f32 %f2, [%p2];\n"
+    "fma.rn.f32 %f0, %f0, %f1, %f2; st.global.f32 [%p0], %f0; ret; }\n";
 
 static CUfunction add;
 static CUdeviceptr live[LIVE], passing[BATCH];
@@ -128,7 +129,8 @@ int main(int argc, char **argv)
     time_below(argc > 1 ? (int)strtol(argv[1], NULL, 10) : 0);
     for (struct kind *kind = kinds; kind < kinds + KINDS; kind++) {
         qsort(kind->nanoseconds, BATCHES, sizeof(double), compare);
-        printf("%s %.0f %.1f\n", kind->name, kind->nanoseconds[BATCHES / 2], (double)kind->driver_calls / BATCH);
+        printf("%s %.0f %.1f\n", kind->name, kind->nanoseconds[BATCHES / 2],
+               (double)kind->driver_calls / BATCH);
     }
     return 0;
 }
