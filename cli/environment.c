@@ -84,7 +84,10 @@ bool environment_add_preload(void)
         return false;
     AUTO_TEXT struct text path = {0};
     text_format(&path, "%s%s" PRELOAD_FILE, by_search ? "" : folder, by_search ? "" : "/");
-    /* Ours goes last, since AddressSanitizer insists on being first. */
+    /* AddressSanitizer insists on being first, so ours goes last. A program that links it cannot have that,
+     * and need not, since we replace nothing that it does. */
+    if (!set_joined("ASAN_OPTIONS", "verify_asan_link_order=0", ':', getenv("ASAN_OPTIONS")))
+        return false;
     return path.failed ? complain("out of memory") : set_joined("LD_PRELOAD", existing, ':', path.data);
 }
 

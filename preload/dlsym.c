@@ -12,6 +12,10 @@
 #error "the dlsym() entry point is written for x86-64"
 #endif
 
+/* A sanitizer's runtime asks us for the C library's functions as it starts, and until then calling one of
+ * them, even strcmp(), crashes. So the way to the real dlsym() calls none. */
+#define BEFORE_SANITIZERS __attribute__((no_sanitize("address", "thread", "undefined")))
+
 typedef void *dlsym_function(void *handle, const char *name);
 
 /* Returned in two registers. */
@@ -45,7 +49,7 @@ __asm__(".text\n"
         "    .cfi_endproc\n"
         ".size dlsym, . - dlsym\n");
 
-static dlsym_function *libc_dlsym(void)
+BEFORE_SANITIZERS static dlsym_function *libc_dlsym(void)
 {
     static dlsym_function *found;
     dlsym_function *function = __atomic_load_n(&found, __ATOMIC_RELAXED);
@@ -84,12 +88,20 @@ static struct answer answer_globally(const struct route *route, const void *call
     return (struct answer){0};
 }
 
-struct answer dlsym_answer(void *handle, const char *name, const void *caller)
+/* The driver's names and the compilers' start so. The C library has cuserid(). */
+BEFORE_SANITIZERS static bool may_be_ours(const char *name)
+{
+    while (*name == '_')
+        name++;
+    return (name[0] == 'c' && name[1] == 'u' && name[2] < 'a') || (name[0] == 'n' && name[1] == 'v');
+}
+
+static struct answer answer_for_cuda(void *handle, const char *name, const void *caller)
 {
     void *compiler = compilers_hook(name) && handle != RTLD_NEXT ? real_dlsym(handle, name) : NULL;
     if (compiler)
         return (struct answer){.symbol = compilers_stand_in(name, compiler)};
-    const struct route *route = name && name[0] == 'c' && name[1] == 'u' ? route_named(name) : NULL;
+    const struct route *route = route_named(name);
     if (!route)
         return (struct answer){.ask = libc_dlsym()};
     if (handle == RTLD_DEFAULT || handle == RTLD_NEXT)
@@ -98,4 +110,10 @@ struct answer dlsym_answer(void *handle, const char *name, const void *caller)
     if (found == route->hook)
         return answer_globally(route, caller);
     return (struct answer){.symbol = found && found == drivers ? route->hook : found};
+}
+
+BEFORE_SANITIZERS struct answer dlsym_answer(void *handle, const char *name, const void *caller)
+{
+    return name && may_be_ours(name) ? answer_for_cuda(handle, name, caller)
+                                     : (struct answer){.ask = libc_dlsym()};
 }
