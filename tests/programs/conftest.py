@@ -16,6 +16,7 @@ SIMULATED_ARCH = "sm_90"
 def pytest_addoption(parser):
     parser.addoption("--prefix", default=ROOT / "build/install", help="where gpudbg is installed")
     parser.addoption("--gpu", action="store_true", help="use the real driver and nvcc's static runtime")
+    parser.addoption("--sanitizer", help="the runtime library of the sanitizer that gpudbg was built with")
     parser.addoption("--builds", default=ROOT / "build-programs", help="where compiled programs are kept")
 
 
@@ -23,6 +24,8 @@ def pytest_runtest_setup(item):
     gpu = item.config.getoption("gpu")
     if item.get_closest_marker("sim_only" if gpu else "gpu_only"):
         pytest.skip("needs the simulator" if gpu else "needs a GPU")
+    if item.config.getoption("sanitizer") and item.get_closest_marker("unsanitized"):
+        pytest.skip("needs an ordinary build")
 
 
 @pytest.fixture(scope="session")
@@ -37,5 +40,6 @@ def arch(pytestconfig):
 def gpudbg(pytestconfig, arch, tmp_path):
     option = pytestconfig.getoption
     harness = Harness(option("prefix"), option("gpu"), arch, Builds(option("builds")), tmp_path)
+    harness.sanitizer = option("sanitizer")
     assert harness.command.exists(), f"gpudbg is not installed in {harness.prefix}: see --prefix"
     return harness

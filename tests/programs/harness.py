@@ -65,6 +65,7 @@ class Harness:
         self.arch = arch
         self.builds = builds
         self.folder = folder
+        self.sanitizer = None  # a library that must be loaded before any of gpudbg's
         self._log_numbers = itertools.count(1)
 
     def source(self, name, text):
@@ -97,6 +98,10 @@ class Harness:
         if preloaded:
             result["LD_PRELOAD"] = str(self.preload)
         result |= {f"GPUDBG_{name.upper()}": value for name, value in settings.items()} | (env or {})
+        if self.sanitizer:
+            result["LD_PRELOAD"] = ":".join(
+                map(str, filter(None, [self.sanitizer, result.get("LD_PRELOAD")]))
+            )
         return {name: str(value) for name, value in result.items() if value is not None}
 
     def run(self, command, environment, seconds=SECONDS, stdin=""):
