@@ -15,7 +15,9 @@ int command_replay_here(char **arguments);
 #define REPLAY_HERE "replay-in-this-process"
 int command_ptx(char **arguments);
 int command_doctor(char **arguments);
+int command_complete(char **arguments);
 
+extern const char usage_text[];
 int print_help(void);
 
 /* One line on stderr, made printable. Returns false. */

@@ -43,11 +43,17 @@ static const struct {
     const char *name;
     int (*run)(char **arguments);
 } commands[] = {
-    {"run", command_run},       {"report", command_report},
-    {"replay", command_replay}, {REPLAY_HERE, command_replay_here},
-    {"ptx", command_ptx},       {"doctor", command_doctor},
-    {"help", command_help},     {"--help", command_help},
-    {"-h", command_help},       {"--version", command_version},
+    {"run", command_run},
+    {"report", command_report},
+    {"replay", command_replay},
+    {REPLAY_HERE, command_replay_here},
+    {"ptx", command_ptx},
+    {"doctor", command_doctor},
+    {"help", command_help},
+    {"--help", command_help},
+    {"-h", command_help},
+    {"--version", command_version},
+    {"complete-words", command_complete},
 };
 
 int main(int count, char **arguments)

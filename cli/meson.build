@@ -7,9 +7,13 @@ lib_to_bin = run_command(realpath, installed_lib, installed_bin, check: true).st
 lib_to_include = run_command(realpath, installed_lib, get_option('prefix') / get_option('includedir'),
   check: true).stdout().strip()
 
-gpudbg = executable('gpudbg', 'arguments.c', 'doctor.c', 'doctor_file.c', 'environment.c', 'help.c', 'main.c',
+gpudbg = executable('gpudbg', 'arguments.c', 'complete.c',
+  'doctor.c', 'doctor_file.c', 'environment.c', 'help.c', 'main.c',
   'ptx.c', 'ptx_input.c', 'replay.c', 'report.c', 'report_files.c', 'report_follow.c', 'report_places.c', 'run.c',
   c_args: '-DBIN_TO_LIB="@0@"'.format(bin_to_lib), dependencies: [core, cuda_headers, dl], install: true)
+
+install_data('completion/gpudbg', install_dir: get_option('datadir') / 'bash-completion/completions')
+install_data('completion/_gpudbg', install_dir: get_option('datadir') / 'zsh/site-functions')
 
 configure_file(input: 'gpudbg.pc.in', output: 'gpudbg.pc', install_dir: get_option('libdir') / 'pkgconfig',
   configuration: {'version': meson.project_version(), 'lib_to_bin': lib_to_bin, 'lib_to_include': lib_to_include})

@@ -136,7 +136,8 @@ class Bench:
 
     def offers(self, mode: Mode) -> bool:
         probe = [self.gpudbg, "run", *mode.flags, "--", "true"]
-        return subprocess.run(probe, capture_output=True).returncode == 0
+        done = subprocess.run(probe, capture_output=True)
+        return not done.returncode and not done.stderr
 
     def runs_once(self, mode: Mode) -> bool:
         return mode.is_slow and not self.sim
