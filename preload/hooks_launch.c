@@ -50,7 +50,8 @@ CUresult hook_launch(const struct call *call, enum launch_form form, const CUlau
                               call_stream(call, config->hStream),
                               (uint64_t)config->blockDimX * config->blockDimY * config->blockDimZ,
                               arguments,
-                              extra};
+                              extra,
+                              (uint64_t)config->gridDimX * config->gridDimY * config->gridDimZ};
     struct checked_launch launch = launch_prepare(&request);
     uint64_t number = launch_take_numbers(1);
     struct take *take =

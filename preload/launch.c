@@ -9,7 +9,13 @@
 #include "preload/tool/tools.h"
 #include "preload/watch.h"
 
-enum { EXACT_LAUNCHES = 4, MAX_EXTRA_ITEMS = 16, MOST_PADDING = 16 };
+enum {
+    EXACT_LAUNCHES = 4,
+    MAX_EXTRA_ITEMS = 16,
+    MOST_PADDING = 16,
+    SMALL_LAUNCH_THREADS = 8192,
+    SAMPLED_BYTES = 256
+};
 
 static const char out_of_memory[] = "out of memory";
 
@@ -91,7 +97,9 @@ static const char *find_instance(struct checked_launch *launch, const struct req
 struct checked_launch launch_prepare(const struct request *request)
 {
     struct handle handle = handles_identify(request->function);
-    struct checked_launch launch = {.kernel = handle.kernel};
+    struct checked_launch launch = {.kernel = handle.kernel,
+                                    .is_small = request->blocks &&
+                                                request->blocks * request->threads <= SMALL_LAUNCH_THREADS};
     const char *gap = handle.kernel ? find_instance(&launch, request, handle) : out_of_memory;
     if (gap)
         launch_give_up(&launch, gap);
@@ -114,11 +122,21 @@ uint64_t launch_pointer(const struct checked_launch *launch, uint32_t argument, 
     return pointer;
 }
 
+/* Only the helper can see a pointer into the middle of an allocation stay in it. Once, and where that costs
+ * little, the first bytes that it reaches fail the quick test. */
+static uint64_t sampled_start(const struct checked_launch *launch, const struct pointer_argument *argument,
+                              uint64_t pointer, struct device_bounds whole)
+{
+    bool is_sampled = launch->is_small && !launch->kernel->checked_launches &&
+                      (argument->before || argument->after) && pointer > whole.base && pointer < whole.end;
+    return is_sampled ? pointer + SAMPLED_BYTES : whole.base;
+}
+
 bool launch_refresh(struct checked_launch *launch)
 {
     struct device_bounds *bounds = (struct device_bounds *)(launch->ours + 1);
     bool has_changed = breaks_refresh_launch(launch);
-    struct device_bounds whole = {0};
+    struct device_bounds whole = {0}, now = {0};
     uint64_t pointer = 0, inner = 0;
     VEC_EACH (argument, launch->kernel->plan->pointers) {
         uint64_t previous = pointer;
@@ -126,7 +144,9 @@ bool launch_refresh(struct checked_launch *launch)
         if (pointer != previous)
             whole = memory_bounds_of(pointer);
         inner |= pointer != whole.base && whole.end ? LAUNCH_HAS_INNER_POINTER : 0;
-        struct device_bounds now = pointer_limits(argument, pointer, whole);
+        now = pointer_limits(
+            argument, pointer,
+            (struct device_bounds){sampled_start(launch, argument, pointer, whole), whole.end}, now);
         has_changed |= now.base != bounds->base || now.end != bounds->end;
         *bounds++ = now;
     }

@@ -11,6 +11,7 @@ struct request {
     CUstream stream;
     uint64_t threads; /* in a block */
     void **arguments, **extra;
+    uint64_t blocks; /* 0 if that is not known */
 };
 
 /* All zeroes but for `kernel`, `gap` and `context` if the original has to run. */
@@ -22,6 +23,7 @@ struct checked_launch {
     void **arguments;           /* the program's, then `ours` */
     struct device_launch *ours; /* with the bounds after it */
     CUfunction clone;
+    bool is_small;
 };
 
 /* Finds the clones, loading them if need be. `arguments` point into the program's memory. */

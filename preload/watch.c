@@ -23,6 +23,7 @@ struct hit {
     struct device_event event;
     struct finding *finding; /* NULL while it is not known whether the access was valid */
     uint64_t count;
+    bool has_left_own; /* see settle_crossings() */
     struct hit *next;
 };
 
@@ -80,6 +81,8 @@ static void report_hit(const struct instance *instance, struct hit *hit, bool ha
     struct sighting sighting = {hit->event, instance->kernel->plan, has_faulted,
                                 hit->event.launch == launch_with_skip,
                                 hit->event.outcome >= OUTCOME_NAN && writers_may_have_fed(hit->event.launch)};
+    if (hit->has_left_own)
+        sighting.event.outcome = OUTCOME_CROSSED;
     AUTO_TEXT struct text key = {0};
     sighting_add_key(&key, &sighting, &process.allocations);
     hit->count = 1;
@@ -120,7 +123,7 @@ static void take_event(struct device_event event)
     hit->event = event;
     LL_PREPEND(instance->hits, hit);
     has_hits = instance->has_run = true;
-    if (event.outcome != OUTCOME_UNKNOWN)
+    if (event.outcome != OUTCOME_UNKNOWN && event.outcome != OUTCOME_MAYBE_CROSSED)
         report_hit(instance, hit, false);
     demote_store(instance, &event);
 }
@@ -173,8 +176,9 @@ static bool settle_unknown(const struct instance *instance, bool has_faulted)
     for (struct hit *hit = instance->hits; hit; hit = hit->next) {
         if (hit->count)
             continue;
-        report_hit(instance, hit, has_faulted);
-        has_any = true;
+        bool is_unknown = hit->event.outcome == OUTCOME_UNKNOWN;
+        report_hit(instance, hit, has_faulted && is_unknown);
+        has_any |= is_unknown;
     }
     return has_any;
 }
@@ -203,6 +207,19 @@ static struct instance *next_to_count(uint32_t *id, const struct context *contex
     return NULL;
 }
 
+/* A pointer that has also reached its own allocation was not just meant to start outside its buffer. */
+static void settle_crossings(const struct instance *instance, const struct device_site *sites)
+{
+    const struct kernel_plan *plan = instance->kernel->plan;
+    for (struct hit *hit = instance->hits; hit; hit = hit->next) {
+        if (hit->count || hit->event.outcome != OUTCOME_MAYBE_CROSSED)
+            continue;
+        uint64_t pointer = sites[hit->event.site].strayed;
+        for (uint32_t i = 0; pointer && i < plan->sites.count; i++)
+            hit->has_left_own |= plan->sites.items[i].kind <= SITE_ATOMIC && sites[i].stayed == pointer;
+    }
+}
+
 static void read_counts(const struct instance *instance)
 {
     size_t count = instance->kernel->plan->sites.count;
@@ -212,6 +229,7 @@ static void read_counts(const struct instance *instance)
                                    count * sizeof *sites))
         return;
     HOLD(state_lock);
+    settle_crossings(instance, sites);
     settle_unknown(instance, false);
     for (struct hit *hit = instance->hits; hit; hit = hit->next) {
         uint64_t now = sites[hit->event.site].counts[hit->event.outcome];

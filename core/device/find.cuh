@@ -5,8 +5,8 @@
 
 enum { MAX_STEPS = 4096 };
 
-/* Where a kernel's pointers may lead. */
-enum reach { ALLOCATIONS, ANYWHERE };
+/* Where a kernel's pointers may lead. With the first, the kernel knows the bounds of each. */
+enum reach { OWN_ROOTS, ALLOCATIONS, ANYWHERE };
 
 /* The window of constant memory lies inside that of global memory, which nvcc's own tests ignore. */
 PART bool is_global(uint64_t address)

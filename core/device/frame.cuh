@@ -13,6 +13,20 @@ static_assert(sizeof(device_frame) % 16 == 0 && sizeof(device_span) % 16 == 0 &&
 typedef volatile device_frame frame;
 typedef volatile device_bounds bounds;
 
+/* Each helper starts with this, so that it reaches the frame by a short address. */
+PART void assume_local(frame *f)
+{
+    __builtin_assume(__isLocal((void *)f));
+}
+
+/* Read where it is used. The compiler would read blockIdx and its like before the loops, and keep them. */
+#define SPECIAL(name)                                          \
+    ({                                                         \
+        uint32_t value;                                        \
+        asm volatile("mov.u32 %0, %%" name ";" : "=r"(value)); \
+        value;                                                 \
+    })
+
 PART volatile device_kernel *kernel_of(frame *f)
 {
     return (volatile device_kernel *)f->launch.kernel;
@@ -30,7 +44,7 @@ PART volatile device_access *access_of(frame *f)
 
 PART volatile device_span *span_of(frame *f)
 {
-    return (volatile device_span *)(f + 1) + f->span;
+    return (volatile device_span *)((volatile char *)f + f->span);
 }
 
 PART volatile mailbox *mailbox_of(frame *f)
@@ -52,7 +66,7 @@ PART uint64_t launch_number(frame *f)
 
 PART uint64_t block_number()
 {
-    return ((uint64_t)blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+    return ((uint64_t)SPECIAL("ctaid.z") * gridDim.y + SPECIAL("ctaid.y")) * gridDim.x + SPECIAL("ctaid.x");
 }
 
 PART void set(bounds &to, uint64_t base, uint64_t end)
@@ -94,12 +108,12 @@ PART void describe_event(frame *f, volatile device_event *event)
     event->kernel = kernel_of(f)->id;
     event->site = f->site;
     event->outcome = f->outcome;
-    event->block[0] = blockIdx.x;
-    event->block[1] = blockIdx.y;
-    event->block[2] = blockIdx.z;
-    event->thread[0] = threadIdx.x;
-    event->thread[1] = threadIdx.y;
-    event->thread[2] = threadIdx.z;
+    event->block[0] = SPECIAL("ctaid.x");
+    event->block[1] = SPECIAL("ctaid.y");
+    event->block[2] = SPECIAL("ctaid.z");
+    event->thread[0] = SPECIAL("tid.x");
+    event->thread[1] = SPECIAL("tid.y");
+    event->thread[2] = SPECIAL("tid.z");
     event->size = f->size;
     event->owner = f->found_owner;
     event->caller_count = 0;

@@ -19,8 +19,10 @@ PART uint32_t count_skipped_read(frame *f)
 
 template <reach REACH, bool CHECKS_INIT> PART void check_access(frame *f)
 {
-    f->size = access_of(f)->size ? access_of(f)->size : span_of(f)->length;
-    f->start = span_of(f)->address + access_of(f)->offset;
+    for (uint32_t at = 0; at < sizeof(device_access) / sizeof(uint64_t); at++)
+        ((volatile uint64_t *)&f->access)[at] = ((volatile uint64_t *)access_of(f))[at];
+    f->size = f->access.size ? f->access.size : span_of(f)->length;
+    f->start = span_of(f)->address + f->access.offset;
     if (span_of(f)->sites & SPAN_IS_OFF || !f->size)
         return;
     judge<REACH>(f);
@@ -33,7 +35,7 @@ template <reach REACH, bool CHECKS_INIT> PART void check_access(frame *f)
     bool is_skipped = (kernel_of(f)->wanted & OUTCOMES_SKIPPED) >> f->outcome & 1;
     if (is_skipped)
         f->skip = f->skip | f->bit;
-    if (is_skipped && access_of(f)->flags & ACCESS_READS && count_skipped_read(f) == MAX_SKIPPED_READS)
+    if (is_skipped && f->access.flags & ACCESS_READS && count_skipped_read(f) == MAX_SKIPPED_READS)
         f->outcome = OUTCOME_ENDLESS;
     record(f);
 }
@@ -41,10 +43,12 @@ template <reach REACH, bool CHECKS_INIT> PART void check_access(frame *f)
 /* Looks closely at each access of a region. */
 template <reach REACH, bool CHECKS_INIT> PART void check_spans(frame *f)
 {
+    assume_local(f);
     f->skip = 0;
     f->bit = 1;
 #pragma unroll 1
-    for (f->span = 0; f->span < f->span_count; f->span = f->span + 1) {
+    for (f->span = sizeof *f; f->span < sizeof *f + f->span_count * sizeof(device_span);
+         f->span = f->span + sizeof(device_span)) {
 #pragma unroll 1
         for (f->site = span_of(f)->sites & SITE_MASK; span_of(f)->sites & ~SPAN_IS_OFF & ~SITE_MASK;
              f->site = f->site + 1) {
@@ -53,6 +57,11 @@ template <reach REACH, bool CHECKS_INIT> PART void check_spans(frame *f)
             span_of(f)->sites = span_of(f)->sites - (1U << SITE_BITS);
         }
     }
+}
+
+HELPER void check_region_of_roots(frame *f)
+{
+    check_spans<OWN_ROOTS, false>(f);
 }
 
 HELPER void check_region(frame *f)
@@ -109,6 +118,7 @@ HELPER void visit_probes(frame *f, visit *v)
 /* A value with this origin got out at `sink`. */
 HELPER void report_origin(frame *f, uint32_t sink, uint32_t origin, uint64_t address)
 {
+    assume_local(f);
     uint32_t birth = (origin & SITE_MASK) == BORN_IN_LIBRARY ? sink + 1 : origin & SITE_MASK;
     if (!origin || birth > kernel_of(f)->site_count)
         return;
@@ -126,6 +136,7 @@ HELPER void report_origin(frame *f, uint32_t sink, uint32_t origin, uint64_t add
 HELPER void report_value(frame *f, uint32_t sink, uint32_t bits, uint64_t address)
 {
     const uint32_t infinity = 0x7f800000, magnitude = bits & 0x7fffffff;
+    assume_local(f);
     if (magnitude < infinity)
         return;
     f->site = sink;

@@ -71,7 +71,7 @@ template <class marks> PART bool has_any(marks all, uint64_t from, uint64_t to)
 
 template <class marks> PART bool copies_unwritten(frame *f, marks all)
 {
-    uint64_t from = f->start & -(uint64_t)access_of(f)->stretch, to = from + access_of(f)->stretch;
+    uint64_t from = f->start & -(uint64_t)f->access.stretch, to = from + f->access.stretch;
     return !all.is_set(f->start) && !has_any(all, max(from, f->found.base), min(to, f->found.end));
 }
 
@@ -80,9 +80,9 @@ template <class marks> PART bool uses_unwritten(frame *f, marks all)
 {
     uint64_t from = f->start;
 #pragma unroll 1
-    for (uint32_t used = access_of(f)->used; used; used >>= 1, from += access_of(f)->element) {
-        if (used & 1 && !has_any(all, from, from + access_of(f)->element)) {
-            f->size = access_of(f)->element;
+    for (uint32_t used = f->access.used; used; used >>= 1, from += f->access.element) {
+        if (used & 1 && !has_any(all, from, from + f->access.element)) {
+            f->size = f->access.element;
             f->start = from;
             return true;
         }
@@ -93,14 +93,14 @@ template <class marks> PART bool uses_unwritten(frame *f, marks all)
 template <class marks> PART void mark_write(frame *f, marks all)
 {
 #pragma unroll 1
-    for (uint32_t i = 0; i < f->size && access_of(f)->flags & ACCESS_WRITES; i++)
+    for (uint32_t i = 0; i < f->size && f->access.flags & ACCESS_WRITES; i++)
         all.set(f->start + i);
 }
 
 template <class marks> PART void follow(frame *f, marks all)
 {
-    if (access_of(f)->flags & ACCESS_READS && f->outcome == OUTCOME_COUNT &&
-        (access_of(f)->used ? uses_unwritten(f, all) : access_of(f)->stretch && copies_unwritten(f, all)))
+    if (f->access.flags & ACCESS_READS && f->outcome == OUTCOME_COUNT &&
+        (f->access.used ? uses_unwritten(f, all) : f->access.stretch && copies_unwritten(f, all)))
         f->outcome = OUTCOME_UNWRITTEN;
     mark_write(f, all);
 }
@@ -137,14 +137,14 @@ PART void find_written(frame *f)
 /* After judge() has passed the access. */
 PART void follow_writes(frame *f)
 {
-    if (access_of(f)->flags & ACCESS_IN_VARIABLE ? access_of(f)->flags & ACCESS_IN_SHARED
-                                                 : __isShared((void *)f->start)) {
-        if (!(access_of(f)->flags & ACCESS_IN_VARIABLE))
+    if (f->access.flags & ACCESS_IN_VARIABLE ? f->access.flags & ACCESS_IN_SHARED
+                                             : __isShared((void *)f->start)) {
+        if (!(f->access.flags & ACCESS_IN_VARIABLE))
             find_variable(f, f->start);
         /* The system's own part of shared memory is in no variable. */
         if (f->found.end)
             follow_shared(f);
-    } else if (!(access_of(f)->flags & ACCESS_IN_VARIABLE) && is_global(f->start)) {
+    } else if (!(f->access.flags & ACCESS_IN_VARIABLE) && is_global(f->start)) {
         find_written(f);
         if (f->found_written)
             follow(f, global_marks{f});

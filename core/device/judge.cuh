@@ -15,10 +15,11 @@ PART bool found_fits(frame *f)
            holds(f->found, f->start, f->size);
 }
 
-PART void accept_page(frame *f)
+template <reach REACH> PART void accept_page(frame *f)
 {
     uint64_t base = f->start & ~(uint64_t)(PAGE_BYTES - 1);
-    set(span_of(f)->bounds, base, base + PAGE_BYTES);
+    if (REACH != OWN_ROOTS)
+        set(span_of(f)->bounds, base, base + PAGE_BYTES);
 }
 
 /* Bounds that pass the quick test would let a write through too. */
@@ -99,10 +100,11 @@ template <reach REACH> PART bool find_root(frame *f)
 {
 #pragma unroll 1
     for (int turn = 0; turn < 2; turn++) {
-        find<REACH>(f, turn ? f->start : span_of(f)->root);
+        if (REACH != OWN_ROOTS)
+            find<REACH>(f, turn ? f->start : span_of(f)->root);
         if (turn)
             return false;
-        if (is_found(f, span_of(f)->root, 1))
+        if (REACH != OWN_ROOTS && is_found(f, span_of(f)->root, 1))
             return true;
         /* The launch's bounds outlast the table's, and may be of memory that only the driver knows. */
         if (bounds_hold_root(f)) {
@@ -125,7 +127,7 @@ template <reach REACH> PART void judge_stray(frame *f)
 {
     f->outcome = outcome_without_root<REACH>(f);
     /* A pointer that starts outside every allocation takes the bounds of the one that it reaches. */
-    if (f->outcome == OUTCOME_COUNT && !bounds_hold_root(f))
+    if (REACH != OWN_ROOTS && f->outcome == OUTCOME_COUNT && !bounds_hold_root(f))
         accept_found(f);
     if (find_root<REACH>(f)) {
         f->outcome = f->outcome != OUTCOME_COUNT ? OUTCOME_OUTSIDE
@@ -134,7 +136,7 @@ template <reach REACH> PART void judge_stray(frame *f)
         return;
     }
     if (f->outcome == OUTCOME_UNKNOWN && is_global(f->start))
-        accept_page(f);
+        accept_page<REACH>(f);
     else if (f->outcome == OUTCOME_UNKNOWN)
         f->outcome = OUTCOME_COUNT;
     if (f->found_owner == OWNER_ALLOCATION)
@@ -145,18 +147,18 @@ template <reach REACH> PART void judge_place(frame *f)
 {
     find_nothing(f);
     set(f->found, span_of(f)->bounds.base, span_of(f)->bounds.end);
-    f->found_owner = access_of(f)->owner;
+    f->found_owner = f->access.owner;
     if (holds(span_of(f)->bounds, f->start, f->size))
         return;
-    if (access_of(f)->flags & ACCESS_IN_VARIABLE) {
+    if (f->access.flags & ACCESS_IN_VARIABLE) {
         f->outcome = OUTCOME_OUTSIDE;
         return;
     }
     if (REACH != ANYWHERE && !is_global(f->start)) {
-        accept_page(f);
+        accept_page<REACH>(f);
         return;
     }
-    if (is_cached(f)) {
+    if (REACH != OWN_ROOTS && is_cached(f)) {
         accept_found(f);
         cache_for_root(f);
         return;
@@ -165,27 +167,39 @@ template <reach REACH> PART void judge_place(frame *f)
     /* The table may already show the block that comes after this launch's. */
     if (!bounds_hold_root(f) && may_be_reused(f))
         return;
-    if (is_found(f, f->start, f->size) && f->found_is_read_only && access_of(f)->flags & ACCESS_WRITES) {
+    if (is_found(f, f->start, f->size) && f->found_is_read_only && f->access.flags & ACCESS_WRITES) {
         f->outcome = OUTCOME_READ_ONLY;
     } else if (is_found(f, f->start, f->size) && (found_fits(f) || f->found_adjoins)) {
-        accept_found(f);
-        cache_found(f);
+        if (REACH != OWN_ROOTS) {
+            accept_found(f);
+            cache_found(f);
+        }
     } else {
         judge_stray<REACH>(f);
     }
+}
+
+PART void note_inner_pointer(frame *f)
+{
+    uint64_t root = span_of(f)->root;
+    if (f->access.flags & ACCESS_IN_VARIABLE || root <= f->found.base || root >= f->found.end)
+        return;
+    if (f->outcome == OUTCOME_COUNT || f->outcome == OUTCOME_MAYBE_CROSSED)
+        (&site_of(f)->stayed)[f->outcome != OUTCOME_COUNT] = root;
 }
 
 /* Sets `outcome`, to OUTCOME_COUNT for a good access, and `found` to the bounds to report. */
 template <reach REACH> PART void judge(frame *f)
 {
     f->outcome = OUTCOME_COUNT;
-    if (access_of(f)->flags & ACCESS_IS_WIDENED)
+    if (f->access.flags & ACCESS_IS_WIDENED)
         f->size = 1;
     judge_place<REACH>(f);
-    if (access_of(f)->flags & ACCESS_IS_WIDENED) {
-        bool is_cut = f->outcome == OUTCOME_COUNT && f->found.end - f->start - 1 < access_of(f)->size;
-        f->size = is_cut ? (uint32_t)(f->found.end - f->start) : access_of(f)->size;
+    note_inner_pointer(f);
+    if (f->access.flags & ACCESS_IS_WIDENED) {
+        bool is_cut = f->outcome == OUTCOME_COUNT && f->found.end - f->start - 1 < f->access.size;
+        f->size = is_cut ? (uint32_t)(f->found.end - f->start) : f->access.size;
     }
-    if (f->outcome >= OUTCOME_CROSSED && f->start & (access_of(f)->alignment - 1))
+    if (f->outcome >= OUTCOME_CROSSED && f->start & (f->access.alignment - 1))
         f->outcome = OUTCOME_MISALIGNED;
 }

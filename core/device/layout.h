@@ -116,7 +116,7 @@ enum access_flag {
     ACCESS_IS_WIDENED = 32, /* to the word around the bytes that are meant, so any part of it will do */
 };
 
-struct device_access {
+struct __attribute__((aligned(8))) device_access {
     int32_t offset; /* from its span's address */
     uint32_t size;  /* 0 if the span's `length` gives it */
     uint32_t owner; /* with ACCESS_IN_VARIABLE */
@@ -129,7 +129,14 @@ struct device_access {
 };
 
 struct device_site {
-    struct device_birth births[2]; /* the latest of an Inf and of a NaN, in any thread */
+    union {
+        struct device_birth births[2]; /* the latest of an Inf and of a NaN, in any thread */
+        /* Of an access: the latest pointers into the middle of an allocation that stayed in it, and that
+         * reached another. One that does both is not just 1-based. */
+        struct {
+            uint64_t stayed, strayed;
+        };
+    };
     uint64_t counts[OUTCOME_COUNT];
     struct device_access access;
 };
@@ -218,7 +225,7 @@ struct device_call {
 };
 
 /* An array of device_span follows it. Registers that a helper uses are lost to every checked kernel, so
- * check_region() keeps its variables here. */
+ * check_region() keeps its variables here. Its `span` is the current one's distance from the frame. */
 struct device_frame {
     struct device_launch launch;
     uint32_t origin; /* of the latest value that went through the thread's own memory and is not finite */
@@ -228,12 +235,13 @@ struct device_frame {
     uint64_t start; /* of the access */
     struct device_bounds found;
     uint64_t found_written;
-    uint64_t probes, spare;   /* the address of the probe_table, in a clone that has probes */
-    uint64_t scope;           /* the generic address of the innermost device_scope, or 0 */
-    uint64_t call;            /* likewise, of the device_call of the function that called this one */
-    uint64_t private_origins; /* the local address of the table of float_private.c */
-    uint64_t tool_words;      /* the local address of what tools pass from the kernel's parameters */
-    uint64_t skipper;         /* the launch and block that `skipped_reads` counts for; nothing starts it */
+    struct device_access access; /* the site's */
+    uint64_t probes;             /* the address of the probe_table, in a clone that has probes */
+    uint64_t scope;              /* the generic address of the innermost device_scope, or 0 */
+    uint64_t call;               /* likewise, of the device_call of the function that called this one */
+    uint64_t private_origins;    /* the local address of the table of float_private.c */
+    uint64_t tool_words;         /* the local address of what tools pass from the kernel's parameters */
+    uint64_t skipper;            /* the launch and block that `skipped_reads` counts for; nothing starts it */
     uint32_t skipped_reads;
     uint32_t library_site, unused; /* see BORN_IN_LIBRARY */
     uint32_t prints;               /* how many the thread has made in this launch */

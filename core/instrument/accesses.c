@@ -1,6 +1,7 @@
 #include "core/instrument/accesses.h"
 
 #include "core/instrument/alignment.h"
+#include "core/instrument/intervals.h"
 
 struct sorting {
     struct pass *pass;
@@ -24,7 +25,11 @@ static const char *family_of(struct pass *pass, const struct ptx_stmt *instr)
 
 static bool is_provably_inside(const struct pass *pass, const struct access *access)
 {
+    const struct root *root = access->root;
     struct fixed_address address = pass_fixed_address(pass, &access->address);
+    if (!address.variable && root->kind == ROOT_VARIABLE && root->space == access->space && access->most &&
+        !variable_is_dynamic(root->symbol))
+        return interval_is_inside(pass, &access->address, access->most, root->object);
     return address.variable && !variable_is_dynamic(address.variable) && address.offset >= 0 &&
            access->most && (uint64_t)address.offset + access->most <= address.variable->variable->size &&
            !(address.variable->variable->space == PTX_CONST && access->shape.flags & ACCESS_WRITES);

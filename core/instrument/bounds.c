@@ -1,6 +1,8 @@
 /* The quick test before each region. */
 #include "core/instrument/bounds.h"
 
+#include "core/instrument/indices.h"
+
 struct limits {
     struct ptx_operand lowest, highest; /* that the span's address may be */
     bool vouch_for_alignment;           /* of the argument that it comes from */
@@ -17,6 +19,7 @@ struct demand {
 
 struct testing {
     struct pass *pass;
+    struct roots *roots;
     struct map fixed;         /* from a struct demand to its limits */
     struct ptx_operand fails; /* the current region's predicate; no symbol before its first comparison */
 };
@@ -76,6 +79,16 @@ static struct demand demand_of(const struct span *span)
     return demand;
 }
 
+static struct pointer_argument pointer_for(const struct demand *demand)
+{
+    return (struct pointer_argument){.argument = demand->root->argument.argument,
+                                     .offset = demand->root->argument.offset,
+                                     .before = demand->before,
+                                     .after = demand->after,
+                                     .alignment = demand->alignment,
+                                     .is_written = demand->writes};
+}
+
 static struct limits emit_limits(struct pass *pass, const struct demand *demand)
 {
     const struct root *root = demand->root;
@@ -84,11 +97,10 @@ static struct limits emit_limits(struct pass *pass, const struct demand *demand)
         struct ptx_operand lowest = object_emit_start(pass, root->object, form, -demand->before);
         return (struct limits){lowest, object_emit_end(pass, root->object, form, -demand->after), true};
     }
-    struct pointer_argument wanted = {root->argument.argument, root->argument.offset, demand->before,
-                                      demand->after,           demand->alignment,     demand->writes};
-    int32_t place = root->kind == ROOT_ARGUMENT && root->is_fixed ? pass_pointer_place(pass, wanted) : -1;
+    int32_t place =
+        root->kind == ROOT_ARGUMENT && root->is_fixed ? pass_pointer_place(pass, pointer_for(demand)) : -1;
     const struct ptx_operand *bounds =
-        (place < 0 ? root_emit_bounds(pass, root) : pass_load_limits(pass, place)).items;
+        (place < 0 ? root_emit_bounds(pass, root) : pass_load_limits(pass, place, PTX_B64)).items;
     if (place >= 0)
         return (struct limits){bounds[0], bounds[1], true};
     struct ptx_operand lowest = pass_emit_sum(pass, bounds[0], -demand->before);
@@ -121,9 +133,10 @@ static void fail_if(struct testing *testing, struct ptx_operand guard, struct pt
 {
     struct ptx_builder *builder = &testing->pass->builder;
     struct ptx_operand *fails = &testing->fails;
+    bool is_unsigned = same_text(relation, "lo") || same_text(relation, "hi");
     const char *joiner = fails->symbol ? ".or" : guard.symbol ? ".and" : "";
-    const char *mnemonic =
-        arena_format(builder->arena, "setp.%s%s.s%d", relation, joiner, ptx_type_info(a.symbol->type)->bits);
+    const char *mnemonic = arena_format(builder->arena, "setp.%s%s.%c%d", relation, joiner,
+                                        is_unsigned ? 'u' : 's', ptx_type_info(a.symbol->type)->bits);
     if (fails->symbol)
         ptx_guard(PTX_EMIT(builder, mnemonic, *fails, a, b, *fails), guard.symbol, guard.negated);
     else if (guard.symbol)
@@ -162,6 +175,79 @@ static void test_span(struct testing *testing, const struct span *span)
     test_alignment(testing, span, limits.vouch_for_alignment);
 }
 
+static struct indexed index_of(const struct testing *testing, const struct region *region,
+                               const struct span *span)
+{
+    const struct access *first = span->accesses.items;
+    if (first->root->kind != ROOT_ARGUMENT || !first->root->is_fixed || first->length)
+        return (struct indexed){0};
+    return indexed_form(testing->roots, first->root, span->address.symbol, region->first);
+}
+
+static void compare_index(struct testing *testing, struct ptx_operand guard, struct indexed form,
+                          int32_t place)
+{
+    static const char *const relations[][2] = {{"lt", "gt"}, {"lo", "hi"}};
+    struct ptx_builder *builder = &testing->pass->builder;
+    struct ptx_stmt *cursor = builder->before;
+    uintptr_t key = place;
+    struct ptx_operand *limits = map_get(&testing->fixed, &key, sizeof key);
+    if (!limits) {
+        ptx_build_before(builder, testing->pass->entry);
+        limits = pass_load_limits(testing->pass, place, form.type == PTX_S64 ? PTX_B64 : PTX_B32).items;
+        ptx_build_before(builder, cursor);
+        map_put(builder->arena, &testing->fixed, arena_copy(builder->arena, &key, sizeof key), sizeof key,
+                limits);
+    }
+    for (int side = 0; side < 2; side++)
+        fail_if(testing, guard, ptx_sym(form.index), relations[form.type == PTX_U32][side], limits[side]);
+}
+
+/* Tests the first span together with the later ones that have its index. Gives a bit for each, or 0. */
+static uint32_t test_by_index(struct testing *testing, const struct span *spans, const struct indexed *forms,
+                              uint32_t count)
+{
+    struct pointer_argument pointers[MAX_REGION_ACCESSES];
+    struct ptx_operand guard = spans->accesses.items->guard;
+    uint32_t members = 0, found = 0;
+    for (uint32_t i = 0; forms->index && i < count; i++) {
+        struct ptx_operand own = spans[i].accesses.items->guard;
+        if (forms[i].index != forms->index || forms[i].type != forms->type || own.symbol != guard.symbol ||
+            own.negated != guard.negated)
+            continue;
+        struct demand demand = demand_of(&spans[i]);
+        demand.before += forms[i].offset;
+        demand.after += forms[i].offset;
+        pointers[found] = pointer_for(&demand);
+        pointers[found].index_type = forms->type;
+        pointers[found].index_shift = forms[i].shift;
+        pointers[found++].shares_index = members != 0;
+        members |= 1U << i;
+    }
+    int32_t place = found ? pass_pointers_place(testing->pass, pointers, found) : -1;
+    if (place < 0)
+        return 0;
+    compare_index(testing, guard, *forms, place);
+    return members;
+}
+
+static void test_spans(struct testing *testing, const struct region *region)
+{
+    const struct span *spans = region->spans.items;
+    struct indexed forms[MAX_REGION_ACCESSES];
+    uint32_t count = region->spans.count, done = 0;
+    for (uint32_t i = 0; i < count; i++)
+        forms[i] = index_of(testing, region, &spans[i]);
+    for (uint32_t i = 0; i < count; i++) {
+        if (!(done >> i & 1))
+            done |= test_by_index(testing, spans + i, forms + i, count - i) << i;
+        if (done >> i & 1)
+            test_alignment(testing, &spans[i], true);
+        else
+            test_span(testing, &spans[i]);
+    }
+}
+
 static bool has_marks(const struct pass *pass, const struct region *region)
 {
     VEC_EACH (span, region->spans)
@@ -182,8 +268,7 @@ static struct ptx_operand emit_test(struct testing *testing, const struct region
     if (has_marks(testing->pass, region))
         return guard;
     testing->fails = (struct ptx_operand){0};
-    VEC_EACH (span, region->spans)
-        test_span(testing, span);
+    test_spans(testing, region);
     if (collective)
         ptx_guard(pass_emit_any_lane(testing->pass, testing->fails), guard.symbol, guard.negated);
     return testing->fails;
@@ -217,7 +302,8 @@ regions bounds_add_tests(struct pass *pass)
     if (pass->kernel->survey->frees_blocks)
         roots_forget_bounds_after_calls(roots);
     regions all = regions_find(pass, accesses);
-    struct testing testing = {.pass = pass};
+    pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
+    struct testing testing = {.pass = pass, .roots = roots};
     VEC_EACH (region, all)
         add_test(&testing, region);
     return all;

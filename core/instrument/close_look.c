@@ -102,6 +102,7 @@ struct ptx_operand region_emit_close_look(struct pass *pass, const struct region
     ptx_emit_call(builder, &pass->kernel->region_helper, PTX_OPERANDS(pass_prepare_frame(pass)));
     for (uint32_t i = 0; i < count; i++) {
         const struct root *root = region->spans.items[i].accesses.items->root;
+        pass->kernel->has_changing_root |= !root->is_fixed;
         if (!root->is_fixed)
             PTX_EMIT(builder, "ld.local.v2.b64", root_emit_bounds(pass, root), SPAN_MEMBER(pass, i, bounds));
     }

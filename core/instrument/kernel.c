@@ -6,14 +6,16 @@
 #include "core/instrument/float_flow.h"
 #include "core/instrument/floats.h"
 #include "core/instrument/fusion.h"
+#include "core/instrument/load_order.h"
 #include "core/instrument/prints.h"
 #include "core/instrument/probes.h"
+#include "core/instrument/room.h"
 #include "core/instrument/tool_calls.h"
 #include "core/ptx/clone.h"
 #include "core/ptx/print.h"
 #include "core/ptx/votes.h"
 
-enum { PARAMETER_BYTES = 4096, LARGE_PARAMETER_BYTES = 32764, GAPS_NAMED = 4 };
+enum { PARAMETER_BYTES = 4096, LARGE_PARAMETER_BYTES = 32764, GAPS_NAMED = 4, WARP = 32 };
 
 struct cloning {
     struct kernel_rewrite kernel;
@@ -110,6 +112,8 @@ static void run_passes(struct pass *pass)
     arguments_note_uses(pass);
     if (probes_add(pass, &fusion))
         pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
+    if (pass_checks(pass) & CHECK_BOUNDS && load_order_improve(pass))
+        pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
     regions tested = {0};
     if (pass_checks(pass) & (CHECK_NAN | CHECK_INF))
         floats_add_checks(pass);
@@ -146,7 +150,7 @@ static void clone_function(struct cloning *cloning, enum variant variant, const 
  * them must be resident too. A multiprocessor has four banks, and gives out registers eight at a time. */
 static uint32_t register_limit(const struct kernel_request *request, const struct survey *survey)
 {
-    enum { BANKS = 4, BANK_REGISTERS = 16384, WARP = 32, STEP = 8, FREE_REGISTERS = 32, MOST = 255 };
+    enum { BANKS = 4, BANK_REGISTERS = 16384, STEP = 8, FREE_REGISTERS = 32, MOST = 255 };
     if (!request->max_threads)
         return 0;
     uint32_t warps_per_bank = align_up(request->max_threads, BANKS * WARP) / (BANKS * WARP);
@@ -156,17 +160,23 @@ static uint32_t register_limit(const struct kernel_request *request, const struc
     return limit < MOST ? limit : MOST;
 }
 
-/* For a kernel that states its block size, ptxas works out a limit that lets one block run. */
+/* ptxas works out a limit itself from a stated block size, and number of blocks. */
 static void limit_registers(struct pass *pass, const struct cloning *cloning)
 {
     struct ptx_function *clone = pass->builder.function;
-    uint32_t limit = register_limit(cloning->request, cloning->kernel.survey);
-    bool states_size = ptx_find_attribute(clone, "maxntid") || ptx_find_attribute(clone, "reqntid");
-    if (!limit || ptx_find_attribute(clone, "maxnreg") ||
-        (states_size && !cloning->kernel.survey->may_wait_for_blocks))
-        return;
-    VEC_PUSH(pass->arena, clone->attributes,
-             (struct ptx_attribute){.name = "maxnreg", .values = {limit}, .count = 1});
+    struct kernel_request request = *cloning->request;
+    const struct ptx_attribute *own = ptx_find_attribute(clone, "maxnreg"),
+                               *blocks = ptx_find_attribute(clone, "minnctapersm");
+    uint32_t threads = ptx_stated_threads(clone);
+    if (threads)
+        request.max_threads = align_up(threads, WARP) * (blocks ? blocks->values[0] : 1);
+    uint32_t limit = own ? own->values[0] : register_limit(&request, cloning->kernel.survey);
+    uint32_t cap = room_make(pass, request.registers, limit);
+    if (!cap && (!threads || cloning->kernel.survey->may_wait_for_blocks))
+        cap = limit;
+    if (cap && !own)
+        VEC_PUSH(pass->arena, clone->attributes,
+                 (struct ptx_attribute){.name = "maxnreg", .values = {cap}, .count = 1});
 }
 
 static uint32_t tool_bytes(const struct rewrite *rewrite)
@@ -189,9 +199,10 @@ static bool choose_region_helper(struct pass *pass)
     kernel->reaches_anywhere |= kernel->has_generic_access && kernel->has_generic_variable;
     enum helper helper = pass_checks(pass) & CHECK_INIT                        ? HELPER_CHECK_INIT
                          : kernel->reaches_anywhere || kernel->plan->uses_heap ? HELPER_CHECK_ANYWHERE
-                                                                               : HELPER_CHECK_REGION;
+                         : kernel->has_changing_root                           ? HELPER_CHECK_REGION
+                                                                               : HELPER_CHECK_ROOTS;
     kernel->region_helper.symbol->name = pass_helper(pass, helper)->symbol->name;
-    return helper != HELPER_CHECK_REGION;
+    return helper > HELPER_CHECK_REGION;
 }
 
 static void finish_variant(const struct cloning *cloning, const struct clones *clones)

@@ -193,6 +193,7 @@ struct ptx_operand pass_prepare_frame(struct pass *pass)
 const struct ptx_function *pass_helper(struct pass *pass, enum helper helper)
 {
     static const char *const names[HELPER_COUNT] = {
+        [HELPER_CHECK_ROOTS] = "check_region_of_roots",
         [HELPER_CHECK_REGION] = "check_region",
         [HELPER_CHECK_ANYWHERE] = "check_region_anywhere",
         [HELPER_CHECK_INIT] = "check_region_and_init",
@@ -216,27 +217,39 @@ const struct ptx_function *pass_helper(struct pass *pass, enum helper helper)
     return rewrite->helpers[helper];
 }
 
-int32_t pass_pointer_place(struct pass *pass, struct pointer_argument pointer)
+int32_t pass_pointers_place(struct pass *pass, const struct pointer_argument *pointers, uint32_t count)
 {
     /* Limits cost time at each launch. Past this many, only plain bounds get a place. */
     enum { MAX_LIMITS = 64 };
     struct kernel_plan *plan = pass->kernel->plan;
-    VEC_EACH (known, plan->pointers)
-        if (memcmp(known, &pointer, sizeof pointer) == 0)
-            return known - plan->pointers.items;
-    if (plan->pointers.count == pass->kernel->pointer_room ||
-        (plan->pointers.count >= MAX_LIMITS && (pointer.before || pointer.after)))
+    for (uint32_t at = 0; at + count <= plan->pointers.count; at++)
+        if (memcmp(&plan->pointers.items[at], pointers, count * sizeof *pointers) == 0)
+            return at + count - 1;
+    if (plan->pointers.count + count > pass->kernel->pointer_room ||
+        (plan->pointers.count + count > MAX_LIMITS && (pointers->before || pointers->after)))
         return -1;
-    VEC_PUSH(&pass->kernel->rewrite->plan->arena, plan->pointers, pointer);
+    for (uint32_t i = 0; i < count; i++)
+        VEC_PUSH(&pass->kernel->rewrite->plan->arena, plan->pointers, pointers[i]);
     return plan->pointers.count - 1;
 }
 
-struct ptx_operand pass_load_limits(struct pass *pass, int32_t place)
+int32_t pass_pointer_place(struct pass *pass, struct pointer_argument pointer)
 {
-    struct ptx_operand limits = new_pair(&pass->builder);
-    PTX_EMIT(&pass->builder, "ld.param.v2.b64", limits,
+    return pass_pointers_place(pass, &pointer, 1);
+}
+
+struct ptx_operand pass_load_limits(struct pass *pass, int32_t place, enum ptx_type type)
+{
+    struct ptx_builder *builder = &pass->builder;
+    struct ptx_operand low = ptx_sym(ptx_new_register(builder, type)),
+                       high = ptx_sym(ptx_new_register(builder, type));
+    struct ptx_operand loaded =
+        type == PTX_B64 ? ptx_vector(builder, PTX_OPERANDS(low, high))
+                        : ptx_vector(builder, PTX_OPERANDS(low, ptx_sym(ptx_new_register(builder, type)),
+                                                           high, ptx_sym(ptx_new_register(builder, type))));
+    PTX_EMIT(builder, type == PTX_B64 ? "ld.param.v2.b64" : "ld.param.v4.b32", loaded,
              ptx_mem(pass->launch, sizeof(struct device_launch) + place * sizeof(struct device_bounds)));
-    return limits;
+    return ptx_vector(builder, PTX_OPERANDS(low, high));
 }
 
 struct ptx_operand pass_read_special(struct pass *pass, const char *name)

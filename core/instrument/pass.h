@@ -10,6 +10,7 @@
 
 /* The functions of core/device/helpers.cu. */
 enum helper {
+    HELPER_CHECK_ROOTS,
     HELPER_CHECK_REGION,
     HELPER_CHECK_ANYWHERE,
     HELPER_CHECK_INIT,
@@ -56,6 +57,7 @@ struct kernel_rewrite {
     bool calls_functions;
     uint32_t most_spans;  /* in one region; the frame has room for them */
     uint32_t cache_slots; /* given to roots */
+    bool has_changing_root;
     /* Together, the first two make the third: a helper may meet a pointer to a variable or into the heap. */
     bool has_generic_access, has_generic_variable, reaches_anywhere;
     struct ptx_function region_helper; /* it gets its name once the reach is known */
@@ -121,8 +123,10 @@ struct ptx_operand pass_prepare_frame(struct pass *pass);
 const struct ptx_function *pass_helper(struct pass *pass, enum helper helper);
 /* The pointer's place among those whose limits the launch passes, or -1 if there is no room for it. */
 int32_t pass_pointer_place(struct pass *pass, struct pointer_argument pointer);
+/* The same for several in a row, giving the last one's. */
+int32_t pass_pointers_place(struct pass *pass, const struct pointer_argument *pointers, uint32_t count);
 /* Loads them into two registers, and gives those as a vector. */
-struct ptx_operand pass_load_limits(struct pass *pass, int32_t place);
+struct ptx_operand pass_load_limits(struct pass *pass, int32_t place, enum ptx_type type);
 /* Copies a 32-bit special register. */
 struct ptx_operand pass_read_special(struct pass *pass, const char *name);
 /* These give an address register plus a constant, or plus a 32-bit register. */

@@ -71,7 +71,11 @@ struct pointer_argument {
     uint32_t argument, offset;
     int64_t before, after; /* the accesses take these bytes, counted from their base */
     uint32_t alignment;    /* that they need of the pointer */
-    uint32_t is_written;
+    uint8_t is_written;
+    /* With a type, the limits are those of an index that is shifted and added to the pointer; see indices.h.
+     */
+    uint8_t index_type, index_shift;
+    uint8_t shares_index; /* with the one before, whose limits it must meet too */
 };
 
 /* A pointer among a kernel's arguments, and what is done through it. */
@@ -140,6 +144,7 @@ struct plan {
 
 void plan_release(struct plan *plan);
 /* What the launch passes for a pointer with these bounds. No address lies within them if the pointer is not
- * aligned as the accesses need, so that each is looked at closely. */
+ * aligned as the accesses need, so that each is looked at closely. `previous` is what is passed for the one
+ * before. */
 struct device_bounds pointer_limits(const struct pointer_argument *argument, uint64_t pointer,
-                                    struct device_bounds bounds);
+                                    struct device_bounds bounds, struct device_bounds previous);

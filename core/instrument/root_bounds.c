@@ -35,7 +35,7 @@ struct ptx_operand root_emit_bounds(struct pass *pass, const struct root *root)
     if (!root->is_fixed)
         return ptx_vector(&pass->builder, PTX_OPERANDS(ptx_sym(root->base), ptx_sym(root->end)));
     if (root->kind == ROOT_ARGUMENT)
-        return pass_load_limits(pass, pass_pointer_place(pass, root->argument));
+        return pass_load_limits(pass, pass_pointer_place(pass, root->argument), PTX_B64);
     struct ptx_operand base = root_emit_pointer(pass, root);
     return ptx_vector(&pass->builder,
                       PTX_OPERANDS(base, object_emit_end(pass, root->object, GENERIC_FORM, 0)));

@@ -72,3 +72,14 @@ void ptx_list_remove(struct ptx_list *list, struct ptx_stmt *stmt)
     *(stmt->next ? &stmt->next->previous : &list->last) = stmt->previous;
     stmt->previous = stmt->next = NULL;
 }
+
+uint32_t ptx_stated_threads(const struct ptx_function *kernel)
+{
+    const struct ptx_attribute *size = ptx_find_attribute(kernel, "maxntid");
+    if (!size && !(size = ptx_find_attribute(kernel, "reqntid")))
+        return 0;
+    uint32_t threads = 1;
+    for (uint32_t i = 0; i < size->count; i++)
+        threads *= size->values[i];
+    return threads;
+}

@@ -204,6 +204,8 @@ struct ptx_symbol *ptx_find_symbol(const struct ptx_module *module, const char *
 struct ptx_function *ptx_find_kernel(const struct ptx_module *module, const char *name);
 const char *ptx_file_path(const struct ptx_module *module, uint32_t number);
 const struct ptx_attribute *ptx_find_attribute(const struct ptx_function *function, const char *name);
+/* The most threads in a block, for a kernel that states its size; else 0. */
+uint32_t ptx_stated_threads(const struct ptx_function *kernel);
 /* The first instruction at or after `stmt`. */
 struct ptx_stmt *ptx_instr_from(struct ptx_stmt *stmt);
 
