@@ -116,9 +116,8 @@ HELPER void visit_probes(frame *f, visit *v)
 /* ---- Floats ---- */
 
 /* A value with this origin got out at `sink`. */
-HELPER void report_origin(frame *f, uint32_t sink, uint32_t origin, uint64_t address)
+PART void report_origin(frame *f, uint32_t sink, uint32_t origin, uint64_t address)
 {
-    assume_local(f);
     uint32_t birth = (origin & SITE_MASK) == BORN_IN_LIBRARY ? sink + 1 : origin & SITE_MASK;
     if (!origin || birth > kernel_of(f)->site_count)
         return;
@@ -133,10 +132,9 @@ HELPER void report_origin(frame *f, uint32_t sink, uint32_t origin, uint64_t add
 }
 
 /* The float with these bits, whose origin is not known, got out at `sink`. */
-HELPER void report_value(frame *f, uint32_t sink, uint32_t bits, uint64_t address)
+PART void report_value(frame *f, uint32_t sink, uint32_t bits, uint64_t address)
 {
     const uint32_t infinity = 0x7f800000, magnitude = bits & 0x7fffffff;
-    assume_local(f);
     if (magnitude < infinity)
         return;
     f->site = sink;
@@ -145,4 +143,22 @@ HELPER void report_value(frame *f, uint32_t sink, uint32_t bits, uint64_t addres
     f->found.base = address;
     f->found_owner = OWNER_ALLOCATION;
     record(f);
+}
+
+template <bool HAS_ORIGINS> PART void report_escapes(frame *f, uint32_t count)
+{
+    assume_local(f);
+#pragma unroll 1
+    for (auto *escape = (volatile device_escape *)(f + 1); count; count--, escape++)
+        (HAS_ORIGINS ? report_origin : report_value)(f, escape->site, escape->evidence, escape->address);
+}
+
+HELPER void report_origins(frame *f, uint32_t count)
+{
+    report_escapes<true>(f, count);
+}
+
+HELPER void report_values(frame *f, uint32_t count)
+{
+    report_escapes<false>(f, count);
 }

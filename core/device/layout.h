@@ -205,6 +205,13 @@ struct device_span {
 
 #define SPAN_IS_OFF 0x80000000U /* in `sites`: their guard is false */
 
+/* A float that may not be finite, where it got out. Several take the place of the spans. */
+struct device_escape {
+    uint32_t site;
+    uint32_t evidence; /* its origin; or without origins, the bits of a float of its class */
+    uint64_t address;
+};
+
 struct device_variable {
     uint64_t base; /* generic */
     uint32_t size, owner;

@@ -95,7 +95,8 @@ struct ptx_operand region_emit_close_look(struct pass *pass, const struct region
 {
     struct ptx_builder *builder = &pass->builder;
     uint32_t count = region->spans.count;
-    pass->kernel->most_spans = count > pass->kernel->most_spans ? count : pass->kernel->most_spans;
+    pass->kernel->has_regions = true;
+    pass_need_frame(pass, sizeof(struct device_frame) + count * sizeof(struct device_span));
     for (uint32_t i = 0; i < count; i++)
         describe_span(pass, &region->spans.items[i], i);
     PTX_EMIT(builder, "st.local.b32", PASS_FRAME(pass, span_count), ptx_int(count));

@@ -161,7 +161,7 @@ static struct ptx_operand any_not_finite(struct watch *watch)
     return all;
 }
 
-static void emit_report(struct watch *watch, struct ptx_operand frame, struct escape escape)
+static void describe_escape(struct watch *watch, uint32_t index, struct escape escape)
 {
     struct pass *pass = watch->pass;
     struct ptx_operand evidence =
@@ -171,9 +171,14 @@ static void emit_report(struct watch *watch, struct ptx_operand frame, struct es
         address =
             pass_emit_sum(pass, PTX_VALUE(&pass->builder, PTX_B64, "mov.u64", ptx_sym(escape.address.symbol)),
                           escape.address.offset);
-    ptx_emit_call(&pass->builder,
-                  pass_helper(pass, watch->origins ? HELPER_REPORT_ORIGIN : HELPER_REPORT_VALUE),
-                  PTX_OPERANDS(frame, ptx_int(escape.site), evidence, address));
+    size_t at = sizeof(struct device_frame) + index * sizeof(struct device_escape);
+    PTX_EMIT(&pass->builder, "st.local.b32", ptx_mem(pass->frame, at + offsetof(struct device_escape, site)),
+             ptx_int(escape.site));
+    PTX_EMIT(&pass->builder, "st.local.b32",
+             ptx_mem(pass->frame, at + offsetof(struct device_escape, evidence)), evidence);
+    PTX_EMIT(&pass->builder, "st.local.b64",
+             ptx_mem(pass->frame, at + offsetof(struct device_escape, address)), address);
+    pass_need_frame(pass, at + sizeof(struct device_escape));
 }
 
 static void test_waiting(struct watch *watch, struct ptx_stmt *before)
@@ -182,9 +187,11 @@ static void test_waiting(struct watch *watch, struct ptx_stmt *before)
     ptx_build_before(builder, before);
     struct detour detour =
         pass_begin_detour(watch->pass, watch->origins ? any_origin(watch) : any_not_finite(watch));
-    struct ptx_operand frame = pass_prepare_frame(watch->pass);
-    VEC_EACH (escape, watch->waiting)
-        emit_report(watch, frame, *escape);
+    for (uint32_t i = 0; i < watch->waiting.count; i++)
+        describe_escape(watch, i, watch->waiting.items[i]);
+    ptx_emit_call(builder,
+                  pass_helper(watch->pass, watch->origins ? HELPER_REPORT_ORIGIN : HELPER_REPORT_VALUE),
+                  PTX_OPERANDS(pass_prepare_frame(watch->pass), ptx_int(watch->waiting.count)));
     PTX_EMIT(builder, "bra", ptx_sym(detour.back));
     watch->waiting.count = 0;
 }

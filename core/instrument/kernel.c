@@ -194,7 +194,7 @@ static uint32_t launch_size(const struct kernel_rewrite *kernel)
 static bool choose_region_helper(struct pass *pass)
 {
     struct kernel_rewrite *kernel = pass->kernel;
-    if (!kernel->most_spans)
+    if (!kernel->has_regions)
         return false;
     kernel->reaches_anywhere |= kernel->has_generic_access && kernel->has_generic_variable;
     enum helper helper = pass_checks(pass) & CHECK_INIT                        ? HELPER_CHECK_INIT
@@ -209,8 +209,8 @@ static void finish_variant(const struct cloning *cloning, const struct clones *c
 {
     struct pass *kernel = clones->passes.items[0];
     kernel->launch->variable->size = launch_size(&cloning->kernel);
-    kernel->frame->variable->size =
-        sizeof(struct device_frame) + cloning->kernel.most_spans * sizeof(struct device_span);
+    pass_need_frame(kernel, sizeof(struct device_frame));
+    kernel->frame->variable->size = cloning->kernel.frame_size;
     if (cloning->kernel.plan->has_probes) {
         cloning->kernel.plan->probes_at = kernel->launch->variable->size - sizeof(struct probe_launch);
         probes_start_thread(kernel, cloning->kernel.plan->probes_at);

@@ -201,8 +201,8 @@ const struct ptx_function *pass_helper(struct pass *pass, enum helper helper)
         [HELPER_FREE] = "checked_free",
         [HELPER_PRINT] = "copy_print",
         [HELPER_PROBE] = "visit_probes",
-        [HELPER_REPORT_ORIGIN] = "report_origin",
-        [HELPER_REPORT_VALUE] = "report_value",
+        [HELPER_REPORT_ORIGIN] = "report_origins",
+        [HELPER_REPORT_VALUE] = "report_values",
     };
     struct rewrite *rewrite = pass->kernel->rewrite;
     if (!rewrite->helpers[helper]) {

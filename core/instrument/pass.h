@@ -55,7 +55,8 @@ struct kernel_rewrite {
     struct kernel_view *view; /* NULL without tools */
     VEC(struct kernel_word) words;
     bool calls_functions;
-    uint32_t most_spans;  /* in one region; the frame has room for them */
+    bool has_regions;
+    uint32_t frame_size;  /* with what follows the struct device_frame; 0 if nothing does */
     uint32_t cache_slots; /* given to roots */
     bool has_changing_root;
     /* Together, the first two make the third: a helper may meet a pointer to a variable or into the heap. */
@@ -94,6 +95,12 @@ struct pass {
 static inline unsigned pass_checks(const struct pass *pass)
 {
     return pass->kernel->rewrite->request->checks;
+}
+
+static inline void pass_need_frame(struct pass *pass, uint32_t size)
+{
+    if (size > pass->kernel->frame_size)
+        pass->kernel->frame_size = size;
 }
 
 const char *pass_clone_name(const struct pass *pass, const struct ptx_function *original);

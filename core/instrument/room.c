@@ -2,17 +2,9 @@
 
 #include "core/instrument/fusion.h"
 #include "core/ptx/liveness.h"
-#include <stdlib.h>
-static int knob(const char *n, int d)
-{
-    return getenv(n) ? atoi(getenv(n)) : d;
-}
 
 /* In 32-bit registers. The slack is for what ptxas reserves, and for its expansions of instructions. */
-#define HELPER_REGISTERS knob("KH", 32)
-#define SLACK knob("KS", 6)
-#define SUBROUTINE_SLACK knob("KD", 20)
-enum { MOST_LIVE = 512, WORD = 4 };
+enum { HELPER_REGISTERS = 32, SLACK = 6, SUBROUTINE_SLACK = 20, MOST_LIVE = 512 };
 
 /* In the order in which they are saved. */
 enum value_class {
@@ -178,7 +170,7 @@ static void save(struct ptx_stmt *call, const ptx_symbols *live, void *context)
     if (ptx_opcode(call) != PTX_OP_CALL)
         return;
     uint32_t needed = words_in_all(room, live) + HELPER_REGISTERS, at = room->start;
-    for (enum value_class class = VALUE_OWN; class <= (unsigned)knob("KC", VALUE_COMMON); class ++) {
+    for (enum value_class class = VALUE_OWN; class <= VALUE_COMMON; class ++) {
         VEC_EACH (reg, *live) {
             unsigned bits = ptx_type_info((*reg)->type)->bits;
             if (needed <= room->cap || room->classes[(*reg)->index] != class || bits < 16 || bits > 64 ||
@@ -194,7 +186,7 @@ static void save(struct ptx_stmt *call, const ptx_symbols *live, void *context)
 
 uint32_t room_make(struct pass *kernel, uint32_t registers, uint32_t limit)
 {
-    if (!is_suitable(kernel) || knob("KOFF", 0))
+    if (!is_suitable(kernel))
         return 0;
     struct ptx_function *clone = kernel->builder.function;
     kernel->uses = ptx_find_uses(kernel->arena, clone);
