@@ -4,7 +4,7 @@
 #include "core/ptx/liveness.h"
 
 /* In 32-bit registers. The slack is for what ptxas reserves, and for its expansions of instructions. */
-enum { HELPER_REGISTERS = 32, SLACK = 6, SUBROUTINE_SLACK = 20, MOST_LIVE = 512 };
+enum { HELPER_REGISTERS = 32, SLACK = 6, SUBROUTINE_SLACK = 20, SPARE_PREDICATES = 2, MOST_LIVE = 512 };
 
 /* In the order in which they are saved. */
 enum value_class {
@@ -96,16 +96,16 @@ static void classify(struct room *room)
 
 static uint32_t words_in(const struct room *room, const struct ptx_symbol *reg)
 {
-    if (reg->type == PTX_PRED || room->classes[reg->index] == VALUE_FREE)
+    if (room->classes[reg->index] == VALUE_FREE)
         return 0;
     return align_up(ptx_type_info(reg->type)->bits * reg->vector, 32) / 32;
 }
 
 static uint32_t words_in_all(const struct room *room, const ptx_symbols *live)
 {
-    uint32_t words = 0;
+    uint32_t words = 0, predicates = 0;
     VEC_EACH (reg, *live)
-        words += words_in(room, *reg);
+        words += (*reg)->type == PTX_PRED ? ++predicates > SPARE_PREDICATES : words_in(room, *reg);
     return words;
 }
 

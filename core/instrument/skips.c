@@ -14,6 +14,11 @@ static uint32_t bits_of(const struct region *region, const struct ptx_stmt *inst
     return bits;
 }
 
+static bool signals_mbarrier(const struct ptx_stmt *instr)
+{
+    return instr->count > 3 && ptx_has(instr, "mbarrier::complete_tx::bytes");
+}
+
 /* Threads wait for the bytes that a bulk copy was to bring. */
 static void complete_mbarrier(struct ptx_builder *builder, const struct ptx_stmt *copy,
                               struct ptx_symbol *guard)
@@ -55,8 +60,17 @@ static void emit_skippable(struct pass *pass, const struct ptx_stmt *instr, stru
     ptx_guard(ptx_emit_copy(builder, instr), runs.symbol, runs.negated);
     if (ptx_result_of(instr) && !is_cleared)
         ptx_emit_zero(builder, ptx_result_of(instr), is_skipped.symbol);
-    if (instr->count > 3 && ptx_has(instr, "mbarrier::complete_tx::bytes"))
+    if (signals_mbarrier(instr))
         complete_mbarrier(builder, instr, is_skipped.symbol);
+}
+
+/* The copy runs only when a region's one access is to be skipped. */
+static void emit_skipped(struct ptx_builder *builder, const struct ptx_stmt *instr)
+{
+    if (ptx_result_of(instr))
+        ptx_emit_zero(builder, ptx_result_of(instr), NULL);
+    if (signals_mbarrier(instr))
+        complete_mbarrier(builder, instr, NULL);
 }
 
 void bounds_add_copies(struct pass *pass, const regions *all)
@@ -68,7 +82,9 @@ void bounds_add_copies(struct pass *pass, const regions *all)
         for (struct ptx_stmt *stmt = region->start->label->next; stmt != region->end->label;
              stmt = stmt->next) {
             uint32_t bits = bits_of(region, stmt);
-            if (bits)
+            if (bits && region->access_count == 1 && !region->collective)
+                emit_skipped(builder, stmt);
+            else if (bits)
                 emit_skippable(pass, stmt, region->skipped, bits);
             else
                 ptx_emit_copy(builder, stmt);

@@ -203,6 +203,18 @@ __global__ void virtual_call(int *out, const int *in, int bug)
     out[t] = got.a + got.b;
 }
 
+__global__ void inner_jump(int *out, const int *inner, ptrdiff_t far, int bug)
+{
+    int t = threadIdx.x;
+    out[t] = inner[t == 5 && bug ? far : t]; // FINDS oob: it lands in allocation
+}
+
+// Right, though the pointer lies in one buffer and reaches only another.
+__global__ void biased(int *out, const int *pointer, ptrdiff_t bias, int)
+{
+    out[threadIdx.x] = pointer[bias + threadIdx.x];
+}
+
 int main(int, char **arguments)
 {
     int bug = atoi(arguments[1]), *out = counting<int>(WORDS), *in = counting<int>(WARP);
@@ -226,4 +238,7 @@ int main(int, char **arguments)
     RUN(take_blocks, table);
     RUN(use_blocks, table);
     RUN(virtual_call, in);
+    int *whole = counting<int>(WORDS);
+    RUN(inner_jump, whole + WARP, in - (whole + WARP));
+    RUN(biased, whole + WARP, in - (whole + WARP));
 }
