@@ -14,7 +14,20 @@ char *locate(struct warp *warp, const struct op *op, unsigned lane, enum ptx_spa
              uint64_t size, uint32_t alignment, enum access access);
 char *locate_operand(struct warp *warp, const struct op *op, unsigned lane, const struct address *at,
                      uint64_t size, uint32_t alignment, enum access access);
-/* Each lane's `size` aligned bytes at op->at. A lane outside `mask` gets those of one inside. */
+
+/* Where some lanes' bytes are. Those at the other lanes' offsets may be read too. */
+struct spread {
+    uint32_t offsets[LANES];
+    char *base;
+    uint32_t lanes;
+    enum { SPREAD_SAME, SPREAD_ROW, SPREAD_ANY } shape; /* the first two start at `base` */
+    bool is_private;                                    /* it is local memory */
+};
+
+/* The `size` aligned bytes at op->at, for the first lane of `mask` and the others that are near it. */
+void locate_spread(struct warp *warp, const struct op *op, uint32_t mask, uint32_t size, enum access access,
+                   struct spread *spread);
+/* The same for all of `mask`. The other lanes get bytes that may be read. */
 void locate_lanes(struct warp *warp, const struct op *op, uint32_t mask, uint32_t size, enum access access,
                   char *hosts[LANES]);
 

@@ -82,6 +82,8 @@ static void note_outcome(struct warp *warp, const struct op *op, uint32_t mask, 
         warp->spin.polled = true;
     } else {
         warp->spin.tried_lock = true;
+        if (op->mode == EXCHANGE || op->mode == COMPARE_AND_SWAP)
+            warp_note_failed_swap(warp, op, digest);
         warp_note_look(warp, is_global(warp, &op->at, first_lane(mask)), digest);
     }
 }

@@ -30,7 +30,7 @@ static void send(struct warp *warp, uint32_t lanes, const struct edge *edge)
     uint32_t others = warp->active & ~lanes;
     warp->active = lanes;
     if (lanes && edge->is_back && warp->spin.fuel)
-        warp_should_yield(warp);
+        warp_should_yield(warp, edge);
     warp_park(warp, lanes, edge->target, edge->rank, PATH_READY);
     warp->active = others;
 }

@@ -91,7 +91,7 @@ bool cluster_run_round(struct worker *worker, struct cluster *cluster)
             ran |= (is_shuffled ? shuffle_run_warp : warp_run)(&block->warps[index]);
         is_live |= block->live_warps != 0;
     }
-    if (is_live && (!ran || cluster_has_stalled(worker, cluster)))
+    if (is_live && (ran ? cluster_has_stalled(worker, cluster) : !shuffle_delays_deadlock(worker, cluster)))
         fault_deadlock(worker, cluster);
     return is_live;
 }

@@ -19,23 +19,26 @@ static uint32_t members_of(const struct warp *warp, const struct op *op, unsigne
 }
 
 /* The lanes of `mask` that have the same members as `lane`. */
-static uint32_t alike_lanes(const struct warp *warp, const struct op *op, unsigned lane, uint32_t mask)
+VECTORISED static uint32_t alike_lanes(const struct warp *warp, const struct op *op, unsigned lane,
+                                       uint32_t mask)
 {
     if (op->in[MEMBERS].bank == BANK_CONSTANT || !op->in[MEMBERS].width)
         return mask;
     uint32_t alike = 0;
-    EACH_LANE (other, mask)
-        alike |= named_members(warp, op, other) == named_members(warp, op, lane) ? lane_bit(other) : 0;
-    return alike;
+    uint64_t members[LANES];
+    read_row(warp, op->in[MEMBERS], members);
+    for (int other = 0; other < LANES; other++)
+        alike |= (uint32_t)members[other] == (uint32_t)members[lane] ? lane_bits[other] : 0;
+    return alike & mask;
 }
 
 static bool are_members_here(const struct warp *warp, const struct op *op, uint32_t mask)
 {
-    if (mask == warp->live)
-        return true;
-    EACH_LANE (lane, mask)
-        if (members_of(warp, op, lane, mask) & ~mask)
+    for (uint32_t left = mask, group; left; left &= ~group) {
+        group = alike_lanes(warp, op, first_lane(left), left);
+        if (members_of(warp, op, first_lane(left), mask) & ~group)
             return false;
+    }
     return true;
 }
 

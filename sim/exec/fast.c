@@ -27,6 +27,13 @@ INLINED s32 clamped_integer(f32 whole)
     return isnan(whole) ? 0 : whole >= 0x1p31F ? INT32_MAX : whole <= -0x1p31F ? INT32_MIN : (s32)whole;
 }
 
+/* Doubles are exact enough for 32 bits, and vector units divide them. */
+INLINED u32 quotient_signed(s32 a, s32 b)
+{
+    bool is_odd = (u32)b + 1 < 2;
+    return is_odd ? (b ? -(u32)a : UINT32_MAX) : (u32)(s32)((f64)a / (is_odd ? 2 : b));
+}
+
 /* Like <, but -0 comes before +0. */
 INLINED bool precedes(f32 a, f32 b)
 {
@@ -117,9 +124,8 @@ static bool matches_any(const char *patterns, const char *text)
     return false;
 }
 
-static const struct fast_form *find_form(struct decoder *decoder)
+static const struct fast_form *find_form(struct decoder *decoder, const char *text)
 {
-    const char *text = decoder->mnemonic->text;
     const struct fast_form *form = map_get(&decoder->fast_forms, text, strlen(text));
     if (form)
         return form;
@@ -137,19 +143,51 @@ static void run_rounded(struct warp *warp, const struct op *op, uint32_t mask)
     reset_host_rounding(op->rounding);
 }
 
+/* A comparison's own form, and then its combination with a predicate, which may also be the result. */
+#define COMBINED(name, result)                                                         \
+    static void run_with_##name(struct warp *warp, const struct op *op, uint32_t mask) \
+    {                                                                                  \
+        uint32_t b = read_predicate(warp, op->in[2]);                                  \
+        ((const struct fast_form *)op->detail)->run(warp, op, mask);                   \
+        uint32_t a = read_predicate(warp, op->out[0]);                                 \
+        write_predicate(warp, op->out[0], (result), mask);                             \
+    }
+COMBINED(and, (a & b))
+COMBINED(or, a | b)
+COMBINED(xor, a ^ b)
+
+/* Takes the combination out of a setp's `text`, and gives its action. NULL if there is none. */
+static op_action *take_combination(struct decoder *decoder, const char **text)
+{
+    static const struct {
+        const char *modifier;
+        op_action *run;
+    } combinations[] = {{".and.", run_with_and}, {".or.", run_with_or}, {".xor.", run_with_xor}};
+    for (size_t i = 0; decoder->mnemonic->opcode == PTX_OP_SETP && i < COUNT_OF(combinations); i++) {
+        const char *at = strstr(*text, combinations[i].modifier);
+        if (at) {
+            *text = arena_format(decoder->scratch, "%.*s%s", (int)(at - *text), *text, strchr(at + 1, '.'));
+            return combinations[i].run;
+        }
+    }
+    return NULL;
+}
+
 void accelerate(struct decoder *decoder)
 {
     struct op op = decoder->op;
-    const struct fast_form *form = find_form(decoder);
+    const char *text = decoder->mnemonic->text;
+    op_action *combined = take_combination(decoder, &text);
+    const struct fast_form *form = find_form(decoder, text);
     if (!form->run || op.list || op.out[0].width != form->result || op.out[1].width)
         return;
     for (int i = 0; i < MAX_INPUTS; i++) {
         if (op.in[i].bank == BANK_CONSTANT && form->inputs[i] == WIDTH_32)
             op.in[i] = narrow_constant(op.in[i]);
-        if (op.in[i].width != form->inputs[i])
+        if (op.in[i].width != (combined && i == 2 ? WIDTH_PREDICATE : form->inputs[i]))
             return;
     }
-    op.run = op.rounding == ROUND_NEAREST ? form->run : run_rounded;
+    op.run = combined ? combined : op.rounding == ROUND_NEAREST ? form->run : run_rounded;
     op.detail = form;
     decoder->op = op;
 }

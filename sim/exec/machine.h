@@ -39,13 +39,23 @@ struct path {
     enum path_state state;
 };
 
+/* What was polled at one place, an edge or an atomic, the last times that the warp came by. */
+struct habit {
+    uint64_t mark, seen;
+    uint32_t repeats;
+};
+
+enum { HABIT_BITS = 4 };
+
 /* How a warp finds that it is waiting in a loop for someone else. */
 struct spin_watch {
-    uint64_t seen, seen_before; /* digests of what this pass of a loop polled, and the one before */
-    uint32_t repeats, fuel, strain;
+    /* The upper half sums digests of all that it has polled, and the lower half counts the polls. */
+    uint64_t seen;
+    uint32_t fuel, strain;
     uint32_t resting; /* lanes that have given way to the rest of the warp */
     uint32_t last_spinner, fruitless_wakes;
-    bool polled, tried_lock, turn_over; /* in this turn */
+    bool polled, tried_lock, is_locked_out, turn_over; /* in this turn */
+    struct habit habits[1 << HABIT_BITS];
 };
 
 /* The lanes that have done each thing since stall.c last looked. */
@@ -103,7 +113,7 @@ struct cluster {
     uint64_t number;
     uint32_t id[3];
     bool is_gathering; /* some thread has arrived at the cluster barrier */
-    uint32_t nap;
+    uint32_t nap, dead_rounds;
     struct stall_watch stall;
     struct block blocks[];
 };
@@ -173,6 +183,7 @@ void shuffle_start(struct worker *worker);
 bool shuffle_wants_cluster(const struct worker *worker);
 void shuffle_cluster_start(struct worker *worker, struct cluster *cluster);
 bool shuffle_skips_cluster(struct worker *worker, struct cluster *cluster);
+bool shuffle_delays_deadlock(const struct worker *worker, struct cluster *cluster);
 /* Stands in for warp_run(). */
 bool shuffle_run_warp(struct warp *warp);
 
@@ -197,11 +208,15 @@ void warp_wait(struct warp *warp, const struct op *op, uint32_t lanes, enum path
 void warp_release(struct warp *warp, uint32_t lanes, enum path_state state);
 void warp_retire(struct warp *warp, uint32_t lanes);
 /* Called at a back edge. True if the active lanes must stop there for now. */
-bool warp_should_yield(struct warp *warp);
+bool warp_should_yield(struct warp *warp, const struct edge *edge);
 /* The warp has read something that only another thread would change; `digest` stands for what it saw. */
 void warp_note_poll(struct warp *warp, uint64_t digest);
 /* The same, for what the active lanes have read in memory. */
 void warp_note_look(struct warp *warp, bool is_global, uint64_t digest);
+/* What it has read with a volatile load of its own memory is no poll, but shows whether a loop gets on. */
+void warp_note_own_state(struct warp *warp, uint64_t digest);
+/* A swap has changed nothing. */
+void warp_note_failed_swap(struct warp *warp, const struct op *op, uint64_t digest);
 /* The warp has written something that resting lanes may be waiting for. */
 void warp_note_signal(struct warp *warp);
 
@@ -227,7 +242,8 @@ static inline uint64_t path_key(const struct frame *frame, uint32_t rank)
 /* Sends all the active lanes along an edge. */
 static inline const struct op *warp_follow(struct warp *warp, const struct edge *edge)
 {
-    if ((edge->is_back && warp_should_yield(warp)) || path_key(warp->frame, edge->rank) >= warp->rival_key) {
+    if ((edge->is_back && warp_should_yield(warp, edge)) ||
+        path_key(warp->frame, edge->rank) >= warp->rival_key) {
         warp_park(warp, warp->active, edge->target, edge->rank, PATH_READY);
         return NULL;
     }

@@ -10,6 +10,8 @@ exec_sources = files(
 # A row is read as whatever type an instruction gives it, and a product must never be fused with a sum.
 # The rest lets loops over lanes become vector instructions.
 exec_arguments = ['-fno-strict-aliasing', '-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math']
+# As a memcpy, a row is stored in narrow pieces, and the next instruction's wide loads must wait for them.
+exec_arguments += cc.get_supported_arguments('-fno-tree-loop-distribute-patterns')
 exec_options = get_option('optimization') == '2' ? ['optimization=3'] : []
 
 sim_exec = declare_dependency(

@@ -11,6 +11,7 @@ enum {
     CLUSTER_NAP_BITS = 9,
     WARP_NAP_ODDS = 16,
     CLUSTER_NAP_ODDS = 128,
+    DEAD_ROUNDS = 2048,
     SIDE_BY_SIDE_WARPS = 256,
     SIDE_BY_SIDE_CLUSTERS = 16,
 };
@@ -52,6 +53,7 @@ bool shuffle_wants_cluster(const struct worker *worker)
 
 void shuffle_cluster_start(struct worker *worker, struct cluster *cluster)
 {
+    cluster->dead_rounds = 0;
     cluster->nap = draw_length(worker, CLUSTER_NAP_BITS);
     for (uint32_t rank = 0; rank < worker->grid->cluster_blocks; rank++)
         for (uint32_t index = 0; index < worker->grid->block_warps; index++)
@@ -72,6 +74,12 @@ static bool naps(struct worker *worker, uint32_t *nap, uint32_t odds, unsigned b
 bool shuffle_skips_cluster(struct worker *worker, struct cluster *cluster)
 {
     return naps(worker, &cluster->nap, CLUSTER_NAP_ODDS, CLUSTER_NAP_BITS);
+}
+
+/* On a GPU the other blocks run on beside a hung one, so they get time to finish what they are writing. */
+bool shuffle_delays_deadlock(const struct worker *worker, struct cluster *cluster)
+{
+    return worker->grid->launch->seed && worker->resident_count > 1 && cluster->dead_rounds++ < DEAD_ROUNDS;
 }
 
 /* Most turns hold nobody back, so that lanes meet again and the launch stays quick. */

@@ -16,13 +16,27 @@ void decode_cvta(struct decoder *decoder)
 }
 
 /* `at` has the space, and where its generic addresses start; `count` is their number less one. */
-static uint64_t is_in_space(const struct op *op, const uint64_t *x)
+INLINED bool is_in_space(const struct op *op, uint64_t address)
 {
-    bool is_inside = x[0] - (uint64_t)op->at.offset <= op->count;
+    bool is_inside = address - (uint64_t)op->at.offset <= op->count;
     if (op->at.space != PTX_GLOBAL)
         return is_inside && op->count;
-    return !(is_inside && op->count) && !is_in_window(x[0], SHARED_WINDOW) &&
-           !is_in_window(x[0], LOCAL_WINDOW);
+    return !(is_inside && op->count) && !is_in_window(address, SHARED_WINDOW) &&
+           !is_in_window(address, LOCAL_WINDOW);
+}
+
+VECTORISED static void test_space(struct warp *warp, const struct op *op, uint32_t mask)
+{
+    uint64_t values[LANES];
+    read_row(warp, op->in[0], values);
+    for (int lane = 0; lane < LANES; lane++)
+        values[lane] = is_in_space(op, values[lane]);
+    write_row(warp, op->out[0], values, mask);
+}
+
+static void run_isspacep(struct warp *warp, const struct op *op, uint32_t mask)
+{
+    test_space(warp, op, mask);
 }
 
 /* What is global is defined by what it is not. Parameters count as global, and constants do not. */
@@ -36,8 +50,9 @@ void decode_isspacep(struct decoder *decoder)
     op->count = is_own_shared ? (1U << SHARED_RANK_SHIFT) - 1 : UINT32_MAX;
     if (window == PTX_CONST)
         op->count = module->const_bank.size ? CONST_BANK_BYTES - 1 : 0;
-    set_type(decoder, PTX_U64);
-    decode_lanewise(decoder, is_in_space, 1);
+    decode_destinations(decoder);
+    op->in[0] = source_at(decoder, 1, PTX_U64);
+    op->run = run_isspacep;
 }
 
 /* Generic and shared addresses have the same low word, so these two serve both. */

@@ -88,9 +88,38 @@ void warp_retire(struct warp *warp, uint32_t lanes)
     barriers_after_exit(warp);
 }
 
+static uint64_t scramble(uint64_t value)
+{
+    return (value ^ value >> 32) * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+static struct habit *habit_at(struct spin_watch *spin, const void *place)
+{
+    return &spin->habits[scramble((uintptr_t)place) >> (64 - HABIT_BITS)];
+}
+
+static bool is_repeated(struct habit *habit, uint64_t seen)
+{
+    habit->repeats = seen == habit->seen ? habit->repeats + 1 : 0;
+    habit->seen = seen;
+    return habit->repeats && habit->repeats % SPIN_REPEATS == 0;
+}
+
+/* A lock is being waited for, whatever else the loop around it reads. */
+void warp_note_failed_swap(struct warp *warp, const struct op *op, uint64_t digest)
+{
+    warp->spin.is_locked_out |= is_repeated(habit_at(&warp->spin, op), digest);
+}
+
+void warp_note_own_state(struct warp *warp, uint64_t digest)
+{
+    warp->spin.seen += scramble(digest) >> 32 << 32;
+}
+
 void warp_note_poll(struct warp *warp, uint64_t digest)
 {
-    warp->spin.seen = (warp->spin.seen * UINT64_C(0x9e3779b97f4a7c15) + digest * 2) | 1;
+    warp_note_own_state(warp, digest);
+    warp->spin.seen++;
     warp->spin.polled = true;
 }
 
@@ -119,7 +148,7 @@ static void rest(struct warp *warp)
         spin->last_spinner = warp->active;
     }
     spin->resting |= warp->active;
-    spin->repeats = spin->strain = 0;
+    spin->strain = 0;
 }
 
 static void report_strain(struct worker *worker, enum strain if_polling_global)
@@ -129,28 +158,29 @@ static void report_strain(struct worker *worker, enum strain if_polling_global)
         worker->strain = strain;
 }
 
-static bool repeats_its_polls(struct spin_watch *spin)
+/* Each loop has its own habit, so that a wait is seen even if each pass of it runs other loops. */
+static bool repeats_its_polls(struct spin_watch *spin, const struct edge *edge)
 {
-    spin->repeats = spin->seen == spin->seen_before ? spin->repeats + 1 : 0;
-    spin->seen_before = spin->seen;
-    spin->seen = 0;
-    return spin->repeats >= SPIN_REPEATS;
+    struct habit *habit = habit_at(spin, edge);
+    uint64_t in_pass = spin->seen - habit->mark;
+    habit->mark = spin->seen;
+    return (uint32_t)in_pass && is_repeated(habit, in_pass);
 }
 
 /* Other warps go first. The warp's other lanes wait longer, since letting them run ahead parts the warp. */
 static void end_turn(struct warp *warp, uint32_t strain)
 {
     warp->spin.turn_over = true;
-    warp->spin.repeats = 0;
     warp->spin.strain += strain;
     if (warp->spin.strain >= STRAIN_LIMIT)
         rest(warp);
 }
 
-bool warp_should_yield(struct warp *warp)
+bool warp_should_yield(struct warp *warp, const struct edge *edge)
 {
     struct spin_watch *spin = &warp->spin;
-    if (spin->seen && repeats_its_polls(spin)) {
+    if (spin->seen && (repeats_its_polls(spin, edge) || spin->is_locked_out)) {
+        spin->is_locked_out = false;
         report_strain(warp->worker, STRAIN_SPINNING);
         /* The holder of a lock is often another lane of the same warp. */
         if (spin->tried_lock || warp->worker->lanes_signal_lanes)

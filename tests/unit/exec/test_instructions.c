@@ -27,6 +27,14 @@ static const struct {
     {"mul.f32 %result, 0f00800000, 0.5;", 0x00400000},
     {"mul.ftz.f32 %result, 0f80800000, 0.5;", 0x80000000},
     {"add.f32 %result, 0f7f800000, 0fff800000;", 0x7fffffff},
+    {"div.s32 %result, -7, 2;", -3U},
+    {"div.s32 %result, 0x80000000, -1;", 0x80000000},
+    {"rem.s32 %result, 0x7fffffff, -10;", 7},
+    {"bfe.u32 %result, 0xabcdef12, 24, 20;", 0xab},
+    {"bfe.u32 %result, -1, 32, 4;", 0},
+    {"setp.eq.u32 %p1, 1, 2; setp.lt.and.u32 %p1, 1, 2, !%p1;" AS_WORD, 1},
+    {"setp.eq.u32 %p1, 1, 1; setp.lt.xor.s64 %p1, -1, 2, %p1;" AS_WORD, 0},
+    {"setp.eq.u32 %p1, 1, 1; setp.gt.or.f32 %p1, 1.0, 2.0, %p1;" AS_WORD, 1},
     {"min.f32 %result, 0f00000000, 0f80000000;", 0x80000000},
     {"div.approx.f32 %result, 1.0, 0f7f000000;", 0},
     {"ex2.approx.f32 %result, 0.5;", 0x3fb504f3},
@@ -109,6 +117,41 @@ START_TEST(the_programs_rounding_mode_is_neither_used_nor_lost)
 }
 END_TEST
 
+/* The word that each lane reads, counted from the start of `in`; a lane whose word is -1 sits out. */
+static const struct {
+    int start, step, first_lane, last_lane, odd_lane, odd_word;
+} shapes[] = {
+    {100, 1, 0, 31, -1, 0},  {100, 0, 0, 31, -1, 0},  {100, 1, 0, 31, 9, 500},
+    {100, 0, 0, 31, 9, 500}, {100, 1, 4, 20, 9, -1},  {200, -3, 2, 31, -1, 0},
+    {-5, 1, 5, 31, -1, 0},   {100, 7, 31, 31, -1, 0}, {RIG_WORDS - 10, 1, 0, 9, -1, 0},
+};
+
+START_TEST(each_lane_reads_its_own_address_whatever_their_shape)
+{
+    struct rig *rig = rig_load_body("", "mad.wide.u32 %d0, %lane, 4, %out; ld.global.u32 %r2, [%d0];"
+                                        "mad.wide.s32 %d1, %r2, 4, %in; setp.ge.s32 %p0, %r2, 0;"
+                                        "@%p0 ld.global.u32 %result, [%d1]; @%p0 ld.volatile.u32 %r3, [%d1];"
+                                        "@%p0 add.u32 %result, %result, %r3; @%p0 st.u32 [%d1], %r2;");
+    static uint32_t after[RIG_WORDS];
+    int words[32];
+    for (int word = 0; word < RIG_WORDS; word++)
+        rig->in[word] = after[word] = 3 * word + 1;
+    for (int lane = 0; lane < 32; lane++) {
+        bool is_in = lane >= shapes[_i].first_lane && lane <= shapes[_i].last_lane;
+        words[lane] = lane == shapes[_i].odd_lane ? shapes[_i].odd_word
+                      : is_in                     ? shapes[_i].start + lane * shapes[_i].step
+                                                  : -1;
+        if (words[lane] >= 0)
+            after[words[lane]] = words[lane];
+    }
+    memcpy(rig->out, words, sizeof words);
+    ck_assert_msg(rig_run(rig) == EXEC_OK, "%s", rig->result.message);
+    for (int lane = 0; lane < 32; lane++)
+        ck_assert_int_eq(rig->out[lane], words[lane] < 0 ? 0 : 6 * words[lane] + 2);
+    ck_assert_mem_eq(rig->in, after, sizeof after);
+}
+END_TEST
+
 START_TEST(atomics_from_all_host_threads_add_up)
 {
     struct rig *rig =
@@ -127,5 +170,6 @@ void add_tests(TCase *tests)
 {
     ADD_TABLE_TEST(tests, active_lanes_get_the_result_and_others_keep_theirs, cases);
     tcase_add_test(tests, the_programs_rounding_mode_is_neither_used_nor_lost);
+    ADD_TABLE_TEST(tests, each_lane_reads_its_own_address_whatever_their_shape, shapes);
     tcase_add_test(tests, atomics_from_all_host_threads_add_up);
 }

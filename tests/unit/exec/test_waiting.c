@@ -73,6 +73,17 @@ START_TEST(a_collective_stops_waiting_for_lanes_that_exit)
 }
 END_TEST
 
+START_TEST(lanes_at_one_collective_wait_until_their_masks_agree)
+{
+    struct rig *rig =
+        rig_run_ok(PTX_HEADER KERNEL("setp.eq.u32 %p0, %lane, 0; selp.b32 %r2, 7, 6, %p0; mov.u32 %r3, 1;"
+                                     "LOOP: redux.sync.add.u32 %result, %r3, %r2; setp.eq.u32 %p1, %r2, 6;"
+                                     "mov.b32 %r2, 7; mov.u32 %r3, 10; @%p1 bra LOOP;"),
+                   1, 3);
+    assert_all(rig, 3, 21);
+}
+END_TEST
+
 START_TEST(an_aligned_instruction_waits_for_a_lane_that_spun)
 {
     struct rig *rig = rig_run_ok(
@@ -144,6 +155,26 @@ START_TEST(every_thread_gets_the_lock)
             "st.release.gpu.global.u32 [%in], 0;"),
         40, 96);
     ck_assert_uint_eq(rig->in[1], 40 * 96);
+}
+END_TEST
+
+/* Each try runs another loop that polls, as the checks of a debugger do. */
+#define BUSY_TRY(each_pass)                                                                            \
+    "SPIN: mov.u32 %r5, 0; INNER: ld.volatile.global.u32 %r4, [%in+8]; add.u32 %r5, %r5, 1;" each_pass \
+    "setp.lt.u32 %p1, %r5, 3; @%p1 bra INNER;"
+
+static const char *const busy_waits[] = {
+    BUSY_TRY("red.global.add.u32 [%in+8], 1;") "atom.global.exch.b32 %r2, [%in], 1; setp.ne.u32 %p0, %r2, 0;"
+                                               "@%p0 bra SPIN; st.volatile.global.u32 [%in], 0;",
+    BUSY_TRY("") "ld.volatile.global.u32 %r2, [%in]; setp.ne.u32 %p0, %r2, %id; @%p0 bra SPIN;"
+                 "red.global.add.u32 [%in], 1;",
+};
+
+START_TEST(a_lane_that_can_go_on_soon_gets_its_turn)
+{
+    struct rig *rig = rig_load_body("", busy_waits[_i]);
+    ck_assert_int_eq(rig_run(rig), EXEC_OK);
+    ck_assert_uint_lt(rig->result.warp_instructions, 50000);
 }
 END_TEST
 
@@ -312,11 +343,13 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_barrier_counts_votes_from_diverged_lanes);
     tcase_add_test(tests, a_shuffle_joins_lanes_in_different_calls);
     tcase_add_test(tests, a_collective_stops_waiting_for_lanes_that_exit);
+    tcase_add_test(tests, lanes_at_one_collective_wait_until_their_masks_agree);
     tcase_add_test(tests, an_aligned_instruction_waits_for_a_lane_that_spun);
     tcase_add_test(tests, a_deadlock_says_where_each_warp_waits);
     ADD_TABLE_TEST(tests, a_spin_that_nobody_can_end_is_a_deadlock, endless_waits);
     tcase_add_test(tests, a_spin_that_gives_up_is_no_deadlock);
     tcase_add_test(tests, every_thread_gets_the_lock);
+    ADD_TABLE_TEST(tests, a_lane_that_can_go_on_soon_gets_its_turn, busy_waits);
     ADD_TABLE_TEST(tests, spinning_threads_let_later_ones_run, countdowns);
     tcase_add_test(tests, a_cooperative_grid_has_a_workspace);
     tcase_add_test(tests, a_kernel_and_the_host_see_each_other);
