@@ -18,12 +18,15 @@ static struct buffer_argument *buffer_of(struct pass *pass, const struct root *r
 static struct buffer_argument *variable_of(struct pass *pass, const struct root *root)
 {
     struct kernel_plan *plan = pass->kernel->plan;
-    VEC_EACH (known, plan->variable_uses)
-        if (same_text(known->name, root->symbol->name))
-            return &known->use;
-    VEC_PUSH(&pass->kernel->rewrite->plan->arena, plan->variable_uses,
-             (struct variable_use){.name = pass_keep_text(pass, root->symbol->name)});
-    return &plan->variable_uses.items[plan->variable_uses.count - 1].use;
+    const char *name = root->symbol->name;
+    uint32_t *place = map_get(&pass->kernel->variable_places, name, strlen(name));
+    if (!place) {
+        place = arena_copy(pass->arena, &plan->variable_uses.count, sizeof *place);
+        map_put(pass->arena, &pass->kernel->variable_places, name, strlen(name), place);
+        VEC_PUSH(&pass->kernel->rewrite->plan->arena, plan->variable_uses,
+                 (struct variable_use){.name = pass_keep_text(pass, name)});
+    }
+    return &plan->variable_uses.items[*place].use;
 }
 
 static void note_type(const struct pass *pass, struct buffer_argument *buffer, const struct ptx_stmt *instr,

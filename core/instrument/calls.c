@@ -159,9 +159,21 @@ static struct ptx_symbol *make_dispatcher(const struct pass *pass, const struct 
     return builder.function->symbol;
 }
 
+/* One for each call would take room for the calls times the functions. */
+static struct ptx_symbol *dispatcher_for(const struct pass *pass, const struct ptx_stmt *call)
+{
+    struct ptx_span prototype = survey_prototype(call);
+    if (!prototype.length)
+        return make_dispatcher(pass, call);
+    struct ptx_symbol *dispatcher = map_get(&pass->clones->by_prototype, prototype.start, prototype.length);
+    if (!dispatcher && (dispatcher = make_dispatcher(pass, call)))
+        map_put(pass->arena, &pass->clones->by_prototype, prototype.start, prototype.length, dispatcher);
+    return dispatcher;
+}
+
 static void redirect_indirect(struct pass *pass, struct ptx_stmt *call, struct ptx_operand frame)
 {
-    struct ptx_symbol *dispatcher = make_dispatcher(pass, call);
+    struct ptx_symbol *dispatcher = dispatcher_for(pass, call);
     if (dispatcher) {
         redirect(&pass->builder, call, dispatcher, PTX_OPERANDS(frame, *ptx_callee_of(call)));
         return;

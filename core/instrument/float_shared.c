@@ -6,6 +6,7 @@ struct search {
     struct float_flow *flow;
     struct roots *roots;
     VEC(struct float_variable *) variables;
+    struct map by_symbol;
     bool has_generic_shared, has_generic_stray, has_stray; /* a stray access could be to any variable */
 };
 
@@ -20,12 +21,14 @@ static struct float_variable *variable_for(struct search *search, const struct p
 {
     struct float_variable wanted = {.symbol = variable_is_dynamic(symbol) ? NULL : symbol,
                                     .is_followed = true};
-    VEC_EACH (known, search->variables)
-        if ((*known)->symbol == wanted.symbol)
-            return *known;
+    struct float_variable *variable = map_get(&search->by_symbol, &wanted.symbol, sizeof(void *));
+    if (variable)
+        return variable;
     struct arena *arena = search->flow->pass->arena;
-    VEC_PUSH(arena, search->variables, arena_copy(arena, &wanted, sizeof wanted));
-    return search->variables.items[search->variables.count - 1];
+    variable = arena_copy(arena, &wanted, sizeof wanted);
+    VEC_PUSH(arena, search->variables, variable);
+    map_put(arena, &search->by_symbol, &variable->symbol, sizeof(void *), variable);
+    return variable;
 }
 
 /* A store after a load starts a new run of stores. */

@@ -13,8 +13,13 @@ struct assembly {
 
 static const char *unused_prefix(struct arena *arena, struct ptx_span source)
 {
+    const size_t stem = strlen(INSTRUMENT_PREFIX);
+    const char *end = source.start + source.length;
+    struct map used = {0};
+    for (const char *at = source.start; (at = memmem(at, end - at, INSTRUMENT_PREFIX, stem)); at += stem)
+        map_put(arena, &used, at, stem + strspn(at + stem, "0123456789") + 1, &used);
     const char *prefix = INSTRUMENT_PREFIX "_";
-    for (unsigned attempt = 1; memmem(source.start, source.length, prefix, strlen(prefix)); attempt++)
+    for (unsigned attempt = 1; map_get(&used, prefix, strlen(prefix)); attempt++)
         prefix = arena_format(arena, INSTRUMENT_PREFIX "%u_", attempt);
     return prefix;
 }

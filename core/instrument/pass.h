@@ -49,8 +49,9 @@ struct kernel_rewrite {
     struct rewrite *rewrite;
     struct kernel_plan *plan;
     const struct survey *survey;
-    struct ptx_symbol *state; /* the variable with its struct device_kernel */
-    uint32_t pointer_room;    /* how many bounds fit among its parameters */
+    struct map variable_places; /* from a name to its uint32_t place among the plan's `variable_uses` */
+    struct ptx_symbol *state;   /* the variable with its struct device_kernel */
+    uint32_t pointer_room;      /* how many bounds fit among its parameters */
     VEC(const char *) gaps;
     struct kernel_view *view; /* NULL without tools */
     VEC(struct kernel_word) words;
@@ -70,6 +71,7 @@ struct clones {
     struct ptx_symbol *private_origins; /* the kernel's table; NULL until a function needs it */
     VEC(struct pass *) passes;
     VEC(struct ptx_function *) dispatchers;
+    struct map by_prototype; /* their symbols */
 };
 
 typedef VEC(struct object) object_list;

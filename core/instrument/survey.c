@@ -8,7 +8,7 @@ struct surveyor {
     struct arena *arena;
     const struct ptx_module *module;
     struct survey survey;
-    struct map seen, seen_targets;
+    struct map seen, seen_targets, seen_prototypes;
     const struct ptx_operand *callee; /* of the current instruction */
 };
 
@@ -31,6 +31,14 @@ struct ptx_operand survey_arguments(const struct ptx_stmt *call)
     const struct ptx_operand *next = ptx_callee_of(call) + 1;
     return next < call->operands + call->count && next->kind == PTX_OPERAND_LIST ? *next
                                                                                  : (struct ptx_operand){0};
+}
+
+struct ptx_span survey_prototype(const struct ptx_stmt *call)
+{
+    const struct ptx_symbol *last = call->operands[call->count - 1].symbol;
+    bool has_one =
+        last && last->kind == PTX_SYM_LABEL && last->label && last->label->kind == PTX_STMT_PROTOTYPE;
+    return has_one ? last->label->text : (struct ptx_span){0};
 }
 
 static bool fits(struct ptx_operand passed, ptx_symbols taken)
@@ -168,6 +176,11 @@ static void follow_pointer(struct surveyor *surveyor, const struct ptx_stmt *cal
     if (!survey->calls_indirectly && surveyor->module)
         find_targets(surveyor);
     survey->calls_indirectly = survey->uses_module_state = true;
+    struct ptx_span prototype = survey_prototype(call);
+    if (prototype.length && map_get(&surveyor->seen_prototypes, prototype.start, prototype.length))
+        return;
+    if (prototype.length)
+        map_put(surveyor->arena, &surveyor->seen_prototypes, prototype.start, prototype.length, surveyor);
     VEC_EACH (target, survey->targets)
         if (survey_call_fits(call, *target))
             reach_function(surveyor, survey_unaliased(*target));

@@ -30,6 +30,8 @@ const struct ptx_function *survey_callee(const struct ptx_stmt *call);
 const struct ptx_function *survey_unaliased(const struct ptx_function *function);
 /* The call's list of arguments, which may be empty. */
 struct ptx_operand survey_arguments(const struct ptx_stmt *call);
+/* The text of the .callprototype that it names, on which the functions that fit it depend; else empty. */
+struct ptx_span survey_prototype(const struct ptx_stmt *call);
 /* Whether the function is defined, and takes and gives what the call does. */
 bool survey_call_fits(const struct ptx_stmt *call, const struct ptx_function *function);
 /* Whether it is the system's malloc or free. */

@@ -1,6 +1,9 @@
 /* Dominators by Lengauer and Tarjan's algorithm. Nothing recurses, since a function may be of any length. */
 #include "core/ptx/flow.h"
 
+/* Frontiers grow with the square of the depth of loops. This is enough for over a thousand. */
+enum { FRONTIER_ROOM = 1 << 21, FRONTIER_ROOM_PER_BLOCK = 64 };
+
 /* Nodes are numbered from 1 in the order found, so 0 is none. */
 struct node {
     struct ptx_block *block;
@@ -17,6 +20,7 @@ struct search {
     struct node *nodes;
     uint32_t count;
     uint32_t *number_of, *path;
+    uint64_t frontier_room;
 };
 
 static const ptx_blocks *edges_from(const struct search *search, const struct ptx_block *block)
@@ -117,7 +121,7 @@ static void build_tree(struct search *search)
     }
 }
 
-static void add_to_frontiers(const struct search *search, struct ptx_block *join)
+static void add_to_frontiers(struct search *search, struct ptx_block *join)
 {
     const struct ptx_block *stop = join->dominance[search->direction].parent;
     VEC_EACH (source, *edges_to(search, join)) {
@@ -126,6 +130,8 @@ static void add_to_frontiers(const struct search *search, struct ptx_block *join
             uint32_t count = place->frontier.count;
             if (!place->enter || (count && place->frontier.items[count - 1] == join))
                 break;
+            if (!search->frontier_room--)
+                arena_fail(search->arena, 0, 0, "loops are nested more than 1000 deep");
             VEC_PUSH(search->arena, place->frontier, join);
             at = place->parent;
         }
@@ -141,6 +147,7 @@ void ptx_find_dominance(struct arena *arena, struct ptx_flow *flow, enum ptx_dir
         .nodes = ARENA_ARRAY(arena, struct node, flow->count + 2),
         .number_of = ARENA_ARRAY(arena, uint32_t, flow->count + 1),
         .path = ARENA_ARRAY(arena, uint32_t, flow->count + 2),
+        .frontier_room = FRONTIER_ROOM + (uint64_t)FRONTIER_ROOM_PER_BLOCK * flow->count,
     };
     number_nodes(&search, direction == PTX_FORWARD ? flow->blocks : flow->exit);
     for (uint32_t at = search.count; at > 1; at--)

@@ -22,6 +22,9 @@ struct ptx_function *ptx_find_kernel(const struct ptx_module *module, const char
 
 const char *ptx_file_path(const struct ptx_module *module, uint32_t number)
 {
+    /* Compilers list them in order, from 1. */
+    if (number - 1 < module->files.count && module->files.items[number - 1].number == number)
+        return module->files.items[number - 1].path;
     VEC_EACH (file, module->files)
         if (file->number == number)
             return file->path;

@@ -126,8 +126,9 @@ static void shape(struct parser *parser, struct ptx_symbol *symbol)
     unsigned rank = 0;
     for (struct ptx_token at = parser->token; parse_accept(parser, "["); parse_expect(parser, "]")) {
         uint64_t extent = parse_at(parser, "]") ? 0 : parse_constant_integer(parser, "an array's size");
-        if (rank == MAX_RANK || __builtin_mul_overflow(bytes, extent ? extent : 1, &bytes) ||
-            bytes > max_variable_bytes)
+        if (rank == MAX_RANK)
+            PARSE_FAIL(parser, at, "'%s' has more than %d dimensions", symbol->name, MAX_RANK);
+        if (__builtin_mul_overflow(bytes, extent ? extent : 1, &bytes) || bytes > max_variable_bytes)
             PARSE_FAIL(parser, at, "'%s' is too large", symbol->name);
         dimensions[rank++] = extent;
         variable->size *= extent;
