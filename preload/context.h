@@ -14,8 +14,8 @@ struct context {
     CUdevice device;
     CUstream stream; /* ours; it waits for no other */
     CUdeviceptr counters;
-    CUdeviceptr heap_blocks, shared_marks; /* 0 until a kernel needs them */
-    struct print_inbox *prints;            /* NULL until a kernel needs it */
+    CUdeviceptr heap_blocks, shared_marks, sync_table; /* 0 until a kernel needs them */
+    struct print_inbox *prints;                        /* NULL until a kernel needs it */
     struct pinned *pinned;
     struct mailbox *mailbox;
     CUdeviceptr mailbox_address;

@@ -54,6 +54,9 @@ static CUresult add_tables(struct context *context, const struct kernel_plan *pl
     if (result == CUDA_SUCCESS && process.options.checks & CHECK_INIT && has_shared_memory(plan))
         result = add_table(context, &context->shared_marks, SHARED_MARKS * sizeof(uint64_t),
                            offsetof(struct device_counters, shared_marks));
+    if (result == CUDA_SUCCESS && plan->checks_sync)
+        result = add_table(context, &context->sync_table, sizeof(struct sync_table),
+                           offsetof(struct device_counters, sync_table));
     return result;
 }
 
@@ -64,6 +67,7 @@ static uint32_t wanted_outcomes(const struct kernel_plan *plan)
     bool sees_writes = options->checks & CHECK_INIT && !plan->has_unseen_accesses;
     return (options->checks & CHECK_BOUNDS ? (1U << OUTCOME_UNWRITTEN) - 1 : 0) |
            (sees_writes ? 1U << OUTCOME_UNWRITTEN : 0) |
+           (options->checks & CHECK_SYNC ? 1U << OUTCOME_SYNC | 1U << OUTCOME_MAYBE_SYNC : 0) |
            (options->checks & CHECK_NAN ? 1U << OUTCOME_NAN : 0) |
            (options->checks & CHECK_INF ? 1U << OUTCOME_INF : 0) |
            (options->float_origin == FLOAT_ORIGIN_AUTO ? 1U << OUTCOME_PASSED_ON : 0);
@@ -71,7 +75,8 @@ static uint32_t wanted_outcomes(const struct kernel_plan *plan)
 
 CUresult device_state_upload(struct instance *instance, struct context *context, CUmodule module)
 {
-    const uint32_t errors = OUTCOMES_SKIPPED | 1U << OUTCOME_CROSSED | 1U << OUTCOME_UNWRITTEN;
+    const uint32_t errors =
+        OUTCOMES_SKIPPED | 1U << OUTCOME_CROSSED | 1U << OUTCOME_UNWRITTEN | 1U << OUTCOME_SYNC;
     const struct kernel_plan *plan = instance->kernel->plan;
     size_t size = sizeof(struct device_kernel) + plan->sites.count * sizeof(struct device_site);
     AUTO_FREE struct device_kernel *state = calloc(1, size);

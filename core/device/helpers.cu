@@ -7,6 +7,7 @@
 #include "judge.cuh"
 #include "print.cuh"
 #include "probe.cuh"
+#include "sync_block.cuh"
 
 PART uint32_t count_skipped_read(frame *f)
 {
@@ -111,6 +112,47 @@ HELPER void copy_print(frame *f, uint32_t site, uint32_t kind, const char *forma
 HELPER void visit_probes(frame *f, visit *v)
 {
     meet_probes(f, v);
+}
+
+/* ---- Barriers and collectives: only these wait, and only for lanes that the program is about to ---- */
+
+HELPER void sync_warp_apart(frame *f, uint32_t site, uint32_t mask, uint32_t kind)
+{
+    assume_local(f);
+    f->site = site;
+    rehearse(f, mask, kind);
+}
+
+HELPER void sync_start_block(frame *f)
+{
+    assume_local(f);
+    take_block_record(f);
+}
+
+/* A count of the whole block is as good as none, on a barrier that is used both ways. */
+HELPER void sync_barrier(frame *f, uint32_t site, uint32_t form, uint32_t number, uint32_t threads,
+                         uint32_t whole_barriers)
+{
+    assume_local(f);
+    f->site = site;
+    number %= SYNC_BARRIERS;
+    bool is_whole = whole_barriers >> number & 1 && threads / 32 == warps_in_block();
+    if (thread_number() % 32 == __ffs(__ballot_sync(~0U, true)) - 1)
+        arrive_in_model(f, form, number, is_whole ? 0 : threads / 32);
+    __syncwarp();
+}
+
+HELPER void sync_exit(frame *f)
+{
+    assume_local(f);
+    exit_from_model(f);
+}
+
+HELPER void report_taint(frame *f, uint32_t site, uint32_t taint, uint32_t is_sure)
+{
+    assume_local(f);
+    f->site = site;
+    record_taint(f, taint, is_sure);
 }
 
 /* ---- Floats ---- */

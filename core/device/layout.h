@@ -2,6 +2,7 @@
 #pragma once
 
 #include "print_layout.h"
+#include "sync_layout.h"
 
 #include <stddef.h>
 #include <stdint.h>
@@ -35,6 +36,8 @@ enum outcome {
     OUTCOME_UNKNOWN,       /* in no allocation that we know, but there may be others; not skipped */
     OUTCOME_ENDLESS,       /* one thread has had MAX_SKIPPED_READS; the kernel is ended */
     OUTCOME_UNWRITTEN,     /* a read of bytes that nothing has written */
+    OUTCOME_SYNC,          /* see sync_layout.h */
+    OUTCOME_MAYBE_SYNC,
     OUTCOME_NAN,
     OUTCOME_INF,
     OUTCOME_PASSED_ON, /* a store of a NaN or an Inf of which no more is known than that it came from outside
@@ -96,6 +99,7 @@ struct device_counters {
     uint32_t heap_levels;               /* a bit for each level that a heap block has had */
     uint64_t heap_blocks;               /* the address of HEAP_SLOTS heap_block, or 0 */
     uint64_t shared_marks;              /* the address of SHARED_MARKS words; see init.cuh */
+    uint64_t sync_table;                /* the address of a sync_table, or 0 */
     struct print_counters prints;       /* all zeroes until a kernel needs them */
     uint64_t first_launch[GRAPH_SLOTS]; /* of a graph's current replay; written in stream order before it */
 };
@@ -250,8 +254,9 @@ struct device_frame {
     uint64_t tool_words;         /* the local address of what tools pass from the kernel's parameters */
     uint64_t skipper;            /* the launch and block that `skipped_reads` counts for; nothing starts it */
     uint32_t skipped_reads;
-    uint32_t library_site, unused; /* see BORN_IN_LIBRARY */
-    uint32_t prints;               /* how many the thread has made in this launch */
+    uint32_t library_site; /* see BORN_IN_LIBRARY */
+    uint32_t taint;        /* of the latest function's result; see sync_shuffles.c */
+    uint32_t prints;       /* how many the thread has made in this launch */
     uint16_t found_guard, found_owner;
     uint8_t found_is_live, found_adjoins, found_is_read_only, padding;
 };

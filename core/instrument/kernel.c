@@ -10,6 +10,7 @@
 #include "core/instrument/prints.h"
 #include "core/instrument/probes.h"
 #include "core/instrument/room.h"
+#include "core/instrument/sync.h"
 #include "core/instrument/tool_calls.h"
 #include "core/ptx/clone.h"
 #include "core/ptx/print.h"
@@ -113,6 +114,8 @@ static void run_passes(struct pass *pass)
     if (probes_add(pass, &fusion))
         pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
     if (pass_checks(pass) & CHECK_BOUNDS && load_order_improve(pass))
+        pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
+    if (pass_checks(pass) & CHECK_SYNC && sync_add_checks(pass))
         pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
     regions tested = {0};
     if (pass_checks(pass) & (CHECK_NAN | CHECK_INF))

@@ -203,6 +203,11 @@ const struct ptx_function *pass_helper(struct pass *pass, enum helper helper)
         [HELPER_PROBE] = "visit_probes",
         [HELPER_REPORT_ORIGIN] = "report_origins",
         [HELPER_REPORT_VALUE] = "report_values",
+        [HELPER_SYNC_WARP] = "sync_warp_apart",
+        [HELPER_SYNC_START] = "sync_start_block",
+        [HELPER_SYNC_BARRIER] = "sync_barrier",
+        [HELPER_SYNC_EXIT] = "sync_exit",
+        [HELPER_SYNC_TAINT] = "report_taint",
     };
     struct rewrite *rewrite = pass->kernel->rewrite;
     if (!rewrite->helpers[helper]) {

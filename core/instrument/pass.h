@@ -20,6 +20,11 @@ enum helper {
     HELPER_PROBE,
     HELPER_REPORT_ORIGIN,
     HELPER_REPORT_VALUE,
+    HELPER_SYNC_WARP,
+    HELPER_SYNC_START,
+    HELPER_SYNC_BARRIER,
+    HELPER_SYNC_EXIT,
+    HELPER_SYNC_TAINT,
     HELPER_COUNT
 };
 
@@ -55,6 +60,7 @@ struct kernel_rewrite {
     VEC(const char *) gaps;
     struct kernel_view *view; /* NULL without tools */
     VEC(struct kernel_word) words;
+    const struct sync_needs *sync; /* NULL until sync.c has seen the kernel */
     bool calls_functions;
     bool has_regions;
     uint32_t frame_size;  /* with what follows the struct device_frame; 0 if nothing does */

@@ -21,6 +21,7 @@ enum site_kind {
     SITE_FREE,       /* of a block of the heap */
     SITE_PRINT,      /* or an assertion */
     SITE_PROBE,      /* a breakpoint, or an access that may be watched */
+    SITE_SYNC,       /* a barrier, a collective, or a use of what a shuffle gave */
     SITE_BIRTH,      /* an instruction that may make a NaN or an Inf */
     SITE_LOAD,       /* where a NaN may come in */
     SITE_STORE,      /* where a float gets out, to memory */
@@ -120,6 +121,7 @@ struct kernel_plan {
     bool reaches_unknown_memory; /* such as the driver's own */
     bool has_unseen_accesses;    /* they are among its gaps */
     bool uses_heap;
+    bool checks_sync; /* with the context's sync_table */
     bool prints, asserts;
     bool has_probes, has_unwatched_accesses;
     uint32_t probes_at; /* where its probe_launch is, in the last parameter */

@@ -10,6 +10,7 @@ enum check {
     CHECK_INF = 1 << 2,
     CHECK_INIT = 1 << 3,
     CHECK_LEAK = 1 << 4,
+    CHECK_SYNC = 1 << 5,
     CHECKS_ALL = CHECK_BOUNDS | CHECK_NAN | CHECK_INF | CHECK_INIT | CHECK_LEAK,
 };
 
