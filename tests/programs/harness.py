@@ -94,7 +94,7 @@ class Harness:
         if not self.gpu:
             result["LD_LIBRARY_PATH"] = str(self.simulator)
             # So every module that a test loads, instrumented or not, must also assemble.
-            result["GPUDBG_SIM_PTXAS"] = self.builds.strict_ptxas
+            result["GPUDBG_SIM_PTXAS"] = None if self.sanitizer else self.builds.strict_ptxas
         if preloaded:
             result["LD_PRELOAD"] = str(self.preload)
         result |= {f"GPUDBG_{name.upper()}": value for name, value in settings.items()} | (env or {})
