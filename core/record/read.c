@@ -27,6 +27,22 @@ static void require(struct reader *reader, bool is_so, const char *otherwise)
 
 /* ---- The file ---- */
 
+static const char *what_else(const struct file_header *header)
+{
+    static const struct {
+        const char *start, *cause;
+    } others[] = {
+        {"\x1F\x8B", ": it is compressed with gzip: unpack it first"},
+        {"\x28\xB5\x2F\xFD", ": it is compressed with zstd: unpack it first"},
+        {"\x89GPUREC\r", " any more: its line ends were converted: copy it again, as a binary file"},
+        {"{\"type\"", ", but a log: `gpudbg report` reads those"},
+    };
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (memcmp(header->magic, others[i].start, strlen(others[i].start)) == 0)
+            return others[i].cause;
+    return "; GPUDBG_RECORD makes those";
+}
+
 static struct file_header read_header(struct reader *reader)
 {
     struct file_header header = {0};
@@ -35,7 +51,7 @@ static struct file_header read_header(struct reader *reader)
         REFUSE(reader, "%s", strerror(errno));
     if (!size ||
         memcmp(header.magic, RECORDING_MAGIC, size < sizeof header.magic ? size : sizeof header.magic) != 0)
-        REFUSE(reader, "not a gpudbg recording%s; GPUDBG_RECORD makes those", size ? "" : ", but empty");
+        REFUSE(reader, "not a gpudbg recording%s", size ? what_else(&header) : ", but empty");
     if (header.version > RECORDING_VERSION)
         REFUSE(reader,
                "the recording has format version %" PRIu64

@@ -227,6 +227,9 @@ def test_version_1_still_replays(gpudbg):
         (lambda data: data[:99] + bytes([data[99] ^ 4]) + data[100:], "its checksum is wrong"),
         (lambda data: data[:8] + b"\2" + data[9:], "format version 2, and this gpudbg reads up to 1"),
         (lambda _: b'{"gpudbg": 1}\n', "not a gpudbg recording"),
+        (lambda _: b'{"type":"session"}\n', "but a log"),
+        (lambda data: data.replace(b"\n", b"\r\n"), "its line ends were converted"),
+        (lambda data: b"\x1f\x8b" + data, "compressed with gzip"),
         (lambda _: b"", "not a gpudbg recording"),
     ],
 )
