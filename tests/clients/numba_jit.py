@@ -1,7 +1,11 @@
 """A numba-cuda kernel. Its last block has threads past the end of `out`."""
 
+import numpy
 from client import BLOCKS, FIXED, INPUT, THREADS, finish
 from numba import cuda
+
+# numba-cuda 0.30 needs this name, which NumPy 2.5 dropped.
+numpy.row_stack = numpy.vstack
 
 
 @cuda.jit(lineinfo=True)

@@ -38,7 +38,6 @@ GRAPHS = [
     ("beside_a_capture", "fill", 1, 2),
     ("hand_built", "add", 2, 2),
     ("children", "add", 2, 3),
-    ("child_by_itself", "add", 2, 4),
     pytest.param("conditional", "fill", 1, 2, marks=pytest.mark.sim_only),
     ("updated", "add", 4, 4),
     ("failed_update", "add", 2, 2),

@@ -85,7 +85,9 @@ def test_machine_code_alone_runs_unchecked(gpudbg):
     ids=lambda value: "".join(value) or "plain",
 )
 def test_the_drivers_linker(gpudbg, route, kinds, flags):
-    files = image(gpudbg, kinds[0], *LINKED, *flags), image(gpudbg, kinds[1], *LINKED, source=STORE)
+    # The loader caps its kernel's registers, and a function that it calls may have no more.
+    callee = image(gpudbg, kinds[1], *LINKED, "-maxrregcount=40", source=STORE)
+    files = image(gpudbg, kinds[0], *LINKED, *flags), callee
     expect_checked(gpudbg, route, *files, at=STORE)
 
 

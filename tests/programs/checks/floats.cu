@@ -145,6 +145,8 @@ __global__ void product(int *out, const half *in, int bug)
     wmma::fill_fragment(sum, 0);
     wmma::load_matrix_sync(left, in, 16);
     wmma::load_matrix_sync(right, in, 16);
+    // Unrolled, a result shares a register with another addend, and ptxas 13.0 overwrites that too early.
+#pragma unroll 1
     for (int i = 0; i < 1 + 4 * bug; i++)
         wmma::mma_sync(sum, left, right, sum); // FINDS inf: Inf from wmma.mma
     wmma::store_matrix_sync((half *)out, sum, 16, wmma::mem_row_major);

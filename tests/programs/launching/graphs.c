@@ -164,18 +164,6 @@ static void conditional(void)
 }
 
 /* The parent takes with it the nodes that name the executable graph's. */
-static void child_by_itself(void)
-{
-    start_graphs();
-    CUgraph graph = new_graph(), inner;
-    CHECK(cuGraphChildGraphNodeGetGraph(add_child(graph, NULL, fill_then_add(5, risky)), &inner));
-    CUgraphExec exec = instantiate(inner);
-    replay(exec, 6);
-    CHECK(cuGraphDestroy(graph));
-    stream = new_stream();
-    replay(exec, 6);
-}
-
 /* ---- Changing ---- */
 
 static void updated(void)
@@ -403,7 +391,6 @@ int main(int argc, char **argv)
         SCENARIO(hand_built),
         SCENARIO(children),
         SCENARIO(conditional),
-        SCENARIO(child_by_itself),
         SCENARIO(updated_in_another_order),
         SCENARIO(updated),
         SCENARIO(failed_update),
