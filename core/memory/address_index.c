@@ -1,6 +1,6 @@
 #include "core/memory/address_index.h"
 
-enum { RUN_KEYS = 64, FIRST_RUNS = 8 };
+enum { RUN_KEYS = 64, FIRST_RUNS = 8, CACHE_LINE = 64 };
 
 /* Never empty while it is in an index. */
 struct index_run {
@@ -40,6 +40,9 @@ uintptr_t address_index_at_or_before(const struct address_index *index, uint64_t
     if (!index->count || address < index->firsts[0])
         return 0;
     const struct index_run *run = index->runs[search(index->firsts, index->count, address)];
+    /* So that the search waits for memory once, and not at each step. */
+    for (size_t i = 0; i < sizeof *run; i += CACHE_LINE)
+        __builtin_prefetch((const char *)run + i);
     return run->values[search(run->keys, run->count, address)];
 }
 

@@ -1,8 +1,20 @@
 /* Where the blocks of a program's own allocator go in the map. */
 #include "core/memory/allocations.h"
 
+/* The innermost at `address` unless that is a pool. A launch has just had this part of the table in the
+ * cache. */
+static struct allocation *shown_at(const struct allocations *all, uint64_t address)
+{
+    uint32_t node = all->is_incomplete ? 0 : range_table_find(&all->table, address);
+    return node && address - all->table.nodes[node].base < all->table.nodes[node].size ? all->by_node[node]
+                                                                                       : NULL;
+}
+
 struct allocation *allocations_around(const struct allocations *all, uint64_t base, uint64_t size)
 {
+    struct allocation *shown = shown_at(all, base);
+    if (allocation_is_live(shown) && allocation_holds(shown, base, size))
+        return shown;
     for (int layer = LAYER_COUNT; layer-- > 0;) {
         struct allocation *found = layers_any(&all->layers, layer, base, base + 1);
         if (allocation_is_live(found) && allocation_holds(found, base, size))
