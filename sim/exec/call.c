@@ -180,6 +180,21 @@ static uint32_t highest_stack_top(const struct frame *frame, uint32_t lanes)
     return highest;
 }
 
+/* The frame of this same call by other lanes, if they are still in it. Lanes that were split before a call
+ * must share it, or they could never meet at an aligned instruction inside. */
+static struct frame *find_open_frame(const struct warp *warp, const struct op *op,
+                                     const struct routine *routine)
+{
+    for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++) {
+        struct frame *frame = path->frame;
+        while (frame->depth > warp->frame->depth + 1)
+            frame = frame->caller;
+        if (frame->caller == warp->frame && frame->call == op && frame->routine == routine)
+            return frame;
+    }
+    return NULL;
+}
+
 /* Parks `lanes` at the start of the function. */
 static void enter(struct warp *warp, const struct op *op, uint32_t lanes, const struct ptx_function *function)
 {
@@ -193,7 +208,12 @@ static void enter(struct warp *warp, const struct op *op, uint32_t lanes, const 
         (uint64_t)caller->depth * routine->frame_bytes > MAX_NESTED_FRAME_BYTES)
         fault(warp, op, first_lane(lanes), EXEC_STACK_OVERFLOW, "calls are nested %u deep", caller->depth);
 
-    struct frame *frame = frame_open(warp, routine, lanes, highest_stack_top(caller, lanes));
+    uint32_t stack_top = highest_stack_top(caller, lanes);
+    struct frame *frame = find_open_frame(warp, op, routine);
+    if (frame && frame->local_base >= stack_top)
+        frame_join(frame, lanes);
+    else
+        frame = frame_open(warp, routine, lanes, stack_top);
     frame->caller = caller;
     frame->call = op;
     frame->depth = caller->depth + 1;

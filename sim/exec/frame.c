@@ -62,6 +62,14 @@ struct frame *frame_open(struct warp *warp, const struct routine *routine, uint3
     return frame;
 }
 
+void frame_join(struct frame *frame, uint32_t lanes)
+{
+    frame->lanes |= lanes;
+    EACH_LANE (lane, lanes)
+        ((uint32_t *)(frame->registers + FRAME_STACK_TOP))[lane] =
+            frame->local_base + frame->routine->local_bytes;
+}
+
 void frame_leave(struct worker *worker, struct frame *frame, uint32_t lanes)
 {
     frame->lanes &= ~lanes;

@@ -190,6 +190,7 @@ bool shuffle_run_warp(struct warp *warp);
 /* frame.c */
 struct frame *frame_open(struct warp *warp, const struct routine *routine, uint32_t lanes,
                          uint32_t stack_top);
+void frame_join(struct frame *frame, uint32_t lanes);
 void frame_leave(struct worker *worker, struct frame *frame, uint32_t lanes);
 void frame_free_all(struct worker *worker);
 /* Makes each lane's local memory reach `top`. */

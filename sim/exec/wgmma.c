@@ -52,7 +52,7 @@ struct destination {
 static void read_shared(struct warp *warp, const struct op *op, const struct factor *factor,
                         struct destination to)
 {
-    unsigned lane = first_lane(warp->active);
+    unsigned lane = first_lane(warp->live);
     struct layout layout = unpack(read_lane(warp, factor->descriptor, lane));
     uint32_t size = bits_of(factor->type) / 8, run = SWIZZLE_CHUNK / size;
     bool across = factor->is_transposed;

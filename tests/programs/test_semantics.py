@@ -25,3 +25,12 @@ def test_device_gives_the_answers_of_the_manual(gpudbg, name):
     assert (done.returncode, done.stdout) == (0, "ok\n"), output_of(done)
     coverage = report["coverage"]
     assert coverage["launches"] == coverage["checked"] + coverage["partial"], output_of(done)
+
+
+@pytest.mark.sim_only
+@pytest.mark.parametrize("name", ["matrices", "hopper"])
+def test_answers_do_not_depend_on_the_schedule(gpudbg, name):
+    program = gpudbg.nvcc(ROOT / f"tests/semantics/{name}.cu", *FLAGS[name])
+    for seed in range(1, 6):
+        done = gpudbg.plain(program, sim_seed=seed, sim_ptxas=None)
+        assert (done.returncode, done.stdout) == (0, "ok\n"), output_of(done)

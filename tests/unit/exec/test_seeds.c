@@ -95,9 +95,24 @@ START_TEST(only_a_racy_program_goes_wrong)
 }
 END_TEST
 
+START_TEST(lanes_that_were_split_before_a_call_meet_inside_it)
+{
+    struct rig *rig = rig_load_body(
+        ".func (.reg .b32 r) inner(.reg .b32 v) { movmatrix.sync.aligned.m8n8.trans.b16 r, v; }"
+        ".func (.reg .b32 r) outer(.reg .b32 v) { call (r), inner, (v); }",
+        "ld.u32 %r2, [%in]; ld.u32 %r2, [%in]; add.u32 %r2, %r2, 0x70007; call (%result), outer, (%r2);");
+    for (uint32_t seed = 1; seed <= SEEDS; seed++) {
+        run_with_seed(rig, seed);
+        for (unsigned lane = 0; lane < 32; lane++)
+            ck_assert_uint_eq(rig->out[lane], 0x70007);
+    }
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     ADD_TABLE_TEST(tests, two_threads_interleave_in_every_way, pairs);
     tcase_add_test(tests, a_seed_gives_the_same_schedule_again);
+    tcase_add_test(tests, lanes_that_were_split_before_a_call_meet_inside_it);
     ADD_TABLE_TEST(tests, only_a_racy_program_goes_wrong, programs);
 }
