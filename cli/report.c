@@ -13,8 +13,8 @@
 #include <unistd.h>
 
 /* In the order of the choices of --format. */
-static report_renderer *const renderers[] = {render_text_report, render_json_report, render_sarif_report,
-                                             render_junit_report, render_timeline};
+static report_renderer *const renderers[] = {render_text_report,  render_json_report, render_sarif_report,
+                                             render_junit_report, render_html_report, render_timeline};
 
 enum flag {
     FORMAT,
@@ -39,7 +39,7 @@ static const struct flag_row {
     bool (*is_valid)(const char *value);
     const char *expected;
 } flags[FLAG_COUNT] = {
-    [FORMAT] = {"--format", .choices = "text, json, sarif, junit, trace"},
+    [FORMAT] = {"--format", .choices = "text, json, sarif, junit, html, trace"},
     [KIND] = {"--kind", "--kinds", .is_valid = kind_list_valid, .expected = "a list of "},
     [KERNEL] = {"--kernel", "--kernels", .is_valid = kernel_list_valid,
                 .expected = "a list of name globs, such as gemm*,!*_ref"},

@@ -1,10 +1,12 @@
 #include "preload/host_stack.h"
 
+#include "core/report/build_id.h"
 #include "core/session/names.h"
 #include "preload/process.h"
+#include "preload/python_stack.h"
 
 #include <backtrace.h>
-#include <dlfcn.h>
+#include <errno.h>
 #include <link.h>
 #include <unwind.h>
 #include <uthash.h>
@@ -14,13 +16,14 @@ enum { MAX_DEPTH = 32, MAX_FRAMES = 2 * MAX_DEPTH, MAX_STACKS = 1 << 16 };
 struct host_stack {
     UT_hash_handle hh;
     struct stack frames; /* instead of addresses */
-    size_t depth;
-    uintptr_t addresses[]; /* each within a call instruction */
+    const struct frame **python;
+    size_t depth, python_depth;
+    uintptr_t addresses[]; /* each within a call instruction; then the Python marks */
 };
 
 struct capture {
     size_t depth;
-    uintptr_t addresses[MAX_DEPTH];
+    uintptr_t addresses[MAX_DEPTH + MAX_PYTHON_DEPTH * sizeof(struct python_mark) / sizeof(uintptr_t)];
 };
 
 /* Set by the linker. */
@@ -39,6 +42,14 @@ static _Unwind_Reason_Code add_address(struct _Unwind_Context *frame, void *cont
     return capture->depth == MAX_DEPTH ? _URC_END_OF_STACK : _URC_NO_REASON;
 }
 
+static void name_python_frames(struct host_stack *stack, const struct python_mark *marks, size_t count)
+{
+    stack->python = count ? calloc(count, sizeof(struct frame *)) : NULL;
+    while (stack->python && stack->python_depth < count &&
+           (stack->python[stack->python_depth] = python_frame(&marks[stack->python_depth])))
+        stack->python_depth++;
+}
+
 const struct host_stack *host_stack_capture(void)
 {
     if (stand_in)
@@ -46,7 +57,10 @@ const struct host_stack *host_stack_capture(void)
     struct capture capture;
     capture.depth = 0;
     _Unwind_Backtrace(add_address, &capture);
-    size_t bytes = capture.depth * sizeof *capture.addresses;
+    struct python_mark marks[MAX_PYTHON_DEPTH];
+    size_t mark_count = python_capture(marks);
+    memcpy(capture.addresses + capture.depth, marks, mark_count * sizeof *marks);
+    size_t bytes = capture.depth * sizeof *capture.addresses + mark_count * sizeof *marks;
 
     HOLD(state_lock);
     struct host_stack *stack;
@@ -55,6 +69,7 @@ const struct host_stack *host_stack_capture(void)
         return stack;
     *stack = (struct host_stack){.depth = capture.depth};
     memcpy(stack->addresses, capture.addresses, bytes);
+    name_python_frames(stack, marks, mark_count);
     HASH_ADD_KEYPTR(hh, stacks, stack->addresses, bytes, stack);
     return stack;
 }
@@ -72,25 +87,58 @@ void host_stack_stand_in(const struct host_stack *stack)
     stand_in = stack;
 }
 
+static char *copy_of_string(const char *string)
+{
+    return string ? strdup(string) : NULL;
+}
+
+static struct frame copy_of_frame(struct frame frame)
+{
+    frame.function = copy_of_string(frame.function);
+    frame.file = copy_of_string(frame.file);
+    frame.object = copy_of_string(frame.object);
+    frame.build_id = copy_of_string(frame.build_id);
+    return frame;
+}
+
 static struct stack copy_of(struct stack stack)
 {
     struct stack copy = {calloc(stack.count, sizeof(struct frame)), 0};
-    for (; copy.frames && copy.count < stack.count; copy.count++) {
-        struct frame frame = stack.frames[copy.count];
-        frame.function = frame.function ? strdup(frame.function) : NULL;
-        frame.file = frame.file ? strdup(frame.file) : NULL;
-        frame.object = frame.object ? strdup(frame.object) : NULL;
-        copy.frames[copy.count] = frame;
-    }
+    for (; copy.frames && copy.count < stack.count; copy.count++)
+        copy.frames[copy.count] = copy_of_frame(stack.frames[copy.count]);
     return copy;
 }
 
 struct resolving {
     struct stack stack;
-    Dl_info object;
-    const char *symbol;
     uintptr_t address;
+    const char *symbol;
+    char *object, *build_id;
+    uintptr_t offset; /* as the object's own symbols and line tables have it */
 };
+
+static int find_object(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    struct resolving *resolving = context;
+    const ElfW(Phdr) * segment, *end = info->dlpi_phdr + info->dlpi_phnum;
+    uintptr_t offset = resolving->address - info->dlpi_addr;
+    for (segment = info->dlpi_phdr; segment < end; segment++)
+        if (segment->p_type == PT_LOAD && offset - segment->p_vaddr < segment->p_memsz)
+            break;
+    if (segment == end)
+        return 0;
+    resolving->offset = offset;
+    if (*info->dlpi_name != '/')
+        resolving->object = realpath(*info->dlpi_name ? info->dlpi_name : "/proc/self/exe", NULL);
+    if (!resolving->object)
+        resolving->object = strdup(*info->dlpi_name ? info->dlpi_name : program_invocation_name);
+    for (segment = info->dlpi_phdr; segment < end && !resolving->build_id; segment++)
+        if (segment->p_type == PT_NOTE)
+            resolving->build_id = build_id_in_notes((const void *)(info->dlpi_addr + segment->p_vaddr),
+                                                    segment->p_memsz, segment->p_align);
+    return 1;
+}
 
 /* Code without debug information is the usual case, and no fault. */
 static void ignore_error(void *context, const char *message, int number)
@@ -112,15 +160,16 @@ static int add_frame(void *context, uintptr_t address, const char *file, int lin
 {
     (void)address;
     struct resolving *resolving = context;
-    const char *name = function ? function : resolving->symbol, *object = resolving->object.dli_fname;
+    const char *name = function ? function : resolving->symbol;
     if (resolving->stack.count == MAX_FRAMES)
         return 1;
     resolving->stack.frames[resolving->stack.count++] = (struct frame){
         .function = name ? demangle(name) : NULL,
-        .file = file ? strdup(file) : NULL,
+        .file = copy_of_string(file),
         .line = line,
-        .object = object ? strdup(object) : NULL,
-        .offset = resolving->address - (uintptr_t)resolving->object.dli_fbase,
+        .object = copy_of_string(resolving->object),
+        .offset = resolving->offset,
+        .build_id = file && line ? NULL : copy_of_string(resolving->build_id),
     };
     return 0;
 }
@@ -150,22 +199,32 @@ static struct backtrace_state *symbols(void)
     return state;
 }
 
+static void add_frames_at(struct stack *stack, struct backtrace_state *state, uintptr_t address)
+{
+    struct resolving resolving = {.stack = *stack, .address = address, .offset = address};
+    dl_iterate_phdr(find_object, &resolving);
+    if (state) {
+        backtrace_syminfo(state, address, note_symbol, ignore_error, &resolving);
+        backtrace_pcinfo(state, address, add_frame, ignore_error, &resolving);
+    }
+    if (resolving.stack.count == stack->count)
+        add_frame(&resolving, 0, NULL, 0, NULL);
+    free(resolving.object);
+    free(resolving.build_id);
+    *stack = resolving.stack;
+}
+
 struct stack host_stack_resolve(const struct host_stack *stack)
 {
     if (stack && stack->frames.count)
         return copy_of(stack->frames);
-    struct resolving resolving = {.stack.frames = stack ? calloc(MAX_FRAMES, sizeof(struct frame)) : NULL};
-    struct backtrace_state *state = resolving.stack.frames ? symbols() : NULL;
-    for (size_t i = 0; state && i < stack->depth; i++) {
-        uint32_t before = resolving.stack.count;
-        resolving.address = stack->addresses[i];
-        resolving.symbol = NULL;
-        if (!dladdr((void *)resolving.address, &resolving.object))
-            resolving.object = (Dl_info){0};
-        backtrace_syminfo(state, resolving.address, note_symbol, ignore_error, &resolving);
-        backtrace_pcinfo(state, resolving.address, add_frame, ignore_error, &resolving);
-        if (resolving.stack.count == before)
-            add_frame(&resolving, 0, NULL, 0, NULL);
-    }
-    return resolving.stack;
+    struct stack found = {stack ? calloc(MAX_FRAMES + stack->python_depth, sizeof(struct frame)) : NULL, 0};
+    if (!found.frames)
+        return found;
+    struct backtrace_state *state = symbols();
+    for (size_t i = 0; i < stack->depth; i++)
+        add_frames_at(&found, state, stack->addresses[i]);
+    for (size_t i = 0; i < stack->python_depth; i++)
+        found.frames[found.count++] = copy_of_frame(*stack->python[i]);
+    return found;
 }

@@ -5,6 +5,7 @@
 #include "core/session/printable.h"
 #include "preload/breaks/breaks.h"
 #include "preload/driver.h"
+#include "preload/in_flight.h"
 #include "preload/inspect/inspector.h"
 #include "preload/memory/memory.h"
 #include "preload/prints.h"
@@ -119,6 +120,7 @@ void process_react_to_error(void)
     if (reaction != ON_ERROR_ABORT && reaction != ON_ERROR_PAUSE)
         return;
     prints_rescue();
+    in_flight_update(true);
     session_show(process.session, 0);
     if (reaction == ON_ERROR_ABORT) {
         process_say(LEVEL_ERROR, "aborting, as GPUDBG_ON_ERROR asks");

@@ -3,6 +3,7 @@
 #include "core/session/events.h"
 #include "preload/breaks/breaks.h"
 #include "preload/completion.h"
+#include "preload/in_flight.h"
 #include "preload/inspect/inspector.h"
 #include "preload/memory/faults.h"
 #include "preload/prints.h"
@@ -233,6 +234,9 @@ static void read_counts(const struct instance *instance)
     settle_unknown(instance, false);
     for (struct hit *hit = instance->hits; hit; hit = hit->next) {
         uint64_t now = sites[hit->event.site].counts[hit->event.outcome];
+        if (hit->finding)
+            session_add_blocks(process.session, hit->finding,
+                               block_map_of(&sites[hit->event.site].blocks, hit->event.outcome));
         if (!hit->finding || now <= hit->count)
             continue;
         session_count(process.session, hit->finding, now - hit->count);
@@ -317,6 +321,7 @@ static void *keep_watch(void *unused)
         prints_watch_for_hang();
         session_show(process.session, patience_ns);
         journal_flush();
+        in_flight_update(false);
         session_checkpoint(process.session);
     }
 }

@@ -145,11 +145,35 @@ template <bool HAS_BIRTH> PART void publish(frame *f)
     event->state = EVENT_READY;
 }
 
+/* Each word is read first, so that a million threads with one bug make few atomics. */
+PART void mark_block(frame *f)
+{
+    volatile device_blocks *blocks = &site_of(f)->blocks;
+    if (f->outcome == OUTCOME_PASSED_ON)
+        return;
+    if (!blocks->outcome)
+        atomicCAS((uint32_t *)&blocks->outcome, 0, f->outcome + 1);
+    if (blocks->outcome != f->outcome + 1)
+        return;
+    uint64_t grid = SPECIAL("nctaid.x") | (uint64_t)SPECIAL("nctaid.y") << GRID_Y_SHIFT |
+                    (uint64_t)SPECIAL("nctaid.z") << GRID_Z_SHIFT;
+    if (!blocks->grid)
+        atomicCAS((unsigned long long *)&blocks->grid, 0, grid);
+    if (blocks->grid != grid)
+        return;
+    uint64_t last = (uint64_t)SPECIAL("nctaid.x") * (SPECIAL("nctaid.y") * SPECIAL("nctaid.z")) - 1;
+    uint32_t cell = block_number() >> (64 - __clzll(last >> BLOCK_MAP_BITS));
+    if (!(blocks->cells[cell / 32] >> cell % 32 & 1))
+        atomicOr((uint32_t *)&blocks->cells[cell / 32], 1U << cell % 32);
+}
+
 /* Counts `outcome` at `site`. The first time, publishes them with `start` and `found`. */
 template <bool HAS_BIRTH = false> PART void record(frame *f)
 {
-    if (!(kernel_of(f)->wanted >> f->outcome & 1) ||
-        atomicAdd((unsigned long long *)&site_of(f)->counts[f->outcome], 1))
+    if (!(kernel_of(f)->wanted >> f->outcome & 1))
+        return;
+    mark_block(f);
+    if (atomicAdd((unsigned long long *)&site_of(f)->counts[f->outcome], 1))
         return;
     publish<HAS_BIRTH>(f);
     __threadfence_system();

@@ -1,6 +1,7 @@
 /* What the host and the checks on the device share. Both C and CUDA C++ compile this file. */
 #pragma once
 
+#include "block_layout.h"
 #include "print_layout.h"
 #include "sync_layout.h"
 
@@ -143,6 +144,7 @@ struct device_site {
     };
     uint64_t counts[OUTCOME_COUNT];
     struct device_access access;
+    struct device_blocks blocks;
 };
 
 struct device_bounds {

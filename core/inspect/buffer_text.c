@@ -64,15 +64,20 @@ static void add_statistics(struct text *out, const struct buffer_record *record)
     }
 }
 
-void text_add_buffer_record(struct text *out, const struct buffer_record *record)
+void text_add_buffer_contents(struct text *out, const struct buffer_record *record)
 {
-    text_add_printable_up_to(out, record->label ? record->label : "a buffer", LONGEST_KERNEL_NAME);
-    text_add(out, ": ");
     if (record->scans && record->layout.type)
         add_statistics(out, record);
     else
         text_format(out, "%" PRIu64 " bytes%s", record->size,
                     record->layout.type ? ", not scanned" : " of unknown type, not scanned");
+}
+
+void text_add_buffer_record(struct text *out, const struct buffer_record *record)
+{
+    text_add_printable_up_to(out, record->label ? record->label : "a buffer", LONGEST_KERNEL_NAME);
+    text_add(out, ": ");
+    text_add_buffer_contents(out, record);
 }
 
 static void render_onset(struct text *out, const struct buffer_record *record, enum trouble trouble)

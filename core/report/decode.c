@@ -76,6 +76,20 @@ void *decode_room(struct decoder *decoder, const json_t *array, size_t size)
     return room;
 }
 
+struct block_map decode_blocks(struct decoder *decoder, const json_t *object)
+{
+    const json_t *blocks = decode_member(decoder, object, "blocks", JSON_OBJECT);
+    const json_t *ranges = decode_member(decoder, blocks, "hit", JSON_ARRAY);
+    struct block_map map = {0};
+    decode_index(decoder, blocks, "grid", map.grid);
+    for (size_t i = 0; i < json_array_size(ranges) && i < BLOCK_MAP_CELLS; i++) {
+        const json_t *range = json_array_get(ranges, i);
+        uint64_t first = whole_number(decoder, json_array_get(range, 0), "hit");
+        block_map_mark(&map, first, whole_number(decoder, json_array_get(range, 1), "hit"));
+    }
+    return map;
+}
+
 static void decode_frame(struct decoder *decoder, const json_t *object, struct frame *frame)
 {
     frame->function = decode_string(decoder, object, "function");
@@ -156,6 +170,7 @@ struct finding decode_finding(struct decoder *decoder, const json_t *object)
     finding.launch = decode_number(decoder, object, "launch");
     finding.has_thread = decode_index(decoder, object, "block", finding.block) &&
                          decode_index(decoder, object, "thread", finding.thread);
+    finding.blocks = decode_blocks(decoder, object);
     finding.time_ns = decode_number(decoder, object, "time_ns");
     finding.message = decode_string(decoder, object, "message");
     finding.is_unterminated = json_is_true(json_object_get(object, "unterminated"));

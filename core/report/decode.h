@@ -24,6 +24,7 @@ char *decode_string(struct decoder *decoder, const json_t *object, const char *k
 void *decode_room(struct decoder *decoder, const json_t *array, size_t size);
 
 /* The caller releases the result, also after a failure. */
+struct block_map decode_blocks(struct decoder *decoder, const json_t *object);
 struct stack decode_stack(struct decoder *decoder, const json_t *object, const char *key);
 struct finding decode_finding(struct decoder *decoder, const json_t *object);
 struct coverage decode_coverage(struct decoder *decoder, const json_t *object);

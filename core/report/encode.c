@@ -51,6 +51,25 @@ void encode_index(struct encoder *object, const char *key, const uint32_t index[
                   json_pack("[III]", (json_int_t)index[0], (json_int_t)index[1], (json_int_t)index[2]));
 }
 
+void encode_blocks(struct encoder *object, const struct block_map *map)
+{
+    uint64_t count = block_map_blocks(map), step = block_map_step(map);
+    if (!count)
+        return;
+    struct encoder blocks = {json_object()}, ranges = {json_array()};
+    for (uint32_t first = 0, end; first < BLOCK_MAP_CELLS; first = end + 1) {
+        for (end = first; end < BLOCK_MAP_CELLS && block_map_has(map, end);)
+            end++;
+        uint64_t last = end > (count - 1) / step ? count - 1 : end * step - 1;
+        if (end > first)
+            encode_element(&ranges, json_pack("[II]", (json_int_t)(first * step), (json_int_t)last));
+    }
+    encode_index(&blocks, "grid", map->grid);
+    encode_number(&blocks, "step", step);
+    encode_member(&blocks, "hit", ranges.json);
+    encode_member(object, "blocks", blocks.json);
+}
+
 static json_t *frame_json(const struct frame *frame)
 {
     struct encoder object = {json_object()};
@@ -114,6 +133,7 @@ void encode_finding(struct encoder *object, const struct finding *finding)
         encode_index(object, "block", finding->block);
         encode_index(object, "thread", finding->thread);
     }
+    encode_blocks(object, &finding->blocks);
     encode_number(object, "time_ns", finding->time_ns);
     encode_string(object, "message", finding->message);
     if (finding->is_unterminated)

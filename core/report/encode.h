@@ -20,6 +20,8 @@ void encode_if_known(struct encoder *object, const char *key, uint64_t number);
 void encode_index(struct encoder *object, const char *key, const uint32_t index[3]);
 /* Leaves the member out if `string` is NULL. */
 void encode_string(struct encoder *object, const char *key, const char *string);
+/* Leaves the member out if the map is not known. */
+void encode_blocks(struct encoder *object, const struct block_map *map);
 void encode_stack(struct encoder *object, const char *key, const struct stack *stack);
 
 /* Each adds its members to `object`. */

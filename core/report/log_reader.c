@@ -61,8 +61,9 @@ static void read_count(struct intake *intake)
 {
     struct occurrence *occurrence = run_occurrence(intake->run, id_of(intake));
     uint64_t count = decode_required_number(&intake->decoder, intake->record, "count");
+    struct block_map blocks = decode_blocks(&intake->decoder, intake->record);
     if (occurrence)
-        occurrence_count(occurrence, count);
+        occurrence_count(occurrence, count, &blocks);
 }
 
 static void read_revision(struct intake *intake)
@@ -197,6 +198,7 @@ static bool refuse_other_file(const char *first_line, struct diag *diag)
         {"\xFF\xFE", "it is UTF-16: convert it to UTF-8"},
         {"\xFE\xFF", "it is UTF-16: convert it to UTF-8"},
         {"\177ELF", "it is a program or library"},
+        {"[", "it may be a JSON array: give one record a line, as `jq -c '.[]'` does"},
         {"gpudbg: ", "it is a text report: give the .jsonl file instead"},
     };
     const char *cause = "its first line is not a session record";
@@ -221,6 +223,10 @@ static bool note_slot(struct log_reader *reader, const struct run *run, struct d
 static bool read_line(struct log_reader *reader, struct diag *diag)
 {
     const char *start = text_string(&reader->line), *end = start + reader->line.length;
+    /* A crash of the machine can leave zeroes where a write should have been. */
+    while (reader->is_recognised && start < end && !*start)
+        start++;
+    reader->report->damaged_lines += start > text_string(&reader->line);
     /* On any line, since logs may have been joined. */
     if (starts_with(start, BYTE_ORDER_MARK))
         start += strlen(BYTE_ORDER_MARK);
@@ -229,11 +235,13 @@ static bool read_line(struct log_reader *reader, struct diag *diag)
         return true;
 
     json_error_t error;
-    json_auto_t *record = json_loadb(start, end - start, 0, &error);
+    json_auto_t *record = json_loadb(start, end - start, JSON_ALLOW_NUL, &error);
     if (!record && json_error_code(&error) == json_error_out_of_memory)
         return diag_fail(diag, "out of memory");
     if (!reader->is_recognised && !is_session(record) && (record || !log_starts_session(start)))
         return refuse_other_file(start, diag);
+    if (!reader->is_recognised && !record && strstr(start, "}\r{"))
+        return diag_fail(diag, "its lines end in CR alone: convert them to LF");
     reader->is_recognised = true;
     if (!json_is_object(record)) {
         reader->report->damaged_lines++;

@@ -11,9 +11,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
@@ -29,6 +31,9 @@ struct log_writer {
     dev_t device;
     ino_t inode;
     uint64_t written; /* bytes */
+    bool is_on_nfs;
+    off_t slot;            /* where the in_flight record is; 0 for nowhere */
+    uint64_t next_slot_ns; /* when another may be added */
 };
 
 static char *absolute(const char *path)
@@ -137,6 +142,8 @@ static bool open_file(struct log_writer *log, struct stat *status, struct diag *
     log->descriptor = descriptor;
     log->device = status->st_dev;
     log->inode = status->st_ino;
+    struct statfs system;
+    log->is_on_nfs = fstatfs(descriptor, &system) == 0 && system.f_type == NFS_SUPER_MAGIC;
     return true;
 }
 
@@ -148,24 +155,51 @@ static bool ends_mid_line(int descriptor, const struct stat *status)
            pread(descriptor, &last, 1, status->st_size - 1) == 1 && last != '\n';
 }
 
-/* Takes over `record`. */
-static bool write_record(struct log_writer *log, struct encoder record, struct diag *diag)
+/* On NFS an append is a look at the size and then a write, so two hosts can overwrite each other. A lock
+ * keeps them apart, and brings the size up to date. Its holder may have been stopped, so the wait is short.
+ */
+static void set_lock(const struct log_writer *log, short type)
 {
-    AUTO_TEXT struct text line = {0};
-    text_add(&line, "\n");
-    text_add_json(&line, record.json, JSON_COMPACT);
-    text_add(&line, "\n");
-    json_decref(record.json);
-    if (line.failed)
-        return fail(log, diag, strerror(ENOMEM));
+    enum { TRIES = 500, PAUSE_NS = 2000000 };
+    for (int i = 0; log->is_on_nfs && i < TRIES; i++) {
+        if (fcntl(log->descriptor, F_SETLK, &(struct flock){.l_type = type}) == 0 ||
+            (errno != EAGAIN && errno != EACCES))
+            return;
+        nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
+    }
+}
 
+/* `line` has a newline at both ends. */
+static bool append(struct log_writer *log, const struct text *line, struct diag *diag)
+{
+    if (line->failed)
+        return fail(log, diag, strerror(ENOMEM));
     struct stat status = {0};
     if (!still_open(log, &status) && !open_file(log, &status, diag))
         return false;
+    set_lock(log, F_WRLCK);
     size_t skipped = ends_mid_line(log->descriptor, &status) ? 0 : 1;
-    int error = quiet_write(log->descriptor, line.data + skipped, line.length - skipped);
-    log->written += line.length - skipped;
+    int error = quiet_write(log->descriptor, line->data + skipped, line->length - skipped);
+    set_lock(log, F_UNLCK);
+    log->written += line->length - skipped;
     return !error || fail(log, diag, strerror(error));
+}
+
+/* These two take over `record`. */
+static struct text line_of(struct encoder record)
+{
+    struct text line = {0};
+    text_add(&line, "\n");
+    text_add_json(&line, record.json, JSON_COMPACT);
+    json_decref(record.json);
+    return line;
+}
+
+static bool write_record(struct log_writer *log, struct encoder record, struct diag *diag)
+{
+    AUTO_TEXT struct text line = line_of(record);
+    text_add(&line, "\n");
+    return append(log, &line, diag);
 }
 
 static struct encoder new_record(const struct log_writer *log, const char *type)
@@ -250,13 +284,14 @@ bool log_write_record(struct log_writer *log, const char *type, struct encoder m
     return fail(log, diag, strerror(ENOMEM));
 }
 
-bool log_write_count(struct log_writer *log, uint64_t finding_id, uint64_t count, struct diag *diag)
+bool log_write_count(struct log_writer *log, const struct finding *finding, struct diag *diag)
 {
     if (!log->started)
         return true;
     struct encoder record = new_record(log, "count");
-    encode_number(&record, "id", finding_id);
-    encode_number(&record, "count", count);
+    encode_number(&record, "id", finding->id);
+    encode_number(&record, "count", finding->count);
+    encode_blocks(&record, &finding->blocks);
     return write_record(log, record, diag);
 }
 
@@ -278,6 +313,54 @@ bool log_write_coverage(struct log_writer *log, const struct coverage *coverage,
     struct encoder record = new_record(log, "coverage");
     encode_coverage(&record, coverage);
     return write_record(log, record, diag);
+}
+
+/* With as many of the groups as fit. */
+static struct text slot_line(const struct log_writer *log, struct in_flight in_flight)
+{
+    for (;; in_flight.group_count--) {
+        struct encoder record = new_record(log, "in_flight");
+        encode_in_flight(&record, &in_flight);
+        struct text line = line_of(record);
+        if (line.length <= LOG_SLOT_BYTES || !in_flight.group_count) {
+            text_format(&line, "%*s\n", (int)(LOG_SLOT_BYTES - line.length), "");
+            return line;
+        }
+        text_release(&line);
+    }
+}
+
+/* Only if the line is still ours: the file may have been emptied or replaced. */
+static bool rewrite_slot(const struct log_writer *log, const char *line)
+{
+    char old[LOG_SLOT_BYTES];
+    size_t identity = strstr(line, log->session) + strlen(log->session) - line;
+    struct stat status;
+    if (!log->slot || !still_open(log, &status) ||
+        pread(log->descriptor, old, sizeof old, log->slot) != sizeof old ||
+        memcmp(old, line, identity) != 0 || memchr(old, '\n', sizeof old) != old + sizeof old - 1 ||
+        fcntl(log->descriptor, F_SETFL, 0) != 0)
+        return false;
+    /* On Linux, O_APPEND overrules pwrite()'s offset. */
+    set_lock(log, F_WRLCK);
+    bool is_written = pwrite(log->descriptor, line, sizeof old, log->slot) == sizeof old;
+    set_lock(log, F_UNLCK);
+    fcntl(log->descriptor, F_SETFL, O_APPEND);
+    return is_written;
+}
+
+bool log_write_in_flight(struct log_writer *log, const struct in_flight *in_flight, struct diag *diag)
+{
+    if (!log->started)
+        return true;
+    AUTO_TEXT struct text line = slot_line(log, *in_flight);
+    if ((!line.failed && rewrite_slot(log, line.data + 1)) || in_flight->time_ns < log->next_slot_ns)
+        return true;
+    log->next_slot_ns = in_flight->time_ns + in_flight->time_ns / 4;
+    bool is_added = append(log, &line, diag);
+    off_t end = is_added ? lseek(log->descriptor, 0, SEEK_CUR) : 0;
+    log->slot = end > LOG_SLOT_BYTES ? end - LOG_SLOT_BYTES : 0;
+    return is_added;
 }
 
 bool log_write_end(struct log_writer *log, struct diag *diag)

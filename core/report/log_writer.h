@@ -8,6 +8,7 @@
 #include "core/base/diag.h"
 #include "core/inspect/ledger.h"
 #include "core/report/encode.h"
+#include "core/report/in_flight.h"
 #include "core/session/finding.h"
 
 /* Touches no file. `checks` is the mask that the session record shows. NULL when memory runs out. */
@@ -35,8 +36,11 @@ void log_withdraw(struct log_writer *log);
 bool log_write_finding(struct log_writer *log, const struct finding *finding, struct diag *diag);
 
 /* These do nothing, successfully, in a log that has not been started. */
-bool log_write_count(struct log_writer *log, uint64_t finding_id, uint64_t count, struct diag *diag);
+bool log_write_count(struct log_writer *log, const struct finding *finding, struct diag *diag);
 /* Its severity and remark have changed. */
 bool log_write_revision(struct log_writer *log, const struct finding *finding, struct diag *diag);
 bool log_write_coverage(struct log_writer *log, const struct coverage *coverage, struct diag *diag);
+/* Rewrites its line, so the log does not grow. A pipe, which cannot be rewritten, gets a line now and then.
+ */
+bool log_write_in_flight(struct log_writer *log, const struct in_flight *in_flight, struct diag *diag);
 bool log_write_end(struct log_writer *log, struct diag *diag);

@@ -52,8 +52,9 @@ static void digest_add_stack(struct digest *digest, const struct stack *stack)
 /* A message's numbers, such as the size of a leak, differ from rank to rank. So may its plurals. */
 static void digest_add_wording(struct digest *digest, const char *message)
 {
-    for (const char *at = message ? message : ""; *(at += strspn(at, "0123456789 "));) {
-        size_t length = strcspn(at, "0123456789 ");
+    static const char skipped[] = "0123456789+-. ";
+    for (const char *at = message ? message : ""; *(at += strspn(at, skipped));) {
+        size_t length = strcspn(at, skipped);
         digest_add(digest, at, length - (at[length - 1] == 's'));
         at += length;
     }
@@ -69,7 +70,8 @@ static struct digest likeness_of(const struct run *run, const struct finding *fi
     digest_add_text(&digest, finding_kind_spelling(finding));
     digest_add_number(&digest, finding->severity);
     digest_add_text(&digest, finding->kernel);
-    digest_add_wording(&digest, finding->message);
+    if (!message_has_operands(finding))
+        digest_add_wording(&digest, finding->message);
     digest_add_stack(&digest, finding_where(finding));
     if (is_device_stack(finding, &finding->other_stack))
         digest_add_stack(&digest, &finding->other_stack);
@@ -105,8 +107,9 @@ struct occurrence *run_occurrence(const struct run *run, uint64_t id)
     return occurrence;
 }
 
-void occurrence_count(struct occurrence *occurrence, uint64_t count)
+void occurrence_count(struct occurrence *occurrence, uint64_t count, const struct block_map *blocks)
 {
+    block_map_join(&occurrence->merged->finding.blocks, blocks);
     uint64_t *total = &occurrence->merged->finding.count;
     if (count <= occurrence->count)
         return;
@@ -121,7 +124,7 @@ static void describe_occurrence(struct occurrence *occurrence, const struct find
     occurrence->time_ns = finding->time_ns;
     memcpy(occurrence->block, finding->block, sizeof finding->block);
     memcpy(occurrence->thread, finding->thread, sizeof finding->thread);
-    occurrence_count(occurrence, finding->count);
+    occurrence_count(occurrence, finding->count, &finding->blocks);
 }
 
 static bool add_occurrence(struct run *run, struct logged_finding *merged, const struct finding *finding)
@@ -182,6 +185,7 @@ static void replace(const struct report *report, struct occurrence *occurrence, 
     struct finding old = merged->finding;
     merged->finding = *finding;
     merged->finding.count = old.count;
+    merged->finding.blocks = old.blocks;
     *finding = old;
     merged->revised_count -= occurrence->is_revised;
     occurrence->is_revised = false;

@@ -42,7 +42,7 @@ struct finding_key {
 };
 
 struct logged_finding {
-    struct finding finding; /* the first run's, with the count of all */
+    struct finding finding; /* the first run's, with the count and the blocks of all */
     struct occurrence *occurrences, *last;
     uint64_t run_count, revised_count;
     enum severity revised_severity;
@@ -106,7 +106,7 @@ struct run *report_run(struct report *report, const char *session);
 bool report_add_finding(struct report *report, struct run *run, struct finding finding, size_t bytes);
 /* NULL if the report has not kept it. */
 struct occurrence *run_occurrence(const struct run *run, uint64_t id);
-void occurrence_count(struct occurrence *occurrence, uint64_t count);
+void occurrence_count(struct occurrence *occurrence, uint64_t count, const struct block_map *blocks);
 /* Takes over `remark`. It has effect at the finish, if every run has revised the finding. */
 void report_revise(struct occurrence *occurrence, enum severity severity, char *remark);
 /* Notes one more, and sums up the older ones when there are many. False when memory runs out. */

@@ -207,7 +207,14 @@ void render_text_ending(struct text *out, const struct report *report, const str
 
 void render_text_report(struct text *out, const struct report *report, const struct report_totals *totals)
 {
+    /* One run's findings are in the order of time. Those of several are not, and would be lost among prints.
+     */
     for (const struct logged_finding *entry = report->findings; entry; entry = entry->next)
-        render_logged_finding(out, report, entry);
+        if (totals->runs == 1 || is_runs_own(&entry->finding))
+            render_logged_finding(out, report, entry);
+    for (const struct logged_finding *entry = report->findings; entry && totals->runs > 1;
+         entry = entry->next)
+        if (!is_runs_own(&entry->finding))
+            render_logged_finding(out, report, entry);
     render_text_ending(out, report, totals);
 }

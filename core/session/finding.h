@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/base/util.h"
+#include "core/session/block_map.h"
 
 enum severity { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR, SEVERITY_COUNT };
 
@@ -83,6 +84,7 @@ struct finding {
     bool is_unterminated; /* a print's text, which is the `message`, did not end in a newline */
     bool has_thread;
     uint32_t block[3], thread[3];
+    struct block_map blocks; /* of all its repeats */
     bool has_address;
     uint64_t address;
     bool has_buffer;
@@ -132,4 +134,10 @@ static inline uint64_t tally_total(const struct tally *tally)
 {
     const uint64_t *found = tally->by_severity;
     return found[SEVERITY_NOTE] + found[SEVERITY_WARNING] + found[SEVERITY_ERROR];
+}
+
+/* Such a message may be quite another in the next run. */
+static inline bool message_has_operands(const struct finding *finding)
+{
+    return finding->kernel && (finding->kind == FINDING_NAN || finding->kind == FINDING_INF);
 }

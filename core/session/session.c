@@ -166,8 +166,7 @@ static void log_coverage(struct session *session)
 
 static void log_suppressions(struct session *session)
 {
-    if (!session->suppressions.path || session->are_suppressions_logged || !session->log ||
-        !log_started_path(session->log))
+    if (!session->suppressions.path || session->are_suppressions_logged || !session_has_log(session))
         return;
     struct diag diag;
     struct encoder members = {json_object()};
@@ -181,9 +180,7 @@ static void log_counts(struct session *session)
     struct diag diag;
     for (struct entry *entry = session->entries; entry && session->log; entry = entry->hh.next) {
         if (entry->finding.count > entry->logged_count)
-            note_log_result(session,
-                            log_write_count(session->log, entry->finding.id, entry->finding.count, &diag),
-                            &diag);
+            note_log_result(session, log_write_count(session->log, &entry->finding, &diag), &diag);
         entry->logged_count = entry->finding.count;
     }
     log_coverage(session);
@@ -293,6 +290,14 @@ void session_count(struct session *session, struct finding *finding, uint64_t mo
     session->has_changed |= more > 0;
 }
 
+void session_add_blocks(struct session *session, struct finding *finding, struct block_map blocks)
+{
+    if (!block_map_join(&finding->blocks, &blocks))
+        return;
+    ((struct entry *)finding)->logged_count = 0;
+    session->has_changed = true;
+}
+
 const struct finding *session_next(const struct session *session, const struct finding *finding)
 {
     const struct entry *next = finding ? ((const struct entry *)finding)->hh.next : session->entries;
@@ -316,6 +321,24 @@ void session_log_record(struct session *session, const char *type, struct encode
         note_log_result(session, log_write_record(session->log, type, members, &diag), &diag);
     else
         json_decref(members.json);
+}
+
+bool session_has_log(const struct session *session)
+{
+    return session->log && log_started_path(session->log);
+}
+
+void session_log_in_flight(struct session *session, const struct in_flight *in_flight, bool starts_log)
+{
+    struct diag diag;
+    /* A program that is merely slow should not hear that its folder cannot be written to. */
+    if (!session_has_log(session)) {
+        if (!starts_log || !session->log || !log_start(session->log, NULL))
+            return;
+        session_save_prints(session);
+        log_counts(session);
+    }
+    note_log_result(session, log_write_in_flight(session->log, in_flight, &diag), &diag);
 }
 
 void session_log_buffer(struct session *session, const struct buffer_record *buffer)
@@ -431,7 +454,7 @@ void session_end(struct session *session)
     struct diag diag;
     if (session->log && !session->log_is_wanted && !session->options->log_named)
         log_withdraw(session->log);
-    if (!session->log || !log_started_path(session->log))
+    if (!session_has_log(session))
         session->coverage.dropped_prints = 0;
     log_counts(session);
     if (session->log)

@@ -5,6 +5,7 @@
 #include "core/base/text.h"
 #include "core/inspect/ledger.h"
 #include "core/report/encode.h"
+#include "core/report/in_flight.h"
 #include "core/session/finding.h"
 #include "core/session/options.h"
 
@@ -28,6 +29,7 @@ struct finding *session_find(struct session *session, const char *key);
  * suppressed becomes a note that only session_find() knows of. NULL when memory runs out. */
 struct finding *session_add(struct session *session, const char *key, struct finding finding);
 void session_count(struct session *session, struct finding *finding, uint64_t more);
+void session_add_blocks(struct session *session, struct finding *finding, struct block_map blocks);
 /* A later finding says the same better, so this one becomes a note. */
 void session_demote(struct session *session, struct finding *finding, const char *remark);
 /* In the order that they were added: the first for NULL, and NULL after the last. */
@@ -37,6 +39,10 @@ struct tally session_tally(const struct session *session, uint64_t launch);
 
 /* Takes over `members`. */
 void session_log_record(struct session *session, const char *type, struct encoder members);
+/* Replaces the earlier record. A log that it starts, as `starts_log` allows, is removed again if the run ends
+ * with no finding. */
+void session_log_in_flight(struct session *session, const struct in_flight *in_flight, bool starts_log);
+bool session_has_log(const struct session *session);
 void session_log_buffer(struct session *session, const struct buffer_record *buffer);
 void session_log_inspection_gaps(struct session *session, const struct inspection_gaps *gaps);
 

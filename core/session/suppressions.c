@@ -115,7 +115,7 @@ void suppression_add_for(struct text *out, const struct finding *finding)
     }
     if (place && place->object && place->function)
         add_name_field(out, "function", place->function);
-    if (finding->message && *finding->message)
+    if (finding->message && *finding->message && !message_has_operands(finding))
         add_message_field(out, finding->message);
 }
 

@@ -15,6 +15,7 @@ struct entry {
     unsigned long long stream;
     const volatile uint32_t *marker; /* becomes the low half of its number when it is done; or NULL */
     bool is_open;
+    bool is_done; /* as of the latest note_done() */
 };
 
 /* Under the state lock. Entries are in the order that they were sent, and `first` is the oldest open one. */
@@ -78,7 +79,8 @@ void flights_add(const struct launch_record *records, size_t count, CUstream str
     if (prints_want_marker() || (named->gap && process.options.checks & CHECK_BOUNDS))
         entry.marker = send_marker(named->number, entry.context, stream);
     HOLD(state_lock);
-    entry.flight = (struct flight){named->number, count, flights_keep_name(named->kernel), !named->gap};
+    entry.flight = (struct flight){named->number, count,           flights_keep_name(named->kernel),
+                                   !named->gap,   records->number, entry.stream};
     ring[next++ % REMEMBERED] = entry;
     skip_closed();
 }
@@ -136,6 +138,31 @@ size_t flights_running(CUcontext context, struct flight *found, size_t room)
     if (entry->context == context && count < room && may_be_running(entry, at))
         found[count++] = entry->flight;
     return count;
+}
+
+/* One that is followed by a marker is done when that has been passed, and so are those before it. */
+static void note_done(void)
+{
+    enum { MOST_STREAMS = 16 };
+    const struct entry *passed[MOST_STREAMS];
+    size_t count = 0;
+    for (uint64_t at = next; at-- > first;) {
+        struct entry *entry = &ring[at % REMEMBERED];
+        size_t i = 0;
+        while (i < count && (passed[i]->context != entry->context || passed[i]->stream != entry->stream))
+            i++;
+        entry->is_done = !entry->is_open || i < count || has_passed_marker(entry);
+        if (entry->is_open && entry->is_done && i == count && count < MOST_STREAMS)
+            passed[count++] = entry;
+    }
+}
+
+void flights_each_unfinished(void (*visit)(void *context, const struct flight *flight), void *context)
+{
+    note_done();
+    EACH_OPEN(entry)
+    if (!entry->is_done)
+        visit(context, &entry->flight);
 }
 
 void flights_end_context(CUcontext context)

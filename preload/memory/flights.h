@@ -6,6 +6,7 @@
 #pragma once
 
 #include "preload/completion.h"
+#include "preload/in_flight.h"
 #include "preload/routes.h"
 
 struct flight {
@@ -14,6 +15,8 @@ struct flight {
     const char
         *kernel; /* for a graph, the first that is not fully checked; it lasts as long as the process */
     bool is_checked;
+    uint64_t first; /* of a graph's numbers */
+    unsigned long long stream;
 };
 
 /* These have just been sent, as one launch or one graph. */
@@ -23,10 +26,10 @@ bool flight_has_landed(uint64_t number);
 const char *flights_keep_name(const char *kernel);
 
 /* `real_call` waits for a stream, or with NULL for all of the current context. */
-#define LANDING(stream, real_call)                 \
-    ({                                             \
-        uint64_t latest = flights_latest();        \
-        flights_landed(real_call, stream, latest); \
+#define LANDING(stream, real_call)                          \
+    ({                                                      \
+        uint64_t latest = flights_latest();                 \
+        flights_landed(WAITING(real_call), stream, latest); \
     })
 
 #define DRAINING(stream, real_call) synchronised(LANDING(&(CUstream){call_stream(call, stream)}, real_call))
@@ -34,8 +37,9 @@ const char *flights_keep_name(const char *kernel);
 uint64_t flights_latest(void);
 CUresult flights_landed(CUresult result, const CUstream *stream, uint64_t latest);
 
-/* Needs the state lock. */
+/* These two need the state lock. The second visits those that may not be done, oldest first. */
 bool flights_are_open(void);
+void flights_each_unfinished(void (*visit)(void *context, const struct flight *flight), void *context);
 /* Those that may have been running when a context died, oldest first; gives how many. These two need the
  * state lock. */
 size_t flights_running(CUcontext context, struct flight *found, size_t room);

@@ -67,6 +67,7 @@ static const struct {
     {SESSION("a") "\n" FINDING("a", "'kind':'oob','severity':'fatal','kernel':null"), "1 error,", " in "},
     {SESSION("a") "\n" OOB("a") "\n" COUNT("a", 5.0) "\n" COUNT("a", 3), "(5 times)", "(3 times)"},
     {SESSION("a") "\n" OOB("a") "\n" SESSION("a") "\n" OOB("a"), "1 error,", "runs"},
+    {SESSION("a") "\n" FINDING("a", "'kind':'oob','message':'bad\\u0000'"), "error: bad\n", "skipped"},
     {SESSION("a") "\n" COUNT("a", 2), "0 errors", "oob"},
     {SESSION("a") "\n" COVERAGE("a") "\n" COVERAGE("a"), "2 of 3 launches checked", "runs"},
     {SESSION("a") "\n" SESSION("b") "\n" OOB("a") "\n" OOB("b") "\n" COUNT("a", 9) "\n" END("b"),
@@ -118,6 +119,8 @@ static const struct {
     {"{'type':'session','format':'other'}", "not a gpudbg log", 0},
     {"\x1F\x8B\x08", "gzip", 0},
     {"\xFF\xFE{", "UTF-16", 0},
+    {"[" SESSION("a") "]", "JSON array", 0},
+    {SESSION("a") "\r" END("a") "\r", "CR alone", 0},
     {"gpudbg: error: x", "text report", 0},
     {SESSION("a") "\n{'type':'session','format':'gpudbg-log','version':2}", "format version 2", 2},
     {"{'type':'session','format':'gpudbg-log'}", "no version", 1},
@@ -149,8 +152,25 @@ START_TEST(json_keeps_a_newer_kind_and_has_no_control_characters)
 }
 END_TEST
 
+START_TEST(pieces_of_any_size_and_a_hole_lose_no_record)
+{
+    char log[] = SESSION("a") "\r\n\0\0\0" OOB("a") "\n" COUNT("a", 24) "\n" END("a");
+    for (char *quote = log; (quote = memchr(quote, '\'', log + sizeof log - quote));)
+        *quote = '"';
+    struct report report = {0};
+    struct log_reader reader = {.report = &report};
+    for (size_t at = 0, size = _i, left; (left = sizeof log - 1 - at); at += size < left ? size : left)
+        ck_assert(log_reader_feed(&reader, log + at, size < left ? size : left, &diag));
+    ck_assert(log_reader_finish(&reader, &diag) && report.runs->complete);
+    ck_assert(report.findings->finding.count == 24 && report.damaged_lines == 1);
+    log_reader_release(&reader);
+    report_release(&report);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, pieces_of_any_size_and_a_hole_lose_no_record, 1, 9);
     ADD_TABLE_TEST(tests, reads, readable);
     ADD_TABLE_TEST(tests, refuses_by_name, refused);
     tcase_add_test(tests, json_keeps_a_newer_kind_and_has_no_control_characters);

@@ -5,8 +5,10 @@
 #include "tests/unit/suite.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -66,9 +68,11 @@ START_TEST(every_field_comes_back)
                             .stack = {&device, 1},
                             .host_stack = {host, 2},
                             .other_stack = {&device, 1}};
+    struct finding later = {
+        .id = 9, .count = 1ULL << 60 | 1, .blocks = {{333, 3, 1}, {0x8000000D, [7] = 1 << 25}}};
     struct coverage_gap gap = {"k", "why", true, 2};
     struct log_writer *log = writer("log");
-    ck_assert(log_write_finding(log, &given, &diag) && log_write_count(log, 9, 1ULL << 60 | 1, &diag));
+    ck_assert(log_write_finding(log, &given, &diag) && log_write_count(log, &later, &diag));
     ck_assert(log_write_coverage(log, &(struct coverage){5, 3, 2, .gaps = &gap, 1}, &diag) &&
               log_write_end(log, &diag));
 
@@ -78,6 +82,7 @@ START_TEST(every_field_comes_back)
     ck_assert(got->id == 9 && got->kind == FINDING_INF && got->severity == SEVERITY_WARNING);
     ck_assert(got->count == (1ULL << 60 | 1) && got->time_ns == 81 && got->launch == 3);
     ck_assert(*got->message == 'm' && *got->detail == 'd' && *got->remark == 'r' && *got->kernel == 'k');
+    ck_assert_mem_eq(&got->blocks, &later.blocks, sizeof later.blocks);
     ck_assert(got->has_thread && got->block[1] == 2 && got->thread[2] == UINT32_MAX);
     ck_assert(got->has_address && got->address == UINT64_MAX && got->has_buffer);
     ck_assert(got->buffer.number == 2 && got->buffer.base == 0xFFFF000000000001 && got->buffer.size == 4000);
@@ -240,8 +245,80 @@ START_TEST(does_not_take_the_place_of_a_closed_stdout)
 }
 END_TEST
 
+static bool write_in_flight(struct log_writer *log, uint64_t latest, size_t group_count)
+{
+    static char name[400];
+    memset(name, 'k', sizeof name - 1);
+    struct flight_group groups[MOST_FLIGHT_GROUPS];
+    for (size_t i = 0; i < group_count; i++)
+        groups[i] = (struct flight_group){.kernel = name, .first = latest};
+    return log_write_in_flight(log, &(struct in_flight){latest, latest, 1, 0, groups, group_count}, &diag);
+}
+
+static off_t size_of_log(void)
+{
+    struct stat status;
+    ck_assert(stat("log", &status) == 0);
+    return status.st_size;
+}
+
+START_TEST(what_is_in_flight_is_rewritten_in_place)
+{
+    struct log_writer *log = writer("log");
+    ck_assert(log_start(log, &diag) && write_in_flight(log, 1, 1) && log_write_finding(log, &plain, &diag));
+    off_t size = size_of_log();
+    for (uint64_t latest = 2; latest <= 100; latest++)
+        ck_assert(write_in_flight(log, latest, latest % 2 ? 0 : MOST_FLIGHT_GROUPS));
+    ck_assert(size_of_log() == size && log_write_end(log, &diag));
+    const struct report *report = read_back();
+    const struct in_flight *found = &report->runs->in_flight;
+    ck_assert(report->findings && report->runs->complete && !report->damaged_lines);
+    ck_assert(found->latest == 100 && found->group_count > 1 && found->group_count < MOST_FLIGHT_GROUPS);
+}
+END_TEST
+
+START_TEST(the_lines_of_a_log_that_was_begun_anew_are_not_overwritten)
+{
+    struct log_writer *log = writer("log"), *other = log_writer_new("log", CHECKS_ALL);
+    ck_assert(log_start(log, &diag) && write_in_flight(log, 1, 1) && truncate("log", 0) == 0);
+    ck_assert(log_start(other, &diag) && write_in_flight(other, 7, 1) && write_in_flight(log, 2, 1));
+    const struct run *first = read_back()->runs, *second = first->hh.next;
+    ck_assert(first->in_flight.latest == 7 && second->in_flight.latest == 2);
+    log_writer_free(other);
+}
+END_TEST
+
+/* Stands in for libc's, so that a test can be on NFS. */
+static long file_system;
+
+int fstatfs(int descriptor, struct statfs *status)
+{
+    (void)descriptor;
+    *status = (struct statfs){.f_type = file_system};
+    return 0;
+}
+
+START_TEST(on_nfs_a_writer_waits_for_another_but_not_for_ever)
+{
+    file_system = NFS_SUPER_MAGIC;
+    struct log_writer *log = writer("log");
+    ck_assert(log_start(log, &diag));
+    int holder = open("log", O_RDWR | O_CLOEXEC);
+    ck_assert(fcntl(holder, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0);
+    struct rusage before, after;
+    getrusage(RUSAGE_SELF, &before);
+    ck_assert(log_write_finding(log, &plain, &diag));
+    getrusage(RUSAGE_SELF, &after);
+    ck_assert_int_gt(after.ru_nvcsw - before.ru_nvcsw, 100);
+    ck_assert_uint_eq(errors_in_log(), 1);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, what_is_in_flight_is_rewritten_in_place);
+    tcase_add_test(tests, the_lines_of_a_log_that_was_begun_anew_are_not_overwritten);
+    tcase_add_test(tests, on_nfs_a_writer_waits_for_another_but_not_for_ever);
     tcase_add_test(tests, every_field_comes_back);
     ADD_TABLE_TEST(tests, any_bytes_come_back, awkward);
     tcase_add_test(tests, only_a_finding_makes_the_file_and_it_is_private);
