@@ -7,7 +7,9 @@
 #include <utlist.h>
 
 /* What is beyond these is counted, and not listed. */
-enum { MOST_NOTE_BYTES = 16 << 20, MOST_ALARM_BYTES = 32 << 20, MOST_OPERATIONS = 1 << 18 };
+enum { MOST_NOTE_BYTES = 16 << 20, MOST_ALARM_BYTES = 32 << 20, MOST_OPERATIONS = 1 << 17 };
+/* Each trace keeps these, since an operation's times may come long after it. */
+enum { FEWEST_OPERATIONS = 2048 };
 /* What a finding takes here, whatever its record's length. */
 enum { FINDING_OVERHEAD = 256 };
 
@@ -296,7 +298,7 @@ bool report_count_operation(struct report *report)
         traces += run->trace.count > 0;
     report->operations = 0;
     for (struct run *run = report->runs; run && traces; run = run->hh.next)
-        if (!trace_fold(&run->trace, MOST_OPERATIONS / 2 / traces + 1))
+        if (!trace_fold(&run->trace, MOST_OPERATIONS / 2 / traces + FEWEST_OPERATIONS))
             return false;
     return true;
 }

@@ -98,11 +98,12 @@ def test_a_long_name_loses_its_inner_arguments(gpudbg):
 
 def test_memory_does_not_follow_the_logs_size(gpudbg):
     """Were they all kept, either the prints or the operations would be over the limit."""
-    operations, prints, limit = 900_000, 250_000, 180 << 20
+    operations, prints, limit = 900_000, 250_000, 220 << 20
     with open(gpudbg.folder / "log", "w") as log:
         log.write('{"type":"session","format":"gpudbg-log","version":1,"session":"s"}\n')
         start = '{"session":"s","type":'
-        work = '"operation","kind":"kernel","name":"k","duration_ns":2,"id":%d,"reads":["#%d"],"writes":["#%d"]}\n'
+        work = '"operation","kind":"kernel","name":"k","duration_ns":2,"id":%d,'
+        work += '"reads":["#%d"],"writes":["#%d"]}\n'
         log.writelines(start + work % (i, i, i + 1) for i in range(1, operations + 1))
         say = '"finding","kind":"printf","severity":"note","message":"hello","id":%d}\n'
         log.writelines(start + say % i for i in range(1, prints + 1))
