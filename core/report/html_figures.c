@@ -127,7 +127,7 @@ void html_add_blocks_figure(struct text *out, const struct finding *finding)
     enum { USUAL_COLUMNS = 32, MOST_COLUMNS = 64 };
     const struct block_map *map = &finding->blocks;
     uint64_t blocks = block_map_blocks(map), step = block_map_step(map), hit = 0;
-    if (!blocks)
+    if (blocks < 2)
         return;
     /* A grid with rows keeps its shape if its rows are whole cells. */
     bool has_shape = blocks > map->grid[0] && map->grid[0] % step == 0 &&
@@ -148,7 +148,7 @@ void html_add_blocks_figure(struct text *out, const struct finding *finding)
     }
     text_add(out, "</svg><figcaption>");
     if (step == 1)
-        text_format(out, "%" PRIu64 " of the %" PRIu64 " block%s", hit, blocks, blocks == 1 ? "" : "s");
+        text_format(out, "%" PRIu64 " of the %" PRIu64 " blocks", hit, blocks);
     else
         text_format(out, "The blocks, %" PRIu64 " to a cell,", step);
     text_format(out, " of grid (%u,%u,%u)</figcaption></figure>\n", map->grid[0], map->grid[1], map->grid[2]);

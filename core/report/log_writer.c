@@ -239,10 +239,14 @@ const char *log_started_path(const struct log_writer *log)
 void log_withdraw(struct log_writer *log)
 {
     struct stat status, named;
-    if (still_open(log, &status) && (uint64_t)status.st_size == log->written &&
-        lstat(log->absolute_path, &named) == 0 && named.st_dev == log->device && named.st_ino == log->inode &&
-        unlink(log->absolute_path) == 0)
-        log->started = false;
+    if (!still_open(log, &status) || (uint64_t)status.st_size != log->written ||
+        lstat(log->absolute_path, &named) != 0 || named.st_dev != log->device || named.st_ino != log->inode ||
+        unlink(log->absolute_path) != 0)
+        return;
+    close(log->descriptor);
+    log->descriptor = -1;
+    log->started = false;
+    log->written = log->slot = log->next_slot_ns = 0;
 }
 
 bool log_write_finding(struct log_writer *log, const struct finding *finding, struct diag *diag)

@@ -331,6 +331,12 @@ bool session_has_log(const struct session *session)
 void session_log_in_flight(struct session *session, const struct in_flight *in_flight, bool starts_log)
 {
     struct diag diag;
+    /* Not only at exit, since many a healthy process ends by a signal or _exit(). */
+    if (!starts_log && session_has_log(session) && !session->options->log_named && !session->log_is_wanted &&
+        !session->findings) {
+        log_withdraw(session->log);
+        session->are_suppressions_logged = false;
+    }
     /* A program that is merely slow should not hear that its folder cannot be written to. */
     if (!session_has_log(session)) {
         if (!starts_log || !session->log || !log_start(session->log, NULL))

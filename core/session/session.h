@@ -39,8 +39,7 @@ struct tally session_tally(const struct session *session, uint64_t launch);
 
 /* Takes over `members`. */
 void session_log_record(struct session *session, const char *type, struct encoder members);
-/* Replaces the earlier record. A log that it starts, as `starts_log` allows, is removed again if the run ends
- * with no finding. */
+/* Replaces the earlier record. A log that is there only because of `starts_log` goes when that does. */
 void session_log_in_flight(struct session *session, const struct in_flight *in_flight, bool starts_log);
 bool session_has_log(const struct session *session);
 void session_log_buffer(struct session *session, const struct buffer_record *buffer);

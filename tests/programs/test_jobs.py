@@ -74,11 +74,12 @@ def test_a_hung_job_with_no_finding_leaves_a_log_of_what_was_in_flight(gpudbg):
     )
 
 
-def test_a_job_that_was_only_slow_leaves_no_log(gpudbg):
-    with running(gpudbg, job(gpudbg, "gated"), gpudbg.environment(True)) as run:
+def test_a_job_that_was_only_slow_leaves_no_log_even_if_it_is_killed(gpudbg):
+    with running(gpudbg, job(gpudbg, "gated_for_ever"), gpudbg.environment(True)) as run:
         wait_until(lambda: any(gpudbg.folder.iterdir()))
-        run.communicate("\n", timeout=SECONDS)
-    assert (run.returncode, list(gpudbg.folder.iterdir())) == (0, [])
+        run.stdin.close()
+        wait_until(lambda: not any(gpudbg.folder.iterdir()))
+        assert run.poll() is None
 
 
 def test_a_busy_jobs_record_is_kept_fresh_in_place(gpudbg):

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <string>
 #include <thread>
+#include <unistd.h>
 
 constexpr int WIDTH = 128, HEIGHT = 48, PIXELS = WIDTH * HEIGHT, TILE = 8, LAYERS = 256;
 
@@ -120,7 +121,7 @@ int main(int, char **argv)
     std::string name = argv[1];
     if (name == "bugs")
         bugs();
-    else if (name == "gated" || name == "gated_bug")
+    else if (name.rfind("gated", 0) == 0)
         gated(name == "gated_bug");
     else if (name == "wide")
         wide();
@@ -130,4 +131,6 @@ int main(int, char **argv)
         endless();
     else
         return 2;
+    if (name == "gated_for_ever")
+        pause();
 }
