@@ -47,10 +47,10 @@ static const struct flag_row {
                 .expected = "a list of numbers from 1 and ranges, such as 5,100-200,1000-"},
     [SEVERITY] = {"--severity", .choices = "note, warning, error"},
     [FAIL_ON] = {"--fail-on", .choices = "error, warning"},
-    [SUPPRESSIONS] = {"--suppressions"},
-    [WRITE_SUPPRESSIONS] = {"--write-suppressions"},
-    [SOURCE_ROOT] = {"--source-root"},
-    [SYMBOLS] = {"--symbols"},
+    [SUPPRESSIONS] = {.name = "--suppressions"},
+    [WRITE_SUPPRESSIONS] = {.name = "--write-suppressions"},
+    [SOURCE_ROOT] = {.name = "--source-root"},
+    [SYMBOLS] = {.name = "--symbols"},
     [COLOUR] = {"--color", "--colour", .choices = "auto, always, never"},
 };
 

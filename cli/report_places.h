@@ -13,5 +13,5 @@ struct places {
 /* `source_root` and `symbols`, a file or a folder, may be NULL. Complains before it returns false. */
 bool places_prepare(struct places *places, const char *source_root, const char *symbols);
 void places_release(struct places *places);
-/* As a report's `improve`. */
-void places_improve(void *places, struct finding *finding);
+/* As a report's `improve`, with the places as its context. */
+void places_improve(void *context, struct finding *finding);

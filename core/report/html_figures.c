@@ -68,7 +68,8 @@ void html_add_access_figure(struct text *out, const struct finding *finding)
                 is_freed ? " freed" : "", at.start, at.end - at.start);
     text_format(out, "<text class=\"strong\" x=\"%.1f\" y=\"46\" text-anchor=\"middle\">%s",
                 (at.start + at.end) / 2, is_freed ? "freed " : "");
-    text_format(out, buffer->number ? "buffer #%" PRIu64 ", " : "", buffer->number);
+    if (buffer->number)
+        text_format(out, "buffer #%" PRIu64 ", ", buffer->number);
     text_add_count(out, buffer->size, "byte</text>", "bytes</text>");
     text_format(out,
                 "<text x=\"%.1f\" y=\"72\">0</text><text x=\"%.1f\" y=\"72\" text-anchor=\"end\">%" PRIu64

@@ -74,9 +74,12 @@ static struct digest likeness_of(const struct run *run, const struct finding *fi
     digest_add_text(&digest, finding->kernel);
     if (!message_has_operands(finding))
         digest_add_wording(&digest, finding->message);
-    digest_add_stack(&digest, finding_where(finding));
+    /* Either side of a race may come first. */
+    struct digest one = {0}, other = {0};
+    digest_add_stack(&one, finding_where(finding));
     if (is_device_stack(finding, &finding->other_stack))
-        digest_add_stack(&digest, &finding->other_stack);
+        digest_add_stack(&other, &finding->other_stack);
+    digest_add_number(&digest, one.low + other.low);
     return digest;
 }
 
@@ -147,6 +150,11 @@ static bool add_occurrence(struct run *run, struct logged_finding *merged, const
     return count_likeness(run, merged->key.likeness);
 }
 
+static unsigned hash_of(const struct finding_key *key)
+{
+    return key->likeness.low + key->nth;
+}
+
 static void improve(const struct report *report, struct finding *finding)
 {
     if (report->improve)
@@ -161,7 +169,7 @@ static bool add_merged(struct report *report, struct run *run, struct finding *f
     if (!merged)
         return false;
     merged->key = key;
-    HASH_ADD(hh, report->by_key, key, sizeof key, merged);
+    HASH_ADD_BYHASHVALUE(hh, report->by_key, key, sizeof key, hash_of(&key), merged);
     if (!merged->hh.tbl) {
         free(merged);
         return false;
@@ -191,6 +199,13 @@ static void replace(const struct report *report, struct occurrence *occurrence, 
     *finding = old;
     merged->revised_count -= occurrence->is_revised;
     occurrence->is_revised = false;
+}
+
+static struct logged_finding *find_merged(const struct report *report, const struct finding_key *key)
+{
+    struct logged_finding *merged;
+    HASH_FIND_BYHASHVALUE(hh, report->by_key, key, sizeof *key, hash_of(key), merged);
+    return merged;
 }
 
 static bool is_chosen(const struct report_filter *filter, const struct finding *finding)
@@ -233,8 +248,7 @@ bool report_add_finding(struct report *report, struct run *run, struct finding g
     struct finding_key key = {likeness_of(run, &finding), 0};
     const struct likeness_count *seen = find_likeness(run, key.likeness);
     key.nth = seen ? seen->count : 0;
-    struct logged_finding *merged;
-    HASH_FIND(hh, report->by_key, &key, sizeof key, merged);
+    struct logged_finding *merged = find_merged(report, &key);
     if (merged)
         return add_occurrence(run, merged, &finding);
     if (take_room(report, &finding, bytes))

@@ -18,6 +18,8 @@
 #define AT(id, number, line)                                                                     \
     "{'type':'finding','session':'" id "','id':" #number ",'kind':'oob','count':1,'kernel':'k'," \
     "'stack':[{'file':'/" id "/a.cu','line':" #line "}]}\n"
+#define SIDES(id, one, other) \
+    FINDING(id, "'kind':'race','stack':[{'ptx_line':" #one "}],'other_stack':[{'ptx_line':" #other "}]") "\n"
 #define LEAK(id, message) FINDING(id, "'kind':'leak','message':'" message "'") "\n"
 #define PRINT(id) FINDING(id, "'kind':'printf','severity':'note','kernel':'k','message':'hi'") "\n"
 #define DEMOTE(id) "{'type':'revision','session':'" id "','id':1,'severity':'note','remark':'known'}\n"
@@ -76,6 +78,8 @@ static const struct {
      "and 2 more times\n  in ranks 0-1, 3 (3 of 3 runs); shown as rank 0 saw it", "2 errors"},
     {RANK("a", 0) AT("a", 1, 12) RANK("b", 1) AT("b", 1, 13), "a.cu:13\n  in rank 1\n", "1 error,"},
     {RANK("a", 0) RANK("b", 1) AT("a", 1, 12) AT("b", 1, 12) AT("a", 2, 12), "2 errors,", "3 errors"},
+    {RANK("a", 0) SIDES("a", 1, 2) RANK("b", 1) SIDES("b", 2, 1) RANK("c", 2) SIDES("c", 1, 3),
+     "in ranks 0-1 (", "1 error,"},
     {RANK("a", 1) RANK("b", 3), "no log from ranks 0, 2, 4-7 of 8", "rank 1"},
     {RANK("a", 0) LEAK("a", "8 bytes in 1 block") RANK("b", 1) LEAK("b", "16 bytes in 2 blocks"), "1 error,",
      "16"},

@@ -82,7 +82,7 @@ START_TEST(every_field_comes_back)
     ck_assert(got->id == 9 && got->kind == FINDING_INF && got->severity == SEVERITY_WARNING);
     ck_assert(got->count == (1ULL << 60 | 1) && got->time_ns == 81 && got->launch == 3);
     ck_assert(*got->message == 'm' && *got->detail == 'd' && *got->remark == 'r' && *got->kernel == 'k');
-    ck_assert_mem_eq(&got->blocks, &later.blocks, sizeof later.blocks);
+    ck_assert(memcmp(&got->blocks, &later.blocks, sizeof later.blocks) == 0);
     ck_assert(got->has_thread && got->block[1] == 2 && got->thread[2] == UINT32_MAX);
     ck_assert(got->has_address && got->address == UINT64_MAX && got->has_buffer);
     ck_assert(got->buffer.number == 2 && got->buffer.base == 0xFFFF000000000001 && got->buffer.size == 4000);
@@ -291,6 +291,7 @@ END_TEST
 /* Stands in for libc's, so that a test can be on NFS. */
 static long file_system;
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 int fstatfs(int descriptor, struct statfs *status)
 {
     (void)descriptor;
