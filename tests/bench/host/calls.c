@@ -19,7 +19,7 @@ static const char ptx[] =
     "ld.param.f32 %f0, [s]; ld.global.f32 %f1, [%p1]; ld.global.f32 %f2, [%p2];\n"
     "fma.rn.f32 %f0, %f0, %f1, %f2; st.global.f32 [%p0], %f0; ret; }\n";
 
-static CUfunction add;
+static CUfunction add, closed;
 static CUdeviceptr live[LIVE], passing[BATCH];
 
 static void check(CUresult result)
@@ -37,25 +37,31 @@ static unsigned random_below(unsigned limit)
     return (state >> 33) % limit;
 }
 
-static void launch_among(unsigned buffers)
+static void launch_among(CUfunction kernel, unsigned buffers)
 {
     float factor = 2;
     void *arguments[] = {NULL, NULL, NULL, &factor};
     for (int i = 0; i < 3; i++)
         arguments[i] = &live[(size_t)random_below(buffers) * (LIVE / buffers)];
-    check(cuLaunchKernel(add, 1, 1, 1, 1, 1, 1, 0, NULL, arguments, NULL));
+    check(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, arguments, NULL));
 }
 
 static void launch(int index)
 {
     (void)index;
-    launch_among(WORKING_SET);
+    launch_among(add, WORKING_SET);
 }
 
 static void launch_on_any(int index)
 {
     (void)index;
-    launch_among(LIVE);
+    launch_among(add, LIVE);
+}
+
+static void launch_unchecked(int index)
+{
+    (void)index;
+    launch_among(closed, WORKING_SET);
 }
 
 static void allocate(int index)
@@ -76,6 +82,7 @@ static struct kind {
 } kinds[] = {
     {.name = "launch", .call = launch},
     {.name = "launch_on_any", .call = launch_on_any},
+    {.name = "launch_unchecked", .call = launch_unchecked},
     {.name = "allocation", .call = allocate},
     {.name = "free", .call = release},
 };
@@ -124,6 +131,9 @@ int main(int argc, char **argv)
     check(cuCtxSetCurrent(context));
     check(cuModuleLoadData(&module, ptx));
     check(cuModuleGetFunction(&add, module, "add"));
+    /* The driver takes anything, and gpudbg finds no such kernel in this. */
+    check(cuModuleLoadData(&module, ".version 8.0\n.target sm_90\n.address_size 64\n"));
+    check(cuModuleGetFunction(&closed, module, "add"));
     for (int i = 0; i < LIVE; i++)
         check(cuMemAlloc(&live[i], BYTES));
     time_below(argc > 1 ? (int)strtol(argv[1], NULL, 10) : 0);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
-// NOLINTBEGIN(misc-unused-parameters, readability-non-const-parameter)
+// NOLINTBEGIN(misc-unused-parameters, readability-*)
 
 enum { GRANULE = 512 };
 
@@ -64,6 +64,7 @@ CALL(cuFuncGetAttribute, (int *value, CUfunction_attribute which, CUfunction fun
 CALL(cuLaunchKernel, (CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
                       unsigned bz, unsigned shared, CUstream stream, void **arguments, void **extra), 0)
 CALL(cuMemAlloc, (CUdeviceptr *address, size_t size), *address = new_address(size))
+CALL(cuMemsetD32Async, (CUdeviceptr address, unsigned value, size_t count, CUstream stream), 0)
 CALL(cuMemFree, (CUdeviceptr address), 0)
 CALL(cuMemHostRegister, (void *host, size_t size, unsigned flags), 0)
 CALL(cuMemHostGetDevicePointer, (CUdeviceptr *address, void *host, unsigned flags), *address = (uintptr_t)host)
@@ -75,4 +76,13 @@ CALL(cuStreamIsCapturing, (CUstream stream, CUstreamCaptureStatus *status), *sta
 CALL(cuStreamGetCtx, (CUstream stream, CUcontext *context), *context = (CUcontext)&the_context)
 CALL(cuStreamGetId, (CUstream stream, unsigned long long *id), *id = (uintptr_t)stream)
 // clang-format on
-// NOLINTEND(misc-unused-parameters, readability-non-const-parameter)
+
+/* Three pointers and a float. */
+CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size)
+{
+    idle_driver_calls++;
+    *offset = index * sizeof(CUdeviceptr);
+    *size = index < 3 ? sizeof(CUdeviceptr) : sizeof(float);
+    return index < 4 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+// NOLINTEND(misc-unused-parameters, readability-*)
