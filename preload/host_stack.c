@@ -2,13 +2,13 @@
 
 #include "core/report/build_id.h"
 #include "core/session/names.h"
+#include "preload/host_addresses.h"
 #include "preload/process.h"
 #include "preload/python_stack.h"
 
 #include <backtrace.h>
 #include <errno.h>
 #include <link.h>
-#include <unwind.h>
 #include <uthash.h>
 
 enum { MAX_DEPTH = 32, MAX_FRAMES = 2 * MAX_DEPTH, MAX_STACKS = 1 << 16 };
@@ -26,21 +26,8 @@ struct capture {
     uintptr_t addresses[MAX_DEPTH + MAX_PYTHON_DEPTH * sizeof(struct python_mark) / sizeof(uintptr_t)];
 };
 
-/* Set by the linker. */
-extern const char __ehdr_start[] __attribute__((visibility("hidden"))),
-    __etext[] __attribute__((visibility("hidden")));
-
 static struct host_stack *stacks;
 static const struct host_stack *stand_in;
-
-static _Unwind_Reason_Code add_address(struct _Unwind_Context *frame, void *context)
-{
-    struct capture *capture = context;
-    uintptr_t address = _Unwind_GetIP(frame);
-    if (address && (address < (uintptr_t)__ehdr_start || address > (uintptr_t)__etext))
-        capture->addresses[capture->depth++] = address - 1;
-    return capture->depth == MAX_DEPTH ? _URC_END_OF_STACK : _URC_NO_REASON;
-}
 
 static void name_python_frames(struct host_stack *stack, const struct python_mark *marks, size_t count)
 {
@@ -55,8 +42,7 @@ const struct host_stack *host_stack_capture(void)
     if (stand_in)
         return stand_in;
     struct capture capture;
-    capture.depth = 0;
-    _Unwind_Backtrace(add_address, &capture);
+    capture.depth = host_addresses_capture(capture.addresses, MAX_DEPTH);
     struct python_mark marks[MAX_PYTHON_DEPTH];
     size_t mark_count = python_capture(marks);
     memcpy(capture.addresses + capture.depth, marks, mark_count * sizeof *marks);
@@ -161,6 +147,11 @@ static int add_frame(void *context, uintptr_t address, const char *file, int lin
     (void)address;
     struct resolving *resolving = context;
     const char *name = function ? function : resolving->symbol;
+    if (!file && resolving->object) {
+        struct host_line found = host_address_line(resolving->object, resolving->offset);
+        file = found.file;
+        line = (int)found.line;
+    }
     if (resolving->stack.count == MAX_FRAMES)
         return 1;
     resolving->stack.frames[resolving->stack.count++] = (struct frame){

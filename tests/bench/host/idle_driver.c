@@ -1,5 +1,6 @@
 /* A libcuda.so.1 that runs nothing, so that the time of a call through the preload is the preload's own.
- * Device addresses have no memory behind them. It counts the calls that it gets. */
+ * Device addresses have no memory behind them, so it cannot copy from them. It counts the calls that it gets.
+ */
 #include <cuda.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -69,7 +70,6 @@ CALL(cuMemFree, (CUdeviceptr address), 0)
 CALL(cuMemHostRegister, (void *host, size_t size, unsigned flags), 0)
 CALL(cuMemHostGetDevicePointer, (CUdeviceptr *address, void *host, unsigned flags), *address = (uintptr_t)host)
 CALL(cuMemcpyHtoDAsync, (CUdeviceptr to, const void *from, size_t size, CUstream stream), 0)
-CALL(cuMemcpyDtoHAsync, (void *to, CUdeviceptr from, size_t size, CUstream stream), 0)
 CALL(cuStreamCreate, (CUstream *stream, unsigned flags), *stream = new_handle())
 CALL(cuStreamSynchronize, (CUstream stream), 0)
 CALL(cuStreamIsCapturing, (CUstream stream, CUstreamCaptureStatus *status), *status = CU_STREAM_CAPTURE_STATUS_NONE)
