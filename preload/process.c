@@ -14,6 +14,8 @@
 #include "preload/trace/journal.h"
 #include "preload/watch.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -22,10 +24,14 @@
 struct process process = {.state_lock = PTHREAD_MUTEX_INITIALIZER, .device_lock = PTHREAD_MUTEX_INITIALIZER};
 
 static atomic_bool is_checking, is_used;
+/* The process started with it closed, so its number goes to some file that is none of our business. */
+static bool lacks_stderr;
 static pthread_once_t started = PTHREAD_ONCE_INIT, resolved = PTHREAD_ONCE_INIT;
 
 void process_write(const char *lines)
 {
+    if (lacks_stderr)
+        return;
     AUTO_TEXT struct text coloured = {0};
     if (*lines && wants_colour(STDERR_FILENO))
         text_add_coloured(&coloured, lines);
@@ -161,5 +167,8 @@ static void at_exit(int status, void *unused)
 /* Registered this early, the handler runs after the program's own and after its destructors. */
 __attribute__((constructor)) static void at_load(void)
 {
+    int programs_errno = errno;
+    lacks_stderr = fcntl(STDERR_FILENO, F_GETFD) < 0;
+    errno = programs_errno;
     on_exit(at_exit, NULL);
 }
