@@ -4,6 +4,7 @@
 #include "preload/breaks/breaks.h"
 #include "preload/device_state.h"
 #include "preload/memory/memory.h"
+#include "preload/memory/shadow.h"
 #include "preload/process.h"
 #include "preload/stack_limit.h"
 #include "preload/tool/tools.h"
@@ -147,6 +148,8 @@ bool launch_refresh(struct checked_launch *launch)
         now = pointer_limits(
             argument, pointer,
             (struct device_bounds){sampled_start(launch, argument, pointer, whole), whole.end}, now);
+        if (argument->is_for_shadow)
+            now = (struct device_bounds){shadow_distance(whole.base), 0};
         has_changed |= now.base != bounds->base || now.end != bounds->end;
         *bounds++ = now;
     }

@@ -80,6 +80,15 @@ HELPER void check_region_and_init(frame *f)
     check_spans<ANYWHERE, true>(f);
 }
 
+/* What marks.c needs to find them itself. */
+HELPER void locate_shared_marks(frame *f)
+{
+    assume_local(f);
+    f->found_written = counters_of(f)->shared_marks;
+    f->start = shared_marks{f}.stamp() | (1 << MARK_BITS) - 1;
+    f->size = shared_marks{f}.block_offset();
+}
+
 /* ---- The heap ---- */
 
 HELPER void *checked_malloc(frame *f, uint64_t size)

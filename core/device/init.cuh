@@ -20,12 +20,15 @@ struct shared_marks {
         return (launch_number(f) << BLOCK_BITS | (uint32_t)block_number()) << MARK_BITS;
     }
 
+    /* A multiple of the widest access, so that none has its words at both ends of the table. */
+    __device__ __forceinline__ uint32_t block_offset() const
+    {
+        return block_number() * (SPECIAL("total_smem_size") + SHARED_SLACK & -16);
+    }
+
     __device__ __forceinline__ unsigned long long *word(uint64_t address) const
     {
-        uint32_t bytes;
-        asm("mov.u32 %0, %%total_smem_size;" : "=r"(bytes));
-        uint64_t index =
-            (block_number() * (bytes + SHARED_SLACK) + (address & SHARED_OFFSET_MASK)) / MARK_BITS;
+        uint32_t index = (block_offset() + (address & SHARED_OFFSET_MASK)) / MARK_BITS;
         return (unsigned long long *)counters_of(f)->shared_marks + index % SHARED_MARKS;
     }
 

@@ -2,6 +2,7 @@
 #include "core/instrument/bounds.h"
 
 #include "core/instrument/indices.h"
+#include "core/instrument/marks.h"
 
 struct limits {
     struct ptx_operand lowest, highest; /* that the span's address may be */
@@ -20,6 +21,7 @@ struct demand {
 struct testing {
     struct pass *pass;
     struct roots *roots;
+    struct marks *marks;
     struct map fixed;         /* from a struct demand to its limits */
     struct ptx_operand fails; /* the current region's predicate; no symbol before its first comparison */
 };
@@ -265,10 +267,13 @@ static struct ptx_operand emit_test(struct testing *testing, const struct region
         guard = (struct ptx_operand){.symbol = collective->guard, .negated = collective->guard_negated};
     VEC_EACH (span, region->spans)
         settle_address(testing->pass, span);
-    if (has_marks(testing->pass, region))
+    bool is_marked = has_marks(testing->pass, region);
+    if (is_marked && !marks_are_quick(testing->marks, region))
         return guard;
     testing->fails = (struct ptx_operand){0};
     test_spans(testing, region);
+    if (is_marked)
+        marks_emit(testing->marks, region, testing->fails);
     if (collective)
         ptx_guard(pass_emit_any_lane(testing->pass, testing->fails), guard.symbol, guard.negated);
     return testing->fails;
@@ -303,7 +308,7 @@ regions bounds_add_tests(struct pass *pass)
         roots_forget_bounds_after_calls(roots);
     regions all = regions_find(pass, accesses);
     pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
-    struct testing testing = {.pass = pass, .roots = roots};
+    struct testing testing = {.pass = pass, .roots = roots, .marks = marks_new(pass)};
     VEC_EACH (region, all)
         add_test(&testing, region);
     return all;

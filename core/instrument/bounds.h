@@ -3,7 +3,7 @@
  * Accesses in straight-line code are grouped into regions. One test before a region covers all of its
  * addresses, and the region itself stays as it was. When the test fails, a helper looks at each access. If
  * all are good after all, the region runs; only if one must be skipped does a guarded copy run instead. So a
- * correct program always runs the original instructions. With `init`, the helper always looks.
+ * correct program always runs the original instructions. For `init`, see marks.h.
  *
  * A warp takes a region with a matrix instruction as one, and skips that instruction as one. */
 #pragma once

@@ -3,5 +3,5 @@ core_sources += files('access.c', 'accesses.c', 'alignment.c', 'arguments.c', 'b
   'plan.c', 'skips.c', 'tool_calls.c', 'variables.c', 'float_birth.c', 'float_flow.c', 'float_format.c', 'float_library.c', 'float_matrix.c',
   'float_memory.c', 'float_private.c', 'float_rules.c', 'float_shared.c', 'float_origin.c', 'floats.c', 'fusion.c',
   'instrument.c', 'kernel.c', 'pass.c', 'probe_accesses.c', 'probe_values.c', 'probes.c',
-  'regions.c', 'room.c', 'indices.c', 'intervals.c', 'load_order.c', 'root_bounds.c', 'roots.c', 'strip.c', 'survey.c',
+  'regions.c', 'room.c', 'marks.c', 'indices.c', 'intervals.c', 'load_order.c', 'root_bounds.c', 'roots.c', 'strip.c', 'survey.c',
   'sync.c', 'sync_points.c', 'sync_shuffles.c')

@@ -197,6 +197,7 @@ const struct ptx_function *pass_helper(struct pass *pass, enum helper helper)
         [HELPER_CHECK_REGION] = "check_region",
         [HELPER_CHECK_ANYWHERE] = "check_region_anywhere",
         [HELPER_CHECK_INIT] = "check_region_and_init",
+        [HELPER_LOCATE_MARKS] = "locate_shared_marks",
         [HELPER_MALLOC] = "checked_malloc",
         [HELPER_FREE] = "checked_free",
         [HELPER_PRINT] = "copy_print",

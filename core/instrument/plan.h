@@ -70,8 +70,9 @@ struct site {
  * some accesses may be based on. */
 struct pointer_argument {
     uint32_t argument, offset;
-    int64_t before, after; /* the accesses take these bytes, counted from their base */
-    uint32_t alignment;    /* that they need of the pointer */
+    int64_t before, after;  /* the accesses take these bytes, counted from their base */
+    uint16_t alignment;     /* that they need of the pointer */
+    uint16_t is_for_shadow; /* then the launch passes the distance to its allocation's shadow, or 0 */
     uint8_t is_written;
     /* With a type, the limits are those of an index that is shifted and added to the pointer; see indices.h.
      */

@@ -158,6 +158,35 @@ uint64_t shadow_owner(uint64_t address)
     return is_on() ? trusted_at(address).number : 0;
 }
 
+uint64_t shadow_distance(uint64_t address)
+{
+    HOLD(state_lock);
+    const struct range_table *table = &process.allocations.table;
+    const struct range_node *node =
+        address && table->nodes ? &table->nodes[range_table_find(table, address)] : NULL;
+    return node && node->base == address && node->written ? node->written - node->base : 0;
+}
+
+/* 0 unless it is one row, in a trusted shadow on this device. */
+static CUdeviceptr marks_of_row(const struct box *box)
+{
+    struct allocation owner = trusted_at(box->address);
+    CUdevice device;
+    bool is_usable = owner.written && box->rows * box->slices == 1 &&
+                     allocation_holds(&owner, box->address, box->width) && !driver.cuCtxGetDevice(&device) &&
+                     device == owner.shadow_device;
+    return is_usable ? owner.written + (box->address - owner.base) : 0;
+}
+
+bool shadow_copy(const struct transfer *transfer, CUstream stream)
+{
+    pthread_rwlock_rdlock(&marking);
+    CUdeviceptr from = marks_of_row(&transfer->from), to = marks_of_row(&transfer->to);
+    bool is_copied = from && to && !driver.cuMemcpyDtoDAsync(to, from, transfer->to.width, stream);
+    pthread_rwlock_unlock(&marking);
+    return is_copied;
+}
+
 /* Marks the gaps between rows too, where it must. */
 static CUresult fill(CUdeviceptr start, const struct box *box, CUstream stream)
 {

@@ -21,6 +21,10 @@ void shadow_retire(struct allocation *allocation);
 
 /* The number of the allocation at `address` if it has a shadow that is trusted, else 0. */
 uint64_t shadow_owner(uint64_t address);
+/* From an address to its byte of shadow, as kernels see it now; 0 for none. */
+uint64_t shadow_distance(uint64_t address);
+/* For a plain copy: passes the source's marks on. False if it cannot. */
+bool shadow_copy(const struct transfer *transfer, CUstream stream);
 /* Marks bytes as written: in a stream that is not capturing, or before it returns. */
 void shadow_mark(const struct box *box, CUstream stream);
 void shadow_mark_now(const struct box *box);

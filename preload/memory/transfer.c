@@ -110,7 +110,8 @@ bool transfer_begin(const struct call *call, const struct transfer *transfer, CU
         return false;
     }
     /* A captured one is marked when its graph is launched. */
-    if (shadow_owner(transfer->to.address) && !is_capturing(call, stream))
+    if (shadow_owner(transfer->to.address) && !is_capturing(call, stream) &&
+        !shadow_copy(transfer, call_stream(call, stream)))
         shadow_mark(&transfer->to, call_stream(call, stream));
     note_writer(&transfer->to);
     breaks_begin_transfer(call, transfer, stream);

@@ -27,11 +27,14 @@ static void copied(void)
     use(buffer);
 }
 
-/* To copy what was never written is no error, and writes the copy. */
+/* To copy what was never written is no error, and the copy is as unwritten. */
 static void copied_within(void)
 {
-    CUdeviceptr buffer = start_fresh();
-    CHECK(cuMemcpyDtoDAsync(buffer, allocate(BYTES), 4 * WRITTEN, independent_stream()));
+    CUdeviceptr buffer = start_fresh(), source = allocate(BYTES);
+    CHECK(cuMemsetD32(buffer, 0, COUNT));
+    CHECK(cuMemcpyHtoD(source, host, 4 * WRITTEN));
+    CHECK(cuCtxSynchronize());
+    CHECK(cuMemcpyDtoDAsync(buffer, source, BYTES, independent_stream()));
     use(buffer);
 }
 
