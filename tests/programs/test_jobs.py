@@ -143,6 +143,7 @@ def test_a_stripped_programs_stack_is_resolved_later(gpudbg, flag):
 
 
 def test_a_python_programs_lines_are_named(gpudbg):
+    """Each version of Python has its own layout: set PYTHON_UNDER_TEST to try another."""
     script = gpudbg.folder / "träin\N{HOT BEVERAGE}.py"
     script.write_text(LAUNCHER.read_text())
     done, report = gpudbg.checked([os.environ.get("PYTHON_UNDER_TEST", sys.executable), script, KERNELS])

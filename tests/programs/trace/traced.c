@@ -136,7 +136,7 @@ static void hang(void)
 {
     start();
     block_stream(new_stream(), allocate());
-    for (int tenths = 0; tenths < 600 && !log_has("\"gate\""); tenths++)
+    for (int tenths = 0; tenths < 600 && !log_has("\"name\":\"gate\""); tenths++)
         usleep(100000);
     raise(SIGKILL);
 }
