@@ -145,7 +145,7 @@ bool probes_add(struct pass *pass, const struct fusion *fusion)
     probes_add_stops(&probing);
     probes_add_accesses(&probing);
     pass->kernel->plan->has_probes |= probing.visit != NULL;
-    return probing.visit;
+    return true;
 }
 
 void probes_start_thread(struct pass *kernel, uint32_t offset)

@@ -4,7 +4,8 @@
 #include "core/device/probe_layout.h"
 #include "core/instrument/fusion.h"
 
-/* Gives whether it added any. Needs pass->uses. */
+/* Gives whether it may have changed the function, as it can for a probe that it then leaves out. Needs
+ * pass->uses. */
 bool probes_add(struct pass *pass, const struct fusion *fusion);
 /* Takes the launch's table, once it is known where in the parameter that is. */
 void probes_start_thread(struct pass *kernel, uint32_t offset);

@@ -22,12 +22,14 @@ struct worklist {
     struct arena *arena;
     ptx_symbols pending;
     bool *is_pending;
+    uint32_t count; /* a later register has no known uses */
 };
 
 static void enqueue(struct ptx_symbol **symbol, unsigned use, void *context)
 {
     struct worklist *list = context;
-    if (!(use & PTX_WRITTEN) || !roots_follows(*symbol) || list->is_pending[(*symbol)->index])
+    if (!(use & PTX_WRITTEN) || !roots_follows(*symbol) || (*symbol)->index >= list->count ||
+        list->is_pending[(*symbol)->index])
         return;
     list->is_pending[(*symbol)->index] = true;
     VEC_PUSH(list->arena, list->pending, *symbol);
@@ -36,7 +38,8 @@ static void enqueue(struct ptx_symbol **symbol, unsigned use, void *context)
 void roots_settle(struct pass *pass, bool (*update)(void *context, struct ptx_symbol *symbol), void *context)
 {
     struct worklist list = {.arena = pass->arena,
-                            .is_pending = ARENA_ARRAY(pass->arena, bool, pass->uses.count)};
+                            .is_pending = ARENA_ARRAY(pass->arena, bool, pass->uses.count),
+                            .count = pass->uses.count};
     VEC_EACH (parameter, pass->builder.function->parameters)
         enqueue(parameter, PTX_WRITTEN, &list);
     PTX_EACH_INSTR (instr, pass->builder.function->body)
