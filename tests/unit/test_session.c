@@ -41,11 +41,13 @@ static int times_in(const char *text, const char *part)
     return count;
 }
 
-static char *log_text(void)
+/* It lasts until the next call. */
+static const char *log_text(void)
 {
-    struct text text = {0};
+    static struct text text;
+    text_release(&text);
     ck_assert(text_add_file(&text, "log"));
-    return text_take(&text);
+    return text_string(&text);
 }
 
 START_TEST(repeats_are_one_finding_shown_once)

@@ -7,4 +7,4 @@ endforeach
 conformance = meson.project_source_root() / 'tests/conformance'
 test('exec_conformance', find_program('python3'),
   args: ['-B', conformance / 'conformance.py', 'run', meson.current_build_dir() / 'answers.zip'],
-  env: {'LD_LIBRARY_PATH': meson.project_build_root() / 'sim'}, depends: sim_driver, timeout: 300)
+  env: {'LD_LIBRARY_PATH': meson.project_build_root() / 'sim'}, depends: sim_driver, timeout: 300, suite: 'hosted')

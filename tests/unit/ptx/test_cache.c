@@ -98,9 +98,10 @@ END_TEST
 
 /* ---- Plans ---- */
 
+/* Lower numbers may be in a sanitizer's shadow, which is all mapped. */
 static bool is_address(uintptr_t word)
 {
-    return word >> 40 && msync((void *)(word & ~(uintptr_t)4095), 1, MS_ASYNC) == 0;
+    return word >> 46 && msync((void *)(word & ~(uintptr_t)4095), 1, MS_ASYNC) == 0;
 }
 
 /* A plan that was read back has the same bytes, but for its pointers, which must all be new. */

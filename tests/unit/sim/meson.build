@@ -16,4 +16,4 @@ runtime_program = custom_target(output: 'test_sim_runtime', input: ['runtime_mai
   command: [nvcc, '-arch=sm_90', '-rdc=true', '--default-stream=per-thread', '-cudart=shared', '@INPUT@',
     '-o', '@OUTPUT@'])
 test('sim_runtime', find_program('env'), args: runtime_program, depends: [sim_driver, sim_runtime],
-  env: on_simulator + {'GPUDBG_SIM_DEVICES': '2'}, timeout: 300)
+  env: on_simulator + {'GPUDBG_SIM_DEVICES': '2'}, timeout: 300, suite: 'hosted')
