@@ -2,13 +2,16 @@
 
 #include "core/report/text_lines.h"
 #include "preload/memory/faults.h"
+#include "preload/memory/flights.h"
+#include "preload/memory/hooks.h"
 #include "preload/process.h"
 #include "preload/watch.h"
 
+#include <stdatomic.h>
 #include <time.h>
 #include <utlist.h>
 
-static const uint64_t patience_ns = 2000000000, longest_nap_ns = 1000000;
+static const uint64_t patience_ns = 2000000000, load_patience_ns = 10000000000, longest_nap_ns = 1000000;
 
 struct expected {
     uint64_t number;
@@ -35,16 +38,34 @@ CUresult completion_poll(CUevent event, uint64_t patience)
     }
 }
 
-CUresult completion_wait_for_context(const struct context *context)
+static CUresult poll_context(CUcontext context, uint64_t patience)
 {
-    AUTO_VISIT struct visit visit = driver_visit(context->handle);
+    AUTO_VISIT struct visit visit = driver_visit(context);
     CUevent event;
     CUresult result = driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
     if (result != CUDA_SUCCESS)
         return result;
-    result = completion_poll(driver.cuCtxRecordEvent(context->handle, event) ? NULL : event, patience_ns);
+    result = captures_record_context(context, event);
+    if (result != CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)
+        result = completion_poll(result ? NULL : event, patience);
     driver.cuEventDestroy(event);
     return result;
+}
+
+CUresult completion_wait_for_context(const struct context *context)
+{
+    CUresult result = poll_context(context->handle, patience_ns);
+    return result == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED ? CUDA_ERROR_NOT_READY : result;
+}
+
+bool completion_is_stuck(CUcontext context, const CUstream *own)
+{
+    /* So that a kernel that never ends costs one wait, and not one for each launch. */
+    static atomic_bool was_stuck;
+    bool is_stuck = !captures_are_open() && flights_are_open_beside(context, own) &&
+                    poll_context(context, was_stuck ? 0 : load_patience_ns) == CUDA_ERROR_NOT_READY;
+    was_stuck = is_stuck;
+    return is_stuck;
 }
 
 static void report(const struct expected *launch)

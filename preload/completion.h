@@ -8,6 +8,8 @@
 CUresult completion_wait_for_context(const struct context *context);
 /* The same for an event; without one, for the default stream and those that it waits for. */
 CUresult completion_poll(CUevent event, uint64_t patience);
+/* Whether kernels in streams other than `own`, which may be NULL, outlast a long wait. */
+bool completion_is_stuck(CUcontext context, const CUstream *own);
 
 struct launch_record {
     uint64_t number;

@@ -38,6 +38,9 @@ void driver_resolve(void)
 
 const char *driver_error_name(CUresult result)
 {
+    /* Once the driver has shut down it names nothing, and these are all that its calls give. */
+    if (result == CUDA_SUCCESS || result == CUDA_ERROR_DEINITIALIZED)
+        return result ? "CUDA_ERROR_DEINITIALIZED" : "CUDA_SUCCESS";
     const char *name = NULL;
     return driver.cuGetErrorName(result, &name) == CUDA_SUCCESS && name ? name : "an unknown error";
 }

@@ -1,4 +1,5 @@
 /* Loading and unloading, and the handles that come out of modules and libraries. */
+#include "preload/completion.h"
 #include "preload/handles.h"
 #include "preload/process.h"
 #include "preload/watch.h"
@@ -50,14 +51,14 @@ CUresult got_module(CUresult result, const CUmodule *module, CUlibrary library)
     return result;
 }
 
-/* The driver has now loaded the original, which may have waited for running kernels. The clones are loaded
- * at the same point, since a wait at any later one could be a deadlock that the program does not have. */
+/* This is how a program loads kernels that will wait for each other, so the clones are loaded here too. */
 static void note_function(CUfunction function, struct kernel *kernel, CUcontext context)
 {
     if (!kernel)
         return;
     handles_add(function, (struct handle){kernel->program, kernel, false, context});
-    kernel_instance(kernel, context, function, false);
+    if (!kernel_needs_load(kernel, context) || !completion_is_stuck(context, NULL))
+        kernel_instance(kernel, context, function, false);
 }
 
 CUresult got_function(CUresult result, const CUfunction *function, CUmodule module, const char *name)

@@ -175,6 +175,14 @@ static struct instance *existing_instance(const struct kernel *kernel, CUcontext
     return instance;
 }
 
+bool kernel_needs_load(const struct kernel *kernel, CUcontext handle)
+{
+    const struct program *program = kernel->program;
+    return program && !program->refusal && !existing_instance(kernel, handle) && program_rewrites_all() &&
+           !find_plan(&program->replacement, kernel->name) &&
+           kernel_list_selects(process.options.kernels, kernel->name);
+}
+
 struct instance *kernel_instance(struct kernel *kernel, CUcontext handle, void *original, bool is_kernel)
 {
     kernel = breaks_choose_kernel(kernel);

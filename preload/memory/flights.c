@@ -68,8 +68,11 @@ static const volatile uint32_t *send_marker(uint64_t number, CUcontext handle, C
 void flights_add(const struct launch_record *records, size_t count, CUstream stream)
 {
     struct entry entry = {.is_open = true};
-    if (!count || driver.cuStreamGetCtx(stream, &entry.context))
+    if (!count)
         return;
+    /* The driver no longer tells if this very launch has faulted already. */
+    if (driver.cuStreamGetCtx(stream, &entry.context))
+        entry.context = driver_context();
     if (driver.cuStreamGetId(stream, &entry.stream))
         entry.stream = (uintptr_t)stream;
     const struct launch_record *named = records;
@@ -99,6 +102,17 @@ bool flight_has_landed(uint64_t number)
 bool flights_are_open(void)
 {
     return first < next;
+}
+
+bool flights_are_open_beside(CUcontext context, const CUstream *own)
+{
+    unsigned long long id = 0;
+    bool has_own = own && !driver.cuStreamGetId(*own, &id);
+    HOLD(state_lock);
+    EACH_OPEN(entry)
+    if (entry->context == context && !(has_own && entry->stream == id))
+        return true;
+    return false;
 }
 
 uint64_t flights_latest(void)

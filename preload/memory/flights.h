@@ -37,6 +37,9 @@ const char *flights_keep_name(const char *kernel);
 uint64_t flights_latest(void);
 CUresult flights_landed(CUresult result, const CUstream *stream, uint64_t latest);
 
+/* Whether the context has any that may not be done, leaving out those in `own` unless that is NULL. */
+bool flights_are_open_beside(CUcontext context, const CUstream *own);
+
 /* These two need the state lock. The second visits those that may not be done, oldest first. */
 bool flights_are_open(void);
 void flights_each_unfinished(void (*visit)(void *context, const struct flight *flight), void *context);

@@ -127,6 +127,13 @@ static bool can_hold(const struct allocation *freed, enum allocation_kind kind)
     return freed->kind == kind || freed->kind == ALLOCATION_MANAGED || freed->kind == ALLOCATION_POOLED;
 }
 
+/* Not after a fault or in a host function, and perhaps not during a capture. */
+static bool would_free_pooled(void)
+{
+    CUcontext context;
+    return !captures_are_open() && driver.cuStreamGetCtx(NULL, &context) == CUDA_SUCCESS;
+}
+
 /* A byte is freed in its place, so the call waits and fails exactly as the program's would. A pool's memory
  * is freed without waiting. Gives whether the allocation needs nothing more. */
 static bool hold(const struct call *call, const struct allocation *freed, enum allocation_kind kind,
@@ -136,7 +143,7 @@ static bool hold(const struct call *call, const struct allocation *freed, enum a
     if (!is_wanted && !freed->has_filled_guard)
         return false;
     CUdeviceptr decoy = freed->kind == ALLOCATION_POOLED ? 0 : allocate_decoy(freed);
-    if (!decoy && freed->kind != ALLOCATION_POOLED)
+    if (freed->kind == ALLOCATION_POOLED ? !would_free_pooled() : !decoy)
         return false;
     if ((*result = send(call, decoy, kind)))
         return true;

@@ -93,7 +93,12 @@ CUresult event_awaited(const struct call *call, CUresult result, CUstream handle
 
 /* ---- captures.c ---- */
 
+#define CAPTURING(real_call) (capture_announce(), capture_begun(real_call))
+void capture_announce(void);
 CUresult capture_begun(CUresult result);
 CUresult hook_end_capture(const struct call *call, CUstream stream, CUgraph *graph);
 /* Whether any stream of the process is capturing. */
 bool captures_are_open(void);
+/* cuCtxRecordEvent spoils any capture, in any mode. This gives the same error, and leaves the capture alone.
+ */
+CUresult captures_record_context(CUcontext context, CUevent event);

@@ -1,4 +1,5 @@
 /* The calls that allocate and free at once, outside any stream. */
+#include "sim/driver/capture.h"
 #include "sim/driver/context.h"
 #include "sim/driver/device.h"
 #include "sim/driver/pool.h"
@@ -104,6 +105,8 @@ CUresult alloc_free(CUdeviceptr address)
 {
     if (!address)
         return CUDA_SUCCESS;
+    TRY(context_find_working(&(CUcontext){NULL}));
+    TRY(capture_check_unsafe_call());
     struct allocation *allocation = memory_find_base(address);
     REQUIRE(allocation && !allocation->is_freed && !allocation->is_variable, INVALID_VALUE);
     const struct heap *heap = allocation->block->heap;

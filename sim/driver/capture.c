@@ -247,6 +247,7 @@ void capture_abandon(CUcontext context)
 CUresult capture_get_status(CUstream stream, CUstreamCaptureStatus *status)
 {
     TRY(stream_find(&stream));
+    TRY(stream->context->error);
     REQUIRE(!implicit_capture(stream), STREAM_CAPTURE_IMPLICIT);
     if (!stream->capture)
         return GIVE(status, CU_STREAM_CAPTURE_STATUS_NONE);

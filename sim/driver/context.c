@@ -226,8 +226,9 @@ CUresult primary_retain(CUcontext *out, CUdevice device)
     REQUIRE(out, INVALID_VALUE);
     CUcontext context;
     TRY(find_primary(device, &context));
+    /* A fault outlasts a reset. */
     if (context->state == CONTEXT_DEAD)
-        TRY(open_context(context));
+        TRY(context->error ? context->error : open_context(context));
     context->retained++;
     *out = context;
     return CUDA_SUCCESS;

@@ -4,7 +4,7 @@
 #include "sim/driver/context.h"
 
 /* An asynchronous copy of up to this much pageable memory takes the bytes at once, and does not wait. */
-enum { STAGING_BYTES = 64 * 1024 };
+enum { STAGING_BYTES = 1 << 20 };
 
 /* One side of a copy, as the program gives it. */
 struct place {

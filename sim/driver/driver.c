@@ -183,6 +183,7 @@ static const struct error *find_error(CUresult code)
 
 CUresult error_get_name(CUresult code, const char **name)
 {
+    REQUIRE(state != CUDA_ERROR_DEINITIALIZED, DEINITIALIZED);
     TRY(GIVE(name, find_error(code)->name));
     return *name ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }

@@ -57,15 +57,15 @@ CUresult entry_find(const char *name, void **function, int version, cuuint64_t f
     REQUIRE(flags <= CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM, INVALID_VALUE);
     CUdriverProcAddressQueryResult outcome = CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
     const struct entry *best = NULL;
+    bool wants_twin = flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
     for (const struct entry *entry = entries; entry < entries + COUNT_OF(entries); entry++) {
         if (!same_text(entry->base, name))
             continue;
         outcome = CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
-        if (entry->version <= version && (!best || entry->version > best->version))
+        if (entry->version <= version && !(wants_twin && entry->twin && version < FIRST_PER_THREAD_VERSION) &&
+            (!best || entry->version > best->version))
             best = entry;
     }
-    bool wants_twin =
-        flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM && version >= FIRST_PER_THREAD_VERSION;
     *function = !best ? NULL : wants_twin && best->twin ? best->twin : best->function;
     if (status)
         *status = best ? CU_GET_PROC_ADDRESS_SUCCESS : outcome;

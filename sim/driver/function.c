@@ -41,7 +41,8 @@ static CUresult kernel_traits(CUkernel kernel, CUdevice device, struct traits *t
 static int max_threads(const struct traits *traits)
 {
     int by_registers = occupancy_warps_by_registers(traits->registers) * WARP_SIZE;
-    int declared = traits->info->max_threads ? (int)traits->info->max_threads : MAX_BLOCK_THREADS;
+    bool has_maxntid = traits->info->max_threads && !traits->info->required_block[0];
+    int declared = has_maxntid ? (int)traits->info->max_threads : MAX_BLOCK_THREADS;
     return by_registers < declared ? by_registers : declared;
 }
 
@@ -115,6 +116,7 @@ int function_attribute(CUfunction function, CUfunction_attribute attribute)
 CUresult function_get_attribute(int *value, CUfunction_attribute attribute, CUfunction function)
 {
     REQUIRE(handle_is(function, HANDLE_FUNCTION), INVALID_HANDLE);
+    TRY(function->module->context->error);
     struct traits traits = function_traits(function);
     return get_attribute(value, &traits, attribute);
 }

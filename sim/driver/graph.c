@@ -114,6 +114,14 @@ CUresult graph_copy(CUgraph *out, CUgraph graph)
     return CUDA_SUCCESS;
 }
 
+bool graph_has_memory_nodes(CUgraph graph)
+{
+    LIST_EACH (struct CUgraphNode_st, node, graph->nodes)
+        if (is_memory_node(node))
+            return true;
+    return false;
+}
+
 CUresult graph_clone(CUgraph *clone, CUgraph graph)
 {
     REQUIRE(clone && handle_is(graph, HANDLE_GRAPH), INVALID_VALUE);

@@ -16,11 +16,13 @@ struct CUgraphNode_st {
 
 struct CUgraph_st {
     struct handle handle;
-    struct list nodes; /* in the order they were added */
-    struct list order; /* within a replay, an order that respects the edges */
-    struct list holds; /* on user objects */
-    bool is_owned;     /* by a parent node, and so not the program's to destroy */
-    bool is_body;      /* of a conditional node */
+    struct list nodes;  /* in the order they were added */
+    struct list order;  /* within a replay, an order that respects the edges */
+    struct list holds;  /* on user objects */
+    CUgraphExec replay; /* the latest made from it, which may be gone; and its id */
+    uint64_t replay_id;
+    bool is_owned; /* by a parent node, and so not the program's to destroy */
+    bool is_body;  /* of a conditional node */
 };
 
 struct CUgraphExec_st {
@@ -33,6 +35,7 @@ struct CUgraphExec_st {
 /* Retains `work`. NULL when memory runs out. */
 CUgraphNode graph_add_node(CUgraph graph, const struct list *before, struct work *work);
 CUresult graph_copy(CUgraph *out, CUgraph graph);
+bool graph_has_memory_nodes(CUgraph graph);
 void graph_delete(CUgraph graph);
 void graph_number_nodes(CUgraph graph);
 /* Checks that the nodes are the graph's, each once, and lists them. */

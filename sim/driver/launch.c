@@ -130,9 +130,12 @@ CUresult work_new_kernel(CUfunction function, const struct launch_shape *given, 
                          void **extra, struct work **out)
 {
     struct launch_shape shape = *given;
+    const struct exec_kernel_info *info = exec_kernel_info(function->code);
+    /* A block of one thread stands for the size that the kernel requires. */
+    if (info->required_block[0] && is_same(shape.block, (uint32_t[3]){1, 1, 1}))
+        memcpy(shape.block, info->required_block, sizeof shape.block);
     TRY(check_shape(function, &shape));
     TRY(launch_shape_settle_cluster(&shape, function));
-    const struct exec_kernel_info *info = exec_kernel_info(function->code);
     size_t buffer_size = align_up(info->argument_bytes, sizeof(void *));
     struct work *work =
         work_new(CU_GRAPH_NODE_TYPE_KERNEL, buffer_size + info->parameter_count * sizeof(void *));

@@ -13,8 +13,7 @@ static CUresult create(CUlibrary *out, const void *image, size_t size, bool is_p
 {
     REQUIRE(out && image, INVALID_VALUE);
     struct program *program = NULL;
-    if (!is_preserved)
-        TRY(program_open(image, size, options, &program));
+    CUresult error = is_preserved ? CUDA_SUCCESS : program_open(image, size, options, &program);
     CUlibrary library = HANDLE_NEW(HANDLE_LIBRARY, struct CUlib_st);
     if (!library) {
         program_release(program);
@@ -23,6 +22,7 @@ static CUresult create(CUlibrary *out, const void *image, size_t size, bool is_p
     library->preserved_image = is_preserved ? image : NULL;
     library->max_registers = options->max_registers;
     library->program = program;
+    library->error = error;
     library->managed_heap.kind = MEMORY_MANAGED;
     *out = library;
     return CUDA_SUCCESS;
@@ -96,6 +96,7 @@ static CUresult prepare(CUlibrary library)
     REQUIRE(handle_is(library, HANDLE_LIBRARY), INVALID_HANDLE);
     if (library->has_kernels)
         return CUDA_SUCCESS;
+    TRY(library->error);
     struct jit_options options = {.max_registers = library->max_registers};
     if (!library->program)
         TRY(program_open(library->preserved_image, IMAGE_UNSIZED, &options, &library->program));

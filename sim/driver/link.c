@@ -127,13 +127,23 @@ static bool join_programs(CUlinkState link, struct arena *arena, struct image_pa
     return image_join(arena, parts, count, joined, diag);
 }
 
+static bool is_complete(const struct image_part *joined, struct diag *diag)
+{
+    struct ptx_module *ptx = ptx_parse(joined->ptx, joined->length, diag);
+    if (!ptx)
+        return false;
+    bool has_all = program_check_functions(ptx, diag);
+    ptx_module_free(ptx);
+    return has_all;
+}
+
 CUresult link_complete(CUlinkState link, void **cubin, size_t *size)
 {
     REQUIRE(handle_is(link, HANDLE_LINK), INVALID_HANDLE);
     struct arena arena = {0};
     struct image_part joined;
     struct diag diag;
-    bool is_joined = join_programs(link, &arena, &joined, &diag);
+    bool is_joined = join_programs(link, &arena, &joined, &diag) && is_complete(&joined, &diag);
     text_release(&link->cubin);
     if (is_joined)
         wrap_in_cubin(&link->cubin, &joined);

@@ -44,6 +44,7 @@ struct CUlib_st {
     unsigned max_registers;
     struct program *program;
     bool has_kernels;
+    CUresult error; /* from opening its image */
     struct list kernels, modules;
     struct heap managed_heap; /* managed variables exist once, for all contexts */
     struct list managed;

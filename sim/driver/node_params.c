@@ -71,6 +71,7 @@ static CUresult kernel_to_work(const CUDA_KERNEL_NODE_PARAMS_v3 *kernel, const s
     }
     CUfunction function = kernel->func ? kernel->func : (CUfunction)kernel->kern;
     REQUIRE(function, INVALID_VALUE);
+    REQUIRE(!handle_is(kernel->func, HANDLE_KERNEL), INVALID_HANDLE);
     TRY(function_find(&function, kernel->func ? NULL : kernel->ctx));
     return work_new_kernel(function, &shape, kernel->kernelParams, kernel->extra, work);
 }

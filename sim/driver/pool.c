@@ -160,6 +160,7 @@ CUresult pool_allocate(CUdeviceptr *address, size_t size, CUmemoryPool pool, CUs
         return CUDA_SUCCESS;
     if (stream->capture)
         return capture_allocation(address, size, pool, stream);
+    TRY(capture_check_unsafe_call());
     REQUIRE(!pool->max_bytes || size <= pool->max_bytes - pool->used_bytes, OUT_OF_MEMORY);
     reclaim_finished(pool);
     struct allocation *allocation = reuse_in_stream(pool, size, stream);

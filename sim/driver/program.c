@@ -103,6 +103,11 @@ static bool is_from_our_linker(const void *image, size_t size, struct image_code
 
 static CUresult select_code(const void *image, size_t size, struct image_code *code, struct diag *diag)
 {
+    const char *bytes = image;
+    if (size > 2 && bytes[0] == '\xef' && bytes[1] == '\xbb' && bytes[2] == '\xbf') {
+        diag_fail(diag, "the PTX starts with a byte-order mark");
+        return CUDA_ERROR_INVALID_IMAGE;
+    }
     switch (image_select(image, size, settings.arch, code, diag)) {
     case IMAGE_OK:
         return CUDA_SUCCESS;
@@ -202,7 +207,7 @@ static bool check_uses(const struct ptx_function *function, struct diag *diag)
     return true;
 }
 
-static bool check_functions(const struct ptx_module *ptx, struct diag *diag)
+bool program_check_functions(const struct ptx_module *ptx, struct diag *diag)
 {
     for (uint32_t i = 0; i < ptx->functions.count; i++)
         if (!check_uses(ptx->functions.items[i], diag))
@@ -222,7 +227,7 @@ static CUresult check(struct program *program, const struct ptx_module *ptx, str
     if (ptx->undeclared.line)
         return refuse_ptx(log, &ptx->undeclared);
     struct diag diag;
-    if (!check_functions(ptx, &diag))
+    if (!program_check_functions(ptx, &diag))
         return refuse_ptx(log, &diag);
     if (!settings.ptxas || program->code.has_cubin)
         return CUDA_SUCCESS;

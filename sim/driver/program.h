@@ -33,6 +33,8 @@ struct program {
 CUresult program_open(const void *image, size_t size, const struct jit_options *options,
                       struct program **out);
 CUresult program_compile(struct program *program, const struct jit_options *options);
+/* Whether each function that is used is defined. */
+bool program_check_functions(const struct ptx_module *ptx, struct diag *diag);
 void program_release(struct program *program);
 /* A copy that belongs to no context and never runs, to answer questions about kernels. NULL on failure. */
 struct exec_module *program_outline(struct program *program);

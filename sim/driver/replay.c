@@ -9,17 +9,21 @@
 CUresult replay_create(CUgraphExec *out, CUgraph graph, unsigned long long flags)
 {
     REQUIRE(out && handle_is(graph, HANDLE_GRAPH), INVALID_VALUE);
+    bool has_replay = handle_is(graph->replay, HANDLE_REPLAY) && graph->replay->handle.id == graph->replay_id;
+    REQUIRE(!has_replay || !graph_has_memory_nodes(graph), NOT_SUPPORTED);
     CUgraphExec replay = HANDLE_NEW(HANDLE_REPLAY, struct CUgraphExec_st);
     REQUIRE(replay, OUT_OF_MEMORY);
     replay->flags = flags & ~(uint64_t)CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD;
     CUresult result = graph_copy(&replay->graph, graph);
     if (!result)
         result = graph_sort(replay->graph);
-    if (result)
+    if (result) {
         replay_destroy(replay);
-    else
-        *out = replay;
-    return result;
+        return result;
+    }
+    *out = graph->replay = replay;
+    graph->replay_id = replay->handle.id;
+    return CUDA_SUCCESS;
 }
 
 CUresult replay_create_v1(CUgraphExec *replay, CUgraph graph, CUgraphNode *culprit, char *log,

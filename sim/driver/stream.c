@@ -113,6 +113,7 @@ CUresult stream_get_device(CUstream stream, CUdevice *device)
 CUresult stream_get_context_v1(CUstream stream, CUcontext *context)
 {
     TRY(stream_find(&stream));
+    TRY(stream->context->error);
     return GIVE(context, stream->context);
 }
 

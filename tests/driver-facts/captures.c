@@ -5,7 +5,9 @@
 
 static CUstream captured, apart;
 static CUevent inside, outside;
-static CUdeviceptr device;
+static CUdeviceptr device, pooled;
+static CUmemoryPool pool;
+static CUmodule spare_module;
 static CUgraphExec replay;
 static void *pinned;
 
@@ -42,6 +44,19 @@ static void *pinned;
     X(capture_bad_launch, launch(find("exact"), captured, device))                       \
     X(capture_plain_free, cuMemFreeAsync(victim, captured))                              \
     X(capture_graph_launch, cuGraphLaunch(replay, captured))                             \
+    X(set_stack_limit, cuCtxSetLimit(CU_LIMIT_STACK_SIZE, stack_bytes += 16))            \
+    X(unload_module, cuModuleUnload(spare_module))                                       \
+    X(register_host, cuMemHostRegister(malloc(4), 4, 0))                                 \
+    X(memory_info, cuMemGetInfo(&size, &size))                                           \
+    X(pool_free_in_other, cuMemFreeAsync(pooled, apart))                                 \
+    X(plain_free_of_pooled, cuMemFree(pooled))                                           \
+    X(trim_pool, cuMemPoolTrimTo(pool, 0))                                               \
+    X(elapsed_outside, cuEventElapsedTime(&time, outside, outside))                      \
+    X(query_legacy, cuStreamQuery(NULL))                                                 \
+    X(id_of_itself, cuStreamGetId(captured, &id))                                        \
+    X(id_of_legacy, cuStreamGetId(NULL, &id))                                            \
+    X(context_of_legacy, cuStreamGetCtx(NULL, &owner))                                   \
+    X(graph_launch_in_other, cuGraphLaunch(replay, apart))                               \
     X(begin_again, cuStreamBeginCapture(captured, CU_STREAM_CAPTURE_MODE_GLOBAL))
 
 #define X(name, call) TRY_##name,
@@ -80,7 +95,12 @@ static CUresult make_attempt(enum attempt attempt, CUdeviceptr victim)
     CUdeviceptr spare;
     CUmodule loaded;
     CUstreamCaptureStatus status;
+    static size_t stack_bytes = 1024;
     void *memory;
+    size_t size;
+    float time;
+    unsigned long long id;
+    CUcontext owner;
     switch (attempt) {
 #define X(name, call) \
     case TRY_##name:  \
@@ -110,6 +130,10 @@ static void say_trial(enum attempt attempt, const struct setting *setting)
     apart = new_stream(CU_STREAM_NON_BLOCKING);
     inside = new_event(0);
     outside = new_event(0);
+    if (attempt == TRY_unload_module)
+        MUST(cuModuleLoadData(&spare_module, module_text));
+    if (attempt == TRY_pool_free_in_other || attempt == TRY_plain_free_of_pooled)
+        MUST(cuMemAllocAsync(&pooled, 4, apart));
     MUST(cuEventRecord(outside, apart));
     MUST(cuCtxSynchronize());
     MUST(cuStreamBeginCapture(captured, setting->capture_mode));
@@ -157,6 +181,7 @@ void capture_facts(void)
     CUgraphNode node;
     device = allocate(4);
     MUST(cuMemAllocHost(&pinned, 4));
+    MUST(cuDeviceGetDefaultMemPool(&pool, 0));
     MUST(cuGraphCreate(&graph, 0));
     MUST(cuGraphAddEmptyNode(&node, graph, NULL, 0));
     MUST(cuGraphInstantiate(&replay, graph, 0));

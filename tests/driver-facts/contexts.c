@@ -129,6 +129,9 @@ void fault_facts(void)
     say("after trap, query stream", cuStreamQuery(stream));
     say("after trap, is capturing", cuStreamIsCapturing(stream, &status));
     say("after trap, stream context", cuStreamGetCtx(stream, &current));
+    say("after trap, stream id", cuStreamGetId(stream, &(unsigned long long){0}));
+    say("after trap, free 0", cuMemFree(0));
+    say("after trap, retain", cuDevicePrimaryCtxRetain(&current, 0));
     say("after trap, query event", cuEventQuery(event));
     say("after trap, create stream", cuStreamCreate(&spare, 0));
     say("after trap, function attribute", cuFuncGetAttribute(&value, CU_FUNC_ATTRIBUTE_NUM_REGS, function));
@@ -143,4 +146,27 @@ void fault_facts(void)
     say("after trap, reset", cuDevicePrimaryCtxReset(0));
     say("after trap and reset, retain", cuDevicePrimaryCtxRetain(&current, 0));
     say("after trap and reset, allocate", cuMemAlloc(&more, 4));
+    say("after trap and reset, create", cuCtxCreate(&current, NULL, 0, 0));
+}
+
+/* As numbers, since the driver no longer names them. */
+static void ask_after_shutdown(void)
+{
+    CUcontext current;
+    const char *name;
+    say_number("after shutdown, current context", cuCtxGetCurrent(&current));
+    say_number("after shutdown, synchronize", cuCtxSynchronize());
+    say_number("after shutdown, error name", cuGetErrorName(CUDA_ERROR_DEINITIALIZED, &name));
+}
+
+static void ask_before_shutdown(void)
+{
+    say("exit handler from after init, synchronize", cuCtxSynchronize());
+}
+
+void exit_facts(void)
+{
+    atexit(ask_after_shutdown);
+    start();
+    atexit(ask_before_shutdown);
 }

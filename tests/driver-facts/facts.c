@@ -107,7 +107,7 @@ int main(int argc, char **argv)
 {
     static void (*const topics[])(void) = {lookup_facts,  context_facts, memory_facts, pool_facts,
                                            module_facts,  library_facts, launch_facts, stream_facts,
-                                           capture_facts, graph_facts,   fault_facts};
+                                           capture_facts, graph_facts,   fault_facts,  exit_facts};
     setvbuf(stdout, NULL, _IOLBF, 0);
     bool completed = true;
     for (size_t i = 0; i < sizeof topics / sizeof *topics; i++)

@@ -139,6 +139,29 @@ static CUresult launch_with_buffer(size_t size, void **arguments)
     return cuLaunchKernel(find("bounded"), 1, 1, 1, 1, 1, 1, 0, NULL, arguments, extra);
 }
 
+static void shape_facts(void)
+{
+    static const char text[] =
+        HEADER ".visible .entry count(.param .u64 p, .param .u32 n) .reqntid 64, 1, 1 {\n"
+               "  .reg .u64 a; ld.param.u64 a, [p]; red.global.add.u32 [a], 1; ret; }\n";
+    CUmodule own;
+    CUfunction count;
+    uint64_t buffer[2] = {allocate(4)};
+    size_t size = 12;
+    unsigned threads = 0;
+    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, buffer, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
+                     CU_LAUNCH_PARAM_END};
+    MUST(cuModuleLoadData(&own, text));
+    MUST(cuModuleGetFunction(&count, own, "count"));
+    MUST(cuMemsetD32(buffer[0], 0, 1));
+    MUST(cuLaunchKernel(count, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, extra));
+    MUST(cuMemcpyDtoH(&threads, buffer[0], sizeof threads));
+    say_number("one thread for reqntid, threads that run", threads);
+    size = sizeof buffer;
+    say("launch, buffer with a struct's padding",
+        cuLaunchKernel(count, 1, 1, 1, 64, 1, 1, 0, NULL, NULL, extra));
+}
+
 void launch_facts(void)
 {
     start();
@@ -173,5 +196,6 @@ void launch_facts(void)
     say_number("occupancy of 20000 shared bytes", value);
     MUST(cuOccupancyMaxActiveBlocksPerMultiprocessor(&value, find("store"), 32, 60000));
     say_number("occupancy over the shared limit", value);
+    shape_facts();
     say("launch, synchronize", cuCtxSynchronize());
 }

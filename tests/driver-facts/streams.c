@@ -62,6 +62,11 @@ static void kernel_node_facts(CUgraph graph)
            read.ctx != NULL);
     given.blockDimX = 2000;
     say("node, too many threads", cuGraphKernelNodeSetParams(node, &given));
+    CUgraph other;
+    MUST(cuGraphCreate(&other, 0));
+    MUST(cuLibraryGetKernel((CUkernel *)&given.func, library, "store"));
+    given.blockDimX = 1;
+    say("new node, kernel as function", cuGraphAddKernelNode(&node, other, NULL, 0, &given));
 }
 
 static void graph_memory_facts(void)
@@ -81,6 +86,9 @@ static void graph_memory_facts(void)
     say("graph memory, free", cuMemFreeAsync(address, stream));
     say("graph memory, launch again freed", cuGraphLaunch(replay, stream));
     MUST(cuStreamSynchronize(stream));
+    MUST(cuMemFree(address));
+    MUST(cuGraphExecDestroy(replay));
+    say("graph memory, instantiate after destroying", cuGraphInstantiate(&second, graph, 0));
 }
 
 void graph_facts(void)
@@ -125,6 +133,8 @@ static void end_hold(const char *name)
 void waiting_facts(void)
 {
     start();
+    static const char stateless_text[] =
+        ".version 7.0\n.target sm_75\n.address_size 64\n.entry k() { ret; }\n";
     static char pageable[4 * MIB];
     static _Alignas(4096) char own[4096];
     CUstream apart = new_stream(CU_STREAM_NON_BLOCKING), blocking = new_stream(0);
@@ -146,6 +156,8 @@ void waiting_facts(void)
     SAY_WAITS("load module", apart, cuModuleLoadData(&other, module_text));
     SAY_WAITS("get function", apart, cuModuleGetFunction(&function, other, "store"));
     SAY_WAITS("unload module", apart, cuModuleUnload(other));
+    SAY_WAITS("load module without variables", apart, cuModuleLoadData(&other, stateless_text));
+    SAY_WAITS("set stack limit", apart, cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 4096));
     SAY_WAITS("load library", apart, cuLibraryLoadData(&library, module_text, NULL, NULL, 0, NULL, NULL, 0));
     SAY_WAITS("get kernel", apart, cuLibraryGetKernel(&kernel, library, "store"));
     SAY_WAITS("first launch of a kernel", apart, launch((CUfunction)kernel, NULL, device));
@@ -161,6 +173,7 @@ void waiting_facts(void)
     SAY_WAITS("async copy in of 4 MiB", apart, cuMemcpyHtoDAsync(device, pageable, 4 * MIB, apart));
     SAY_WAITS("async copy out", apart, cuMemcpyDtoHAsync(pageable, device, 4, apart));
     MUST(cuMemAllocAsync(&more, 4, apart));
+    SAY_WAITS("pool allocate", apart, cuMemAllocAsync(&spare, 64 * MIB, blocking));
     SAY_WAITS("plain free of pool memory", apart, cuMemFree(more));
     SAY_WAITS("destroy stream", apart, cuStreamDestroy(apart));
 }

@@ -19,6 +19,7 @@ LAUNCHES = [
     ("listed_function", "fill", 1, 1),
     ("listed_kernel", "fill", 1, 1),
     ("extra_buffer", "fill", 1, 1),
+    ("long_extra_buffer", "fill", 1, 1),
     ("attributes", "fill", 1, 1),
     ("cooperative", "await", 1, 1),
     ("large_shared_memory", "fill", 2, 2),
@@ -36,6 +37,7 @@ LAUNCHES = [
 GRAPHS = [
     ("captured", "add", 2, 4),
     ("beside_a_capture", "fill", 1, 2),
+    ("exit_in_a_capture", "fill", 1, 1),
     ("hand_built", "add", 2, 2),
     ("children", "add", 2, 3),
     pytest.param("conditional", "fill", 1, 2, marks=pytest.mark.sim_only),
@@ -56,13 +58,35 @@ GRAPHS = [
 
 @pytest.mark.parametrize(("name", "kernel", "launch", "launches"), LAUNCHES)
 def test_launch(gpudbg, name, kernel, launch, launches):
-    refused = name in ("attributes", "large_shared_memory")
+    refused = name in ("long_extra_buffer", "attributes", "large_shared_memory")
     judge(gpudbg, "launches", name, kernel, launch, launches, refused=refused, sim_devices=2)
 
 
 @pytest.mark.parametrize(("name", "kernel", "launch", "launches"), GRAPHS)
 def test_graph(gpudbg, name, kernel, launch, launches):
     judge(gpudbg, "graphs", name, kernel, launch, launches)
+
+
+def test_loading_a_clone_is_no_deadlock(gpudbg):
+    done, report = gpudbg.checked(scenario(gpudbg, "launches", "waits_for_a_new_kernel", bug=True))
+    assert (done.stdout, only_alarm(done, report)["launch"]) == ("ok\n", 3), output_of(done)
+    (gap,) = report["coverage"]["gaps"]
+    assert (gap["launches"], report["coverage"]["checked"]) == (1, 3)
+    assert "may be waiting for this one" in gap["reason"]
+
+
+def test_running_short_of_memory_leaves_a_capture_alone(gpudbg):
+    done = gpudbg.preloaded(scenario(gpudbg, "graphs", "short_of_memory_in_a_capture"), checks="bounds,init")
+    assert (done.returncode, done.stdout) == (0, "ok\n"), output_of(done)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"checks": "all"}, {"inspect": "all"}, {"trace": "1"}, {"record": "1-"}], ids=str
+)
+def test_no_feature_spoils_another_threads_capture(gpudbg, settings):
+    done = gpudbg.preloaded(scenario(gpudbg, "graphs", "beside_a_capture"), **settings)
+    assert (done.returncode, done.stdout) == (0, "ok\n"), output_of(done)
+    assert "2 of 2 launches checked" in done.stderr
 
 
 def test_replay_after_a_free(gpudbg):

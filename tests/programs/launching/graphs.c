@@ -122,6 +122,25 @@ static void beside_a_capture(void)
     expect_all(out, 6);
 }
 
+/* An allocation that fails makes gpudbg look for memory to give back. */
+static void short_of_memory_in_a_capture(void)
+{
+    start_graphs();
+    CUdeviceptr huge;
+    CHECK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+    launch(fill, risky, stream, out, 5);
+    EXPECT(CUDA_ERROR_OUT_OF_MEMORY, cuMemAlloc(&huge, (size_t)1 << 50));
+    replay(instantiate(end_capture()), 5);
+}
+
+static void exit_in_a_capture(void)
+{
+    start_graphs();
+    launch(fill, risky, stream, out, 5);
+    expect_all(out, 5);
+    begin_capture();
+}
+
 /* What the program reads from a node stays its own, and valid. */
 static void hand_built(void)
 {
@@ -388,6 +407,8 @@ int main(int argc, char **argv)
     static const struct scenario scenarios[] = {
         SCENARIO(captured),
         SCENARIO(beside_a_capture),
+        SCENARIO(short_of_memory_in_a_capture),
+        SCENARIO(exit_in_a_capture),
         SCENARIO(hand_built),
         SCENARIO(children),
         SCENARIO(conditional),

@@ -166,6 +166,19 @@ static void extra_buffer(void)
     expect_all(arguments.out, 5);
 }
 
+static void long_extra_buffer(void)
+{
+    start();
+    CUdeviceptr arguments[2] = {new_buffer(), 5};
+    size_t size = sizeof arguments;
+    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_BUFFER_POINTER, arguments,
+                     CU_LAUNCH_PARAM_END};
+    EXPECT(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES,
+           cuLaunchKernel(function("fill"), 1, 1, 1, COUNT, 1, 1, 0, NULL, NULL, extra));
+    launch(function("fill"), risky, NULL, arguments[0], 5);
+    expect_all(arguments[0], 5);
+}
+
 /* No GPU holds that many blocks at once, so the refusal shows that the attribute arrived. */
 static void attributes(void)
 {
@@ -223,6 +236,23 @@ static void kernels_that_wait(void)
     CHECK(cuLaunchKernel(await, 1, 1, 1, COUNT, 1, 1, 0, first, (void *[]){&out, &flag}, NULL));
     launch(fill, risky, second, flag, 1);
     expect_all(out, 1);
+}
+
+/* The driver need not wait to find or launch a second kernel, but it would to load a clone. */
+static void waits_for_a_new_kernel(void)
+{
+    start();
+    CUdeviceptr out = new_buffer(), flag = new_buffer();
+    CUlibrary library = new_library();
+    CUstream first = new_stream(), second = new_stream();
+    CHECK(cuLaunchKernel((CUfunction)kernel_of(library, "await"), 1, 1, 1, COUNT, 1, 1, 0, first,
+                         (void *[]){&out, &flag}, NULL));
+    CUfunction add = function("add");
+    launch(kernel_of(library, "fill"), COUNT, second, flag, 1);
+    expect_all(out, 1);
+    launch(kernel_of(library, "fill"), risky, second, out, 5);
+    launch(add, COUNT, second, out, 1);
+    expect_all(out, 6);
 }
 
 /* ---- Contexts and modules that come and go ---- */
@@ -385,10 +415,12 @@ int main(int argc, char **argv)
         SCENARIO(listed_function),
         SCENARIO(listed_kernel),
         SCENARIO(extra_buffer),
+        SCENARIO(long_extra_buffer),
         SCENARIO(attributes),
         SCENARIO(cooperative),
         SCENARIO(large_shared_memory),
         SCENARIO(kernels_that_wait),
+        SCENARIO(waits_for_a_new_kernel),
         SCENARIO(two_contexts),
         SCENARIO(two_devices),
         SCENARIO(reset),
