@@ -52,10 +52,10 @@ int command_replay(char **arguments)
 /* The preload and the simulator read these at their first call, which is yet to come. */
 static bool set_defaults(const struct recorded_launch *launch)
 {
-    AUTO_TEXT struct text checks = {0}, lacking = {0}, capability = {0};
+    AUTO_TEXT struct text checks = {0}, capability = {0};
     unsigned usual = 0, recorded = 0;
-    checks_parse(DEFAULT_CHECKS, &usual, &lacking);
-    checks_parse(launch->checks ? launch->checks : "", &recorded, &lacking);
+    checks_parse(DEFAULT_CHECKS, &usual);
+    checks_parse(launch->checks ? launch->checks : "", &recorded);
     checks_format(&checks, usual | recorded);
     text_format(&capability, "%" PRIu64, launch->capability);
     return (getenv("GPUDBG_CHECKS") || set_variable("GPUDBG_CHECKS", text_string(&checks))) &&

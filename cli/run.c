@@ -39,22 +39,10 @@ static bool export_flag(char ***cursor)
     return export_option(option, value);
 }
 
-static void show_complaint(void *any, const char *line)
+static void show_complaint(void *unused, const char *line)
 {
-    *(bool *)any = true;
+    (void)unused;
     complain("%s", line);
-}
-
-/* So that the preload does not say again, in every process, what this version lacks. */
-static bool drop_what_is_lacking(const struct options *options)
-{
-    AUTO_TEXT struct text checks = {0};
-    checks_format(&checks, options->checks);
-    for (const struct option_row *option = option_table; option->name; option++) {
-        if (option->type == OPTION_CHECKS && !export_option(option, checks.data))
-            return false;
-    }
-    return true;
 }
 
 /* The path is made absolute, since the program's processes may start in other folders. */
@@ -72,9 +60,7 @@ static bool vet_suppressions(const char *path)
 static bool vet_variables(void)
 {
     struct options options;
-    bool complained = false;
-    bool good = options_load(&options, environ, show_complaint, &complained);
-    good = good && (!complained || drop_what_is_lacking(&options));
+    bool good = options_load(&options, environ, show_complaint, NULL);
     good = good && (!options.suppressions || vet_suppressions(options.suppressions));
     options_release(&options);
     return good;

@@ -2,6 +2,7 @@
 
 #include "preload/prints.h"
 #include "preload/process.h"
+#include "preload/races.h"
 #include "preload/tool/tools.h"
 
 static atomic_bool is_heap_unknown;
@@ -57,6 +58,8 @@ static CUresult add_tables(struct context *context, const struct kernel_plan *pl
     if (result == CUDA_SUCCESS && plan->checks_sync)
         result = add_table(context, &context->sync_table, sizeof(struct sync_table),
                            offsetof(struct device_counters, sync_table));
+    if (result == CUDA_SUCCESS)
+        races_prepare(context);
     return result;
 }
 

@@ -189,12 +189,15 @@ static bool add_nodes(struct graph *graph, const struct outline *outline)
 {
     if (!(graph->nodes = calloc(outline->count + 1, sizeof *graph->nodes)))
         return false;
-    for (uint32_t next_outer = 0; graph->count < outline->count; graph->count++) {
+    for (uint32_t next_outer = 0, next_unconditional = 0; graph->count < outline->count; graph->count++) {
         struct graph_node *node = &graph->nodes[graph->count];
         node->outline = outline->nodes[graph->count];
         node->is_nested = graph->count < next_outer;
         if (!node->is_nested)
             next_outer = graph->count + 1 + node->outline.descendants;
+        node->is_conditional = graph->count < next_unconditional;
+        if (!node->is_conditional && node->outline.type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
+            next_unconditional = graph->count + 1 + node->outline.descendants;
         HASH_ADD_PTR(graph->by_handle, outline.handle, node);
         if (!node->hh.tbl)
             return false;

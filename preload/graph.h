@@ -15,7 +15,8 @@
 struct graph_node {
     struct outline_node outline; /* in the graph that was instantiated */
     bool is_nested, is_disabled;
-    bool is_lost; /* the program has destroyed it, so it cannot be changed any more */
+    bool is_conditional; /* it is in a conditional node's body, which may be a loop */
+    bool is_lost;        /* the program has destroyed it, so it cannot be changed any more */
     UT_hash_handle hh;
 
     /* A child graph that is not nested itself is changed as a whole, from a copy, where it can have one. */

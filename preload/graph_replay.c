@@ -66,7 +66,9 @@ static void refresh(struct graph *graph, struct graph_node *node, struct numberi
     node->wants_clone = launch->clone && !node->hindrance;
     if (node->wants_clone) {
         node->is_stale |= launch_refresh(launch);
-        node->is_stale |= launch_set_number(launch, tag_for(graph, launch->instance, numbering, place));
+        uint64_t repeats = node->is_conditional || graph->is_device_launched ? LAUNCH_MAY_REPEAT : 0;
+        node->is_stale |=
+            launch_set_number(launch, tag_for(graph, launch->instance, numbering, place) | repeats);
     }
     node->is_stale |=
         tools_before_launch(launch, node->wants_clone,

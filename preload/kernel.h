@@ -23,6 +23,10 @@ struct instance {
     /* For watch.c. */
     struct hit *hits;
     bool has_run; /* since its counts were read */
+    /* For races.c. */
+    struct race_hit *race_hits;
+    uint64_t whole_launches; /* that coverage counts as checked */
+    bool is_crowded;         /* its records have not all fitted */
     struct instance *next;
 };
 
@@ -46,6 +50,8 @@ struct kernel {
 /* Loads the kernel's clones into a context, unless that has been tried. `original` is a CUkernel if
  * `is_kernel`. The instance may be a twin's. Takes both locks; NULL when memory runs out. */
 struct instance *kernel_instance(struct kernel *kernel, CUcontext handle, void *original, bool is_kernel);
+/* Whether kernel_instance() would load a module, for which the driver waits for all running kernels. */
+bool kernel_needs_load(const struct kernel *kernel, CUcontext handle);
 /* Gives the clones what the program has set on the original. */
 void instance_copy_attributes(struct instance *instance);
 /* NULL for one that is gone. Needs the state lock. */

@@ -6,17 +6,12 @@
 #include "preload/memory/memory.h"
 #include "preload/memory/shadow.h"
 #include "preload/process.h"
+#include "preload/races.h"
 #include "preload/stack_limit.h"
 #include "preload/tool/tools.h"
 #include "preload/watch.h"
 
-enum {
-    EXACT_LAUNCHES = 4,
-    MAX_EXTRA_ITEMS = 16,
-    MOST_PADDING = 16,
-    SMALL_LAUNCH_THREADS = 8192,
-    SAMPLED_BYTES = 256
-};
+enum { EXACT_LAUNCHES = 4, MAX_EXTRA_ITEMS = 16, SMALL_LAUNCH_THREADS = 8192, SAMPLED_BYTES = 256 };
 
 static const char out_of_memory[] = "out of memory";
 
@@ -33,7 +28,7 @@ static char *extra_buffer(void **extra, size_t needed)
         else
             return NULL;
     }
-    return size && *size >= needed && *size <= align_up(needed, MOST_PADDING) ? buffer : NULL;
+    return size && *size == needed ? buffer : NULL;
 }
 
 static bool find_arguments(void **arguments, const struct kernel_plan *plan, const struct request *request)
@@ -84,6 +79,9 @@ static const char *find_instance(struct checked_launch *launch, const struct req
     if (!context && driver.cuStreamGetCtx(request->stream, &context))
         return "the driver does not tell its context";
     launch->context = context;
+    if (kernel_needs_load(launch->kernel, context) && completion_is_stuck(context, &request->stream))
+        return "loading the checked code would wait for a kernel that may be waiting for this one: "
+               "call cudaFuncGetAttributes on both before launching either";
     launch->instance = kernel_instance(launch->kernel, context, request->function, handle.is_kernel);
     if (launch->instance)
         launch->kernel = launch->instance->kernel;
@@ -205,6 +203,18 @@ uint64_t launch_take_numbers(size_t count)
     return process.launches - count + 1;
 }
 
+static void add_to_coverage(const struct checked_launch *launch, struct launch_record *record)
+{
+    HOLD(state_lock);
+    if (launch->kernel && launch->clone) {
+        launch->kernel->checked_launches++;
+        launch->instance->has_run = true;
+        if (!record->gap && !(record->gap = races_gap(launch->instance)))
+            launch->instance->whole_launches++;
+    }
+    session_count_launch(process.session, record->kernel, record->gap, record->is_partial, 1);
+}
+
 struct launch_record launch_count(const struct checked_launch *launch, uint64_t number)
 {
     struct launch_record record = {number, "a kernel of unknown name", launch->gap, false};
@@ -222,14 +232,9 @@ struct launch_record launch_count(const struct checked_launch *launch, uint64_t 
         contexts_allow_unknown_memory("a kernel runs unchecked");
         device_state_distrust_heap();
     }
+    add_to_coverage(launch, &record);
     process_say(LEVEL_TRACE, "launch %llu: %s: %s", (unsigned long long)number, record.kernel,
                 record.gap ? record.gap : "checked");
-    HOLD(state_lock);
-    if (launch->kernel && launch->clone) {
-        launch->kernel->checked_launches++;
-        launch->instance->has_run = true;
-    }
-    session_count_launch(process.session, record.kernel, record.gap, record.is_partial, 1);
     return record;
 }
 

@@ -8,6 +8,7 @@
 #include "preload/memory/faults.h"
 #include "preload/prints.h"
 #include "preload/process.h"
+#include "preload/races.h"
 #include "preload/trace/journal.h"
 #include "preload/writers.h"
 
@@ -34,6 +35,7 @@ static struct {
 } launches[REMEMBERED_LAUNCHES];
 
 static uint64_t launch_with_skip;
+static bool may_hang;
 static atomic_bool has_hits;
 
 void watch_note_launch(uint64_t number, const struct host_stack *stack)
@@ -111,6 +113,10 @@ static void demote_store(const struct instance *instance, const struct device_ev
 static void take_event(struct device_event event)
 {
     struct instance *instance = instance_with_id(event.kernel);
+    if (instance && event.outcome >= RACE_EVENT) {
+        races_take_event(instance, &event);
+        has_hits = instance->has_run = true;
+    }
     if (!instance || !event_is_sound(&event, instance->kernel->plan))
         return;
     instance->kernel->needs_origins |= event.outcome >= OUTCOME_NAN;
@@ -118,6 +124,8 @@ static void take_event(struct device_event event)
         writers_note_not_finite(instance, &event);
     if (OUTCOMES_SKIPPED >> event.outcome & 1)
         launch_with_skip = event.launch;
+    if (event.outcome == OUTCOME_SYNC && event.size % SYNC_SEEN_AT_EXIT != SYNC_INACTIVE_LANE)
+        may_hang = true;
     struct hit *hit = event.outcome == OUTCOME_PASSED_ON ? NULL : calloc(1, sizeof *hit);
     if (!hit)
         return;
@@ -187,6 +195,7 @@ static bool settle_unknown(const struct instance *instance, bool has_faulted)
 void watch_forget(struct instance *instance)
 {
     settle_unknown(instance, false);
+    races_forget(instance);
     struct hit *hit, *next;
     LL_FOREACH_SAFE (instance->hits, hit, next)
         free(hit);
@@ -199,8 +208,9 @@ static struct instance *next_to_count(uint32_t *id, const struct context *contex
     HOLD(state_lock);
     while (*id < instance_ids()) {
         struct instance *instance = instance_with_id((*id)++);
-        if (!instance || !instance->hits || !instance->context || instance->context->has_failed ||
-            (context && instance->context != context) || (!instance->has_run && !is_last))
+        if (!instance || (!instance->hits && !instance->race_hits) || !instance->context ||
+            instance->context->has_failed || (context && instance->context != context) ||
+            (!instance->has_run && !is_last))
             continue;
         instance->has_run = false;
         return instance;
@@ -226,6 +236,7 @@ static void read_counts(const struct instance *instance)
     size_t count = instance->kernel->plan->sites.count;
     AUTO_FREE struct device_site *sites = calloc(count, sizeof *sites);
     AUTO_VISIT struct visit visit = driver_visit(instance->handle);
+    races_read_counts(instance);
     if (!sites || context_download(instance->context, sites, instance->state + sizeof(struct device_kernel),
                                    count * sizeof *sites))
         return;
@@ -302,6 +313,8 @@ bool watch_explains_fault(CUresult result, CUcontext handle)
         if (instance && instance->handle == handle && result == CUDA_ERROR_ILLEGAL_ADDRESS)
             has_cause |= settle_unknown(instance, true);
     }
+    /* A kernel that hangs at a barrier is ended by a watchdog, if there is one. */
+    has_cause |= result == CUDA_ERROR_LAUNCH_TIMEOUT && may_hang;
     bool has_errors = session_tally(process.session, 0).by_severity[SEVERITY_ERROR];
     return has_cause || (process.options.on_error == ON_ERROR_TRAP && has_errors);
 }

@@ -59,7 +59,7 @@ PART volatile device_counters *counters_of(frame *f)
 
 PART uint64_t launch_number(frame *f)
 {
-    uint64_t tag = f->launch.tag & ~LAUNCH_SALT & ~LAUNCH_HAS_INNER_POINTER;
+    uint64_t tag = f->launch.tag & ~LAUNCH_SALT & ~LAUNCH_HAS_INNER_POINTER & ~LAUNCH_MAY_REPEAT;
     return tag & LAUNCH_IN_GRAPH ? counters_of(f)->first_launch[(tag >> 32) % GRAPH_SLOTS] + (uint32_t)tag
                                  : tag;
 }
@@ -127,7 +127,8 @@ PART void describe_event(frame *f, volatile device_event *event)
     event->value = f->start;
 }
 
-template <bool HAS_BIRTH> PART void publish(frame *f)
+/* `finish` fills in what only its kind of event has. */
+template <class action> PART void publish_with(frame *f, action finish)
 {
     uint32_t slot = atomicAdd((uint32_t *)&counters_of(f)->events_claimed, 1);
     if (slot >= MAILBOX_EVENTS) {
@@ -138,11 +139,18 @@ template <bool HAS_BIRTH> PART void publish(frame *f)
     describe_event(f, event);
     event->base = f->found.base;
     event->end = f->found.end;
-#pragma unroll 1
-    for (int i = 0; HAS_BIRTH && i < MAX_BIRTH_OPERANDS; i++)
-        event->birth.words[i] = site_of(f)->births[f->outcome == OUTCOME_NAN].words[i];
+    finish(event);
     __threadfence_system();
     event->state = EVENT_READY;
+}
+
+template <bool HAS_BIRTH> PART void publish(frame *f)
+{
+    publish_with(f, [f](volatile device_event *event) {
+#pragma unroll 1
+        for (int i = 0; HAS_BIRTH && i < MAX_BIRTH_OPERANDS; i++)
+            event->birth.words[i] = site_of(f)->births[f->outcome == OUTCOME_NAN].words[i];
+    });
 }
 
 /* Each word is read first, so that a million threads with one bug make few atomics. */

@@ -7,6 +7,7 @@
 #include "judge.cuh"
 #include "print.cuh"
 #include "probe.cuh"
+#include "race.cuh"
 #include "sync_block.cuh"
 
 PART uint32_t count_skipped_read(frame *f)

@@ -23,7 +23,7 @@ struct shared_marks {
     /* A multiple of the widest access, so that none has its words at both ends of the table. */
     __device__ __forceinline__ uint32_t block_offset() const
     {
-        return block_number() * (SPECIAL("total_smem_size") + SHARED_SLACK & -16);
+        return block_number() * (SPECIAL("total_smem_size") + SHARED_SLACK & ~15U);
     }
 
     __device__ __forceinline__ unsigned long long *word(uint64_t address) const

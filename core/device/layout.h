@@ -3,6 +3,7 @@
 
 #include "block_layout.h"
 #include "print_layout.h"
+#include "race_layout.h"
 #include "sync_layout.h"
 
 #include <stddef.h>
@@ -73,7 +74,10 @@ struct device_event {
     uint64_t launch;
     uint64_t value;     /* the address; for a birth, the site where it got out; for a store, the float */
     uint64_t base, end; /* of the pointer's own allocation, or both 0; for a float, `base` is where it went */
-    struct device_birth birth;
+    union {
+        struct device_birth birth;
+        struct race_other other;
+    };
 };
 
 enum { MAILBOX_EVENTS = 16384 };
@@ -101,6 +105,7 @@ struct device_counters {
     uint64_t heap_blocks;               /* the address of HEAP_SLOTS heap_block, or 0 */
     uint64_t shared_marks;              /* the address of SHARED_MARKS words; see init.cuh */
     uint64_t sync_table;                /* the address of a sync_table, or 0 */
+    uint64_t race_tables;               /* see struct race_tables; or 0 */
     struct print_counters prints;       /* all zeroes until a kernel needs them */
     uint64_t first_launch[GRAPH_SLOTS]; /* of a graph's current replay; written in stream order before it */
 };
@@ -124,7 +129,8 @@ enum access_flag {
 struct __attribute__((aligned(8))) device_access {
     int32_t offset; /* from its span's address */
     uint32_t size;  /* 0 if the span's `length` gives it */
-    uint32_t owner; /* with ACCESS_IN_VARIABLE */
+    uint16_t owner; /* with ACCESS_IN_VARIABLE */
+    uint16_t race_traits;
     uint8_t flags, alignment;
     uint8_t element; /* bytes in each of a vector's */
     uint8_t used;    /* a bit for each element that a read computes with, and does not just copy */
@@ -188,6 +194,8 @@ enum { LAUNCH_SALT_SHIFT = 48 };
 #define LAUNCH_IN_GRAPH (1ULL << (LAUNCH_SALT_SHIFT - 1))
 /* Some pointer argument is not the start of an allocation. */
 #define LAUNCH_HAS_INNER_POINTER (1ULL << (LAUNCH_SALT_SHIFT - 2))
+/* The device may run it again under the same number, as in a graph's loop. */
+#define LAUNCH_MAY_REPEAT (1ULL << (LAUNCH_SALT_SHIFT - 3))
 
 /* A device_bounds for each of the kernel's pointer arguments follows it. */
 struct device_launch {
@@ -259,6 +267,8 @@ struct device_frame {
     uint32_t library_site; /* see BORN_IN_LIBRARY */
     uint32_t taint;        /* of the latest function's result; see sync_shuffles.c */
     uint32_t prints;       /* how many the thread has made in this launch */
+    uint32_t race;         /* the local address of the struct race_thread */
+    uint32_t unused[3];
     uint16_t found_guard, found_owner;
     uint8_t found_is_live, found_adjoins, found_is_read_only, padding;
 };

@@ -166,7 +166,7 @@ static uint32_t describe_plain(struct pass *pass, struct ptx_stmt *instr, struct
     bool is_atomic = !is_load || ptx_has(instr, "relaxed") || ptx_has(instr, "acquire");
     if (found->may_read_unwritten || (may_be_widened && is_atomic))
         found->shape.flags |= ACCESS_IS_WIDENED;
-    if (!(pass_checks(pass) & CHECK_INIT) || found->may_read_unwritten)
+    if (!(pass_checks(pass) & (CHECK_INIT | CHECK_RACE)) || found->may_read_unwritten)
         return 1;
     if (is_load)
         note_used_elements(pass, found);
@@ -270,6 +270,8 @@ static uint32_t describe_tile(struct pass *pass, struct ptx_stmt *instr, struct 
                        ptx_has(instr, "load") ? ACCESS_READS : ACCESS_WRITES, (bits + 7) / 8);
     struct ptx_operand stride = instr->count > 2 ? instr->operands[2] : ptx_int(along);
     found->most = 0;
+    found->lines = lines;
+    found->line_bytes = along * bits / 8;
     if (stride.kind == PTX_OPERAND_INTEGER) {
         set_length(pass, found, ptx_int(((lines - 1) * stride.offset + along) * bits / 8));
         return 1;
@@ -298,4 +300,17 @@ uint32_t access_describe(struct pass *pass, struct ptx_stmt *instr, struct acces
     ptx_build_before(&pass->builder, instr);
     // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): likewise
     return describe[ptx_opcode(instr)](pass, instr, found);
+}
+
+const char *access_family(struct pass *pass, const struct ptx_stmt *instr)
+{
+    static const char *const families[PTX_OP_COUNT + 1] = {
+        [PTX_OP_TEX] = "textures",  [PTX_OP_TLD4] = "textures",  [PTX_OP_SULD] = "surfaces",
+        [PTX_OP_SUST] = "surfaces", [PTX_OP_SURED] = "surfaces", [PTX_OP_TENSORMAP] = "tensor maps",
+    };
+    const char *text = instr->mnemonic->text;
+    if (families[ptx_opcode(instr)] || ptx_has(instr, "tensor"))
+        return families[ptx_has(instr, "tensor") ? PTX_OP_TENSORMAP : ptx_opcode(instr)];
+    return arena_format(pass->arena, "%.*s%s", (int)strcspn(text, "."), text,
+                        ptx_has(instr, "async") ? ".async" : "");
 }

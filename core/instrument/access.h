@@ -9,9 +9,10 @@ struct access {
     struct ptx_stmt *instr;
     struct ptx_operand address;
     enum ptx_space space;
-    struct ptx_operand guard;  /* no symbol if every thread that gets here takes part */
-    struct ptx_symbol *length; /* holds the number of bytes, if that varies; else NULL */
-    uint32_t most;             /* bytes; 0 if only `length` tells */
+    struct ptx_operand guard;   /* no symbol if every thread that gets here takes part */
+    struct ptx_symbol *length;  /* holds the number of bytes, if that varies; else NULL */
+    uint32_t most;              /* bytes; 0 if only `length` tells */
+    uint32_t lines, line_bytes; /* of a tile, whose lines have gaps between them; else 0 */
     struct device_access shape;
     bool is_collective;      /* a warp runs the instruction as one */
     bool may_read_unwritten; /* of what it does not compute with */
@@ -25,3 +26,5 @@ bool access_is_in(const struct ptx_stmt *instr);
 /* Gives how many accesses the instruction makes, or 0 if they are not modelled. What a guard or a length
  * needs is computed before the instruction. Needs pass->uses. */
 uint32_t access_describe(struct pass *pass, struct ptx_stmt *instr, struct access found[MAX_INSTR_ACCESSES]);
+/* What coverage calls those that are not. */
+const char *access_family(struct pass *pass, const struct ptx_stmt *instr);

@@ -10,19 +10,6 @@ struct sorting {
     access_list found;
 };
 
-static const char *family_of(struct pass *pass, const struct ptx_stmt *instr)
-{
-    static const char *const families[PTX_OP_COUNT + 1] = {
-        [PTX_OP_TEX] = "textures",  [PTX_OP_TLD4] = "textures",  [PTX_OP_SULD] = "surfaces",
-        [PTX_OP_SUST] = "surfaces", [PTX_OP_SURED] = "surfaces", [PTX_OP_TENSORMAP] = "tensor maps",
-    };
-    const char *text = instr->mnemonic->text;
-    if (families[ptx_opcode(instr)] || ptx_has(instr, "tensor"))
-        return families[ptx_has(instr, "tensor") ? PTX_OP_TENSORMAP : ptx_opcode(instr)];
-    return arena_format(pass->arena, "%.*s%s", (int)strcspn(text, "."), text,
-                        ptx_has(instr, "async") ? ".async" : "");
-}
-
 static bool is_provably_inside(const struct pass *pass, const struct access *access)
 {
     const struct root *root = access->root;
@@ -124,7 +111,7 @@ static void sort_instr(struct sorting *sorting, struct ptx_stmt *instr, bool is_
     struct access accesses[MAX_INSTR_ACCESSES];
     uint32_t count = access_describe(sorting->pass, instr, accesses);
     if (!count)
-        note_unseen(sorting->pass->kernel, family_of(sorting->pass, instr));
+        note_unseen(sorting->pass->kernel, access_family(sorting->pass, instr));
     for (uint32_t i = 0; i < count; i++) {
         const char *gap = sort_access(sorting, &accesses[i], is_in_call);
         if (gap)

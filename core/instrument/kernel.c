@@ -9,6 +9,7 @@
 #include "core/instrument/load_order.h"
 #include "core/instrument/prints.h"
 #include "core/instrument/probes.h"
+#include "core/instrument/races.h"
 #include "core/instrument/room.h"
 #include "core/instrument/sync.h"
 #include "core/instrument/tool_calls.h"
@@ -117,6 +118,10 @@ static void run_passes(struct pass *pass)
         pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
     if (pass_checks(pass) & CHECK_SYNC && sync_add_checks(pass))
         pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
+    if (pass_checks(pass) & CHECK_RACE) {
+        races_add_calls(pass);
+        pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
+    }
     regions tested = {0};
     if (pass_checks(pass) & (CHECK_NAN | CHECK_INF))
         floats_add_checks(pass);
@@ -223,6 +228,7 @@ static void finish_variant(const struct cloning *cloning, const struct clones *c
     tool_calls_add_words(kernel, cloning->kernel.plan->tool_words_at);
     prints_start_thread(kernel);
     bool needs_scopes = choose_region_helper(kernel);
+    needs_scopes |= races_start_thread(kernel);
     VEC_EACH (pass, clones->passes) {
         if (needs_scopes)
             variables_add_scope(*pass);

@@ -193,22 +193,9 @@ struct ptx_operand pass_prepare_frame(struct pass *pass)
 const struct ptx_function *pass_helper(struct pass *pass, enum helper helper)
 {
     static const char *const names[HELPER_COUNT] = {
-        [HELPER_CHECK_ROOTS] = "check_region_of_roots",
-        [HELPER_CHECK_REGION] = "check_region",
-        [HELPER_CHECK_ANYWHERE] = "check_region_anywhere",
-        [HELPER_CHECK_INIT] = "check_region_and_init",
-        [HELPER_LOCATE_MARKS] = "locate_shared_marks",
-        [HELPER_MALLOC] = "checked_malloc",
-        [HELPER_FREE] = "checked_free",
-        [HELPER_PRINT] = "copy_print",
-        [HELPER_PROBE] = "visit_probes",
-        [HELPER_REPORT_ORIGIN] = "report_origins",
-        [HELPER_REPORT_VALUE] = "report_values",
-        [HELPER_SYNC_WARP] = "sync_warp_apart",
-        [HELPER_SYNC_START] = "sync_start_block",
-        [HELPER_SYNC_BARRIER] = "sync_barrier",
-        [HELPER_SYNC_EXIT] = "sync_exit",
-        [HELPER_SYNC_TAINT] = "report_taint",
+#define HELPER(enumerator, name) #name,
+#include "core/instrument/helpers.def"
+#undef HELPER
     };
     struct rewrite *rewrite = pass->kernel->rewrite;
     if (!rewrite->helpers[helper]) {

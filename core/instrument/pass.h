@@ -8,24 +8,10 @@
 #include "core/ptx/builder.h"
 #include "core/ptx/uses.h"
 
-/* The functions of core/device/helpers.cu. */
 enum helper {
-    HELPER_CHECK_ROOTS,
-    HELPER_CHECK_REGION,
-    HELPER_CHECK_ANYWHERE,
-    HELPER_CHECK_INIT,
-    HELPER_LOCATE_MARKS,
-    HELPER_MALLOC,
-    HELPER_FREE,
-    HELPER_PRINT,
-    HELPER_PROBE,
-    HELPER_REPORT_ORIGIN,
-    HELPER_REPORT_VALUE,
-    HELPER_SYNC_WARP,
-    HELPER_SYNC_START,
-    HELPER_SYNC_BARRIER,
-    HELPER_SYNC_EXIT,
-    HELPER_SYNC_TAINT,
+#define HELPER(enumerator, name) HELPER_##enumerator,
+#include "core/instrument/helpers.def"
+#undef HELPER
     HELPER_COUNT
 };
 
@@ -62,6 +48,7 @@ struct kernel_rewrite {
     struct kernel_view *view; /* NULL without tools */
     VEC(struct kernel_word) words;
     const struct sync_needs *sync; /* NULL until sync.c has seen the kernel */
+    struct race_rewrite *races;    /* likewise, races.c */
     bool calls_functions;
     bool has_regions;
     uint32_t frame_size;  /* with what follows the struct device_frame; 0 if nothing does */
@@ -97,6 +84,7 @@ struct pass {
         *launch; /* a kernel's parameter with the struct device_launch; a function's with the frame */
     struct ptx_symbol *frame; /* the struct device_frame: a kernel's variable, or a function's register */
     struct ptx_symbol *print_scratch; /* see prints.c */
+    struct ptx_symbol *race_state;    /* a kernel's struct race_thread; NULL if it has none */
     struct ptx_stmt *entry;           /* code that runs once, first, goes before this */
     struct ptx_list cold;             /* goes after the body, when the passes are done */
 };

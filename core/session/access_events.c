@@ -190,6 +190,29 @@ static void describe_free(struct finding *finding, const struct device_event *ev
         finding->detail = text_new("address 0x%" PRIx64 " did not come from a kernel's malloc", event->value);
 }
 
+static void describe_target(struct finding *finding, const struct sighting *sighting,
+                            const struct target *target)
+{
+    finding->detail = describe_address(sighting, target);
+    finding->has_buffer = target->range.size && finding->has_address;
+    finding->buffer = (struct finding_buffer){.number = target->range.number,
+                                              .base = target->range.base,
+                                              .size = target->range.size,
+                                              .argument = target->argument};
+}
+
+const struct allocation *sighting_describe_place(struct finding *finding, const struct sighting *sighting,
+                                                 const struct allocations *allocations, bool is_global)
+{
+    finding->has_address = is_global;
+    finding->address = sighting->event.value;
+    if (!is_global && sighting->event.owner == OWNER_ALLOCATION)
+        return NULL;
+    struct target target = target_of(sighting, allocations);
+    describe_target(finding, sighting, &target);
+    return target.known;
+}
+
 const struct allocation *sighting_describe_access(struct finding *finding, const struct sighting *sighting,
                                                   const struct allocations *allocations)
 {
@@ -224,12 +247,7 @@ const struct allocation *sighting_describe_access(struct finding *finding, const
     finding->severity = word->severity;
     finding->message = text_new("%s%s of %u byte%s%s", word->before, actions[site->kind], event->size,
                                 event->size == 1 ? "" : "s", word->after);
-    finding->detail = describe_address(sighting, &target);
     finding->remark = remark_on(sighting, allocations);
-    finding->has_buffer = target.range.size && finding->has_address;
-    finding->buffer = (struct finding_buffer){.number = target.range.number,
-                                              .base = target.range.base,
-                                              .size = target.range.size,
-                                              .argument = target.argument};
+    describe_target(finding, sighting, &target);
     return target.known;
 }

@@ -4,10 +4,10 @@
 
 static const struct check_name {
     const char *name;
-    unsigned bits; /* 0 when the name is only reserved */
+    unsigned bits;
 } check_names[] = {
-    {"bounds", CHECK_BOUNDS}, {"nan", CHECK_NAN}, {"inf", CHECK_INF},   {"race", 0},
-    {"init", CHECK_INIT},     {"sync", 0},        {"leak", CHECK_LEAK},
+    {"bounds", CHECK_BOUNDS}, {"nan", CHECK_NAN},   {"inf", CHECK_INF},   {"race", CHECK_RACE},
+    {"init", CHECK_INIT},     {"sync", CHECK_SYNC}, {"leak", CHECK_LEAK},
 };
 
 static const struct check_name *find_check(struct word word)
@@ -19,7 +19,7 @@ static const struct check_name *find_check(struct word word)
     return word_is(word, all.name) ? &all : NULL;
 }
 
-bool checks_parse(const char *list, unsigned *checks, struct text *lacking)
+bool checks_parse(const char *list, unsigned *checks)
 {
     unsigned chosen = 0;
     bool first = true;
@@ -34,10 +34,8 @@ bool checks_parse(const char *list, unsigned *checks, struct text *lacking)
             return false;
         /* "-inf" alone must not mean that nothing is checked. */
         if (removed && first)
-            checks_parse(DEFAULT_CHECKS, &chosen, lacking);
+            checks_parse(DEFAULT_CHECKS, &chosen);
         chosen = removed ? chosen & ~check->bits : chosen | check->bits;
-        if (!removed && !check->bits)
-            text_format(lacking, "%s%s", lacking->length ? ", " : "", check->name);
     }
     if (!first)
         *checks = chosen;

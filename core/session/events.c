@@ -7,6 +7,11 @@ static bool is_about_floats(const struct device_event *event)
     return event->outcome >= OUTCOME_NAN;
 }
 
+static bool is_about_sync(const struct device_event *event)
+{
+    return event->outcome == OUTCOME_SYNC || event->outcome == OUTCOME_MAYBE_SYNC;
+}
+
 bool event_is_sound(const struct device_event *event, const struct kernel_plan *plan)
 {
     if (event->site >= plan->sites.count || event->outcome >= OUTCOME_COUNT ||
@@ -15,6 +20,8 @@ bool event_is_sound(const struct device_event *event, const struct kernel_plan *
     for (uint32_t i = 0; i < event->caller_count; i++)
         if (i == MAX_CALLERS || event->callers[i] >= plan->sites.count)
             return false;
+    if (is_about_sync(event))
+        return event->size % SYNC_SEEN_AT_EXIT < SYNC_FAULT_COUNT;
     enum site_kind kind = plan->sites.items[event->site].kind;
     return is_about_floats(event) == (kind >= SITE_BIRTH) &&
            (kind < SITE_BIRTH || kind >= SITE_STORE || event->value < plan->sites.count);
@@ -35,7 +42,9 @@ void sighting_add_key(struct text *key, const struct sighting *sighting,
     enum outcome outcome =
         sighting->event.outcome == OUTCOME_CROSSED ? OUTCOME_OUTSIDE : sighting->event.outcome;
     text_format(key, "%s %d", sighting->plan->name, outcome);
-    if (sighting_is_unverified(sighting))
+    if (is_about_sync(&sighting->event))
+        sighting_add_sync_key(key, sighting);
+    if (sighting_is_unverified(sighting) || is_about_sync(&sighting->event))
         return;
     text_format(key, " %d %d", site->kind, site->argument);
     for (const struct image_location *location = site->location; location; location = location->inlined_at)
@@ -95,6 +104,8 @@ struct finding sighting_describe(const struct sighting *sighting, const struct a
     *buffer = NULL;
     if (is_about_floats(event))
         sighting_describe_float(&finding, sighting, allocations);
+    else if (is_about_sync(event))
+        sighting_describe_sync(&finding, sighting);
     else
         *buffer = sighting_describe_access(&finding, sighting, allocations);
     if (sighting->follows_skip && event->outcome >= OUTCOME_UNWRITTEN && !finding.remark)

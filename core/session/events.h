@@ -40,5 +40,10 @@ static inline bool sighting_is_unverified(const struct sighting *sighting)
 
 const struct allocation *sighting_describe_access(struct finding *finding, const struct sighting *sighting,
                                                   const struct allocations *allocations);
+/* Says only where the event's address lies. */
+const struct allocation *sighting_describe_place(struct finding *finding, const struct sighting *sighting,
+                                                 const struct allocations *allocations, bool is_global);
+void sighting_add_sync_key(struct text *key, const struct sighting *sighting);
+void sighting_describe_sync(struct finding *finding, const struct sighting *sighting);
 void sighting_describe_float(struct finding *finding, const struct sighting *sighting,
                              const struct allocations *allocations);

@@ -11,7 +11,9 @@ enum severity { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR, SEVERITY_COUNT 
     X(OOB, "oob")                       \
     X(USE_AFTER_FREE, "use-after-free") \
     X(MISALIGNED, "misaligned")         \
+    X(RACE, "race")                     \
     X(UNINIT, "uninit")                 \
+    X(SYNC, "sync")                     \
     X(ASSERT, "assert")                 \
     X(DOUBLE_FREE, "double-free")       \
     X(API, "api")                       \

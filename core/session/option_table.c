@@ -13,9 +13,9 @@
 
 const struct option_row option_table[] = {
     {"CHECKS", OPTION_CHECKS, FIELD(checks), "LIST", DEFAULT_CHECKS,
-     .help = "The checks to run: `bounds`, `nan`, `inf`, `init`, `leak`, `all` or `none`. `all,-inf` takes "
-             "one away.",
-     .allowed = "a list of bounds, nan, inf, init, leak, all and none, such as all,-inf"},
+     .help = "The checks to run: `bounds`, `nan`, `inf`, `race`, `init`, `sync`, `leak`, `all` or `none`. "
+             "`all,-inf` takes one away.",
+     .allowed = "a list of bounds, nan, inf, race, init, sync, leak, all and none, such as all,-inf"},
     {"FLOAT_ORIGIN", OPTION_CHOICE, FIELD(float_origin), "auto|exact|store", "auto",
      .help = "`exact` always finds where a NaN or Inf was born; `store` only says where it got out; `auto` "
              "is exact for a kernel's first 4 launches and after it has tripped."},
@@ -69,6 +69,8 @@ const struct option_row option_table[] = {
      .help = "How much of what kernels print is copied to the log. A print counts as its text and 64 bytes."},
     {"PRINT_PER_THREAD", OPTION_NUMBER, FIELD(print_per_thread), "N", "32",
      .help = "How many of one thread's prints in one launch are copied.", .most = INT32_MAX},
+    {"HOST_STACK", OPTION_SWITCH, FIELD(host_stack), "1|0|on|off", "on",
+     .help = "Whether each launch, allocation and free notes the host's call stack, for findings to show."},
     {"TRACE", OPTION_SWITCH, FIELD(trace), "1|0|on|off", "off",
      .help = "Whether every launch, copy and memset is logged, with its device time and its buffers."},
     {"RECORD", OPTION_TEXT, FIELD(record), "LAUNCHES", "none",
@@ -101,6 +103,10 @@ const struct option_row option_table[] = {
     {"QUARANTINE", OPTION_SIZE, FIELD(quarantine), "SIZE", "512M",
      .help = "How much freed memory is kept from the driver, so that a use after free meets no new owner. "
              "It is given up when the program needs it."},
+    {"RACE_MEMORY", OPTION_SIZE, FIELD(race_memory), "SIZE", "0",
+     .help =
+         "The device memory that `race` takes in each context, rounded down to a power of two. `0` is 16M "
+         "for each multiprocessor, and at most an eighth of what is free."},
     {"POOLS", OPTION_CHOICE, FIELD(pools), "on|off", "on",
      .help = "Whether the blocks that PyTorch, NVTX and `gpudbg.h` tell of get bounds of their own."},
     {"CACHE", OPTION_TEXT, FIELD(cache), "FOLDER", "auto",

@@ -23,18 +23,6 @@ static bool refuse(const struct option_row *option, struct text *remark)
     return false;
 }
 
-static bool set_checks(unsigned *checks, const char *value, struct text *remark)
-{
-    AUTO_TEXT struct text lacking = {0};
-    if (!checks_parse(value, checks, &lacking))
-        return false;
-    if (lacking.length) {
-        text_format(remark, "this version does not have %s; checking ", text_string(&lacking));
-        checks_format(remark, *checks);
-    }
-    return true;
-}
-
 /* An enum without negative values is compatible with unsigned. */
 static bool set_choice(unsigned *choice, const char *words, const char *value)
 {
@@ -123,7 +111,7 @@ bool option_set(struct options *options, const struct option_row *option, const 
     bool good = true;
     switch (option->type) {
     case OPTION_CHECKS:
-        good = set_checks(field, trimmed, remark);
+        good = checks_parse(trimmed, field);
         break;
     case OPTION_CHOICE:
         good = set_choice(field, option->values, trimmed);

@@ -29,7 +29,7 @@ struct options {
     char *inspect;      /* for buffer_list_matches() */
     uint64_t print_buffer;
     unsigned print_per_thread;
-    bool trace;
+    bool host_stack, trace;
     char *record; /* for record_list_selects(); NULL for none */
     uint64_t record_size;
     unsigned record_wait;
@@ -37,6 +37,7 @@ struct options {
     char *breakpoints, *watchpoints; /* for spec_list_next() */
     enum on_break on_break;
     uint64_t quarantine;
+    uint64_t race_memory; /* 0 to fit the device */
     enum pools pools;
     char *cache; /* a folder; "auto" for the user's own; NULL for no cache */
     uint64_t cache_size;
@@ -50,8 +51,8 @@ struct options {
 typedef void options_complaint(void *context, const char *line);
 
 /* Fills `options` from the defaults and the GPUDBG_ variables of `environment`, which is like `environ`.
- * Complains once for each bad value, unknown name, or thing that this version lacks. Returns false after
- * one of the first two; that option keeps its default, so `options` is usable either way. */
+ * Complains once for each bad value or unknown name, and then returns false. That option keeps its default,
+ * so `options` is usable either way. */
 bool options_load(struct options *options, char *const *environment, options_complaint *complain,
                   void *context);
 void options_release(struct options *options);

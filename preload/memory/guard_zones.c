@@ -182,10 +182,11 @@ static struct allocation copy_of(uint64_t base, uint64_t number)
     return copy;
 }
 
+/* The later launch is quicker to find, and likelier to be in flight. */
 static bool have_landed(const struct suspects *suspects)
 {
     return !suspects->count ||
-           (flight_has_landed(suspects->first.launch) && flight_has_landed(suspects->last.launch));
+           (flight_has_landed(suspects->last.launch) && flight_has_landed(suspects->first.launch));
 }
 
 static bool has_landed(const struct watch *watch)

@@ -9,6 +9,7 @@
 #include "preload/memory/shadow.h"
 #include "preload/memory/stream_order.h"
 #include "preload/process.h"
+#include "preload/races.h"
 #include "preload/writers.h"
 
 static bool is_map_complete;
@@ -29,8 +30,7 @@ static bool find_bounds(uint64_t pointer, struct device_bounds *bounds)
     return allocation_is_live(root) || (root && root->is_held);
 }
 
-/* The driver may still have memory that a graph or a stream has freed, and gives a reservation's range for a
- * mapping. */
+/* The driver may still have memory that a graph or a stream has freed. */
 static bool overlaps_known(uint64_t base, uint64_t size)
 {
     HOLD(state_lock);
@@ -78,7 +78,7 @@ const char *memory_gap(void)
 
 bool memory_yield(void)
 {
-    return quarantine_yield(NULL) || shadows_yield();
+    return quarantine_yield(NULL) || shadows_yield() || races_yield();
 }
 
 void memory_end_context(CUcontext context)

@@ -3,6 +3,7 @@
 #include "preload/memory/quarantine.h"
 #include "preload/memory/shadow.h"
 #include "preload/process.h"
+#include "preload/races.h"
 
 #include <time.h>
 
@@ -60,9 +61,9 @@ static bool is_idle(CUcontext context)
 {
     AUTO_VISIT struct visit visit = driver_visit(NULL);
     CUevent event;
-    if (captures_are_open() || driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING))
+    if (driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING))
         return false;
-    bool is_done = !driver.cuCtxRecordEvent(context, event) && !wait_briefly(event);
+    bool is_done = !captures_record_context(context, event) && !wait_briefly(event);
     driver.cuEventDestroy(event);
     return is_done;
 }
@@ -77,6 +78,6 @@ CUresult hook_get_free_memory(const struct call *call, size_t *free_bytes, size_
         quarantine_yield(context);
     CUresult result = real(free_bytes, total_bytes);
     if (result == CUDA_SUCCESS && free_bytes)
-        *free_bytes += quarantine_bytes(context) + shadows_bytes();
+        *free_bytes += quarantine_bytes(context) + shadows_bytes() + races_bytes(context);
     return result;
 }

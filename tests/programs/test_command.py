@@ -51,12 +51,6 @@ def test_framework_switches_yield_to_the_users(gpudbg, name, before, after):
     assert variables_under(gpudbg, env={name: before})[0][name] == after
 
 
-def test_what_this_version_lacks_is_said_once_and_stops_nothing(gpudbg):
-    found, stderr = variables_under(gpudbg, "--checks", "nan,race")
-    assert [line.count("does not have") for line in stderr.splitlines()] == [1]
-    assert found["GPUDBG_CHECKS"] == "nan"
-
-
 def test_the_program_gets_its_arguments_and_stdin_and_gives_its_status(gpudbg):
     done = gpudbg.cli("run", "sh", "-c", 'cat; echo "$0"; exit 7', "--sim", stdin="in ")
     assert (done.returncode, done.stdout, done.stderr) == (7, "in --sim\n", "")

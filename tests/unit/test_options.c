@@ -40,7 +40,7 @@ static const struct {
     {"PATH=/bin", defaults},
     {"GPUDBG_CHECKS= ", defaults},
     {"GPUDBG_LOG=", defaults},
-    {"GPUDBG_CHECKS=all,-race,-init,-leak", defaults},
+    {"GPUDBG_CHECKS=all,-race,-init,-sync,-leak", defaults},
     {"GPUDBG_CHECKS= ALL , - Inf ", "bounds,nan,init,leak 0300"},
     {"GPUDBG_CHECKS=-bounds", "nan,inf 0300"},
     {"GPUDBG_CHECKS=nan,,bounds,", "bounds,nan 0300"},
@@ -124,22 +124,6 @@ START_TEST(names_a_bad_value_and_keeps_the_default)
 }
 END_TEST
 
-static const struct {
-    const char *entry, *complaint;
-    unsigned checks;
-} lacking[] = {
-    {"GPUDBG_CHECKS=race,nan,sync", "does not have race, sync; checking nan\n", CHECK_NAN},
-    {"GPUDBG_CHECKS=sync", "does not have sync; checking none\n", 0},
-};
-
-START_TEST(says_what_this_version_lacks_and_goes_on)
-{
-    ck_assert(load(lacking[_i].entry));
-    ASSERT_CONTAINS(text_string(&complaints), lacking[_i].complaint);
-    ck_assert_uint_eq(options.checks, lacking[_i].checks);
-}
-END_TEST
-
 START_TEST(finds_an_option_by_its_whole_flag)
 {
     ck_assert_str_eq(option_by_flag("--on-error=trap", 10)->name, "ON_ERROR");
@@ -163,7 +147,6 @@ void add_tests(TCase *tests)
     ADD_TABLE_TEST(tests, takes_a_good_value, good);
     ADD_TABLE_TEST(tests, reads_a_size, sizes);
     ADD_TABLE_TEST(tests, names_a_bad_value_and_keeps_the_default, bad);
-    ADD_TABLE_TEST(tests, says_what_this_version_lacks_and_goes_on, lacking);
     tcase_add_test(tests, finds_an_option_by_its_whole_flag);
     tcase_add_test(tests, expands_a_log_path);
 }

@@ -9,12 +9,13 @@
 // NOLINTBEGIN(misc-unused-parameters, readability-*)
 
 enum { GRANULE = 512 };
+#define FIRST_ADDRESS 0x100000000000
 
 unsigned long idle_driver_calls;
 
 static int the_context;
 static __thread int is_current;
-static CUdeviceptr next_address = 0x7e0000000000;
+static CUdeviceptr next_address = FIRST_ADDRESS;
 
 /* A module is its own only function. */
 static void *new_handle(void)
@@ -32,6 +33,13 @@ static CUdeviceptr new_address(size_t size)
 static int device_attribute(CUdevice_attribute attribute)
 {
     return attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : 0;
+}
+
+/* gpudbg learns that a launch is over from a word of the host's memory that is set after it. */
+static void fill_if_on_host(CUdeviceptr address, unsigned value, size_t count)
+{
+    for (size_t i = 0; i < count && (address < FIRST_ADDRESS || address >= next_address); i++)
+        ((unsigned *)address)[i] = value;
 }
 
 #define CALL(name, parameters, effect) \
@@ -65,7 +73,8 @@ CALL(cuFuncGetAttribute, (int *value, CUfunction_attribute which, CUfunction fun
 CALL(cuLaunchKernel, (CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
                       unsigned bz, unsigned shared, CUstream stream, void **arguments, void **extra), 0)
 CALL(cuMemAlloc, (CUdeviceptr *address, size_t size), *address = new_address(size))
-CALL(cuMemsetD32Async, (CUdeviceptr address, unsigned value, size_t count, CUstream stream), 0)
+CALL(cuMemsetD32Async, (CUdeviceptr address, unsigned value, size_t count, CUstream stream),
+     fill_if_on_host(address, value, count))
 CALL(cuMemFree, (CUdeviceptr address), 0)
 CALL(cuMemHostRegister, (void *host, size_t size, unsigned flags), 0)
 CALL(cuMemHostGetDevicePointer, (CUdeviceptr *address, void *host, unsigned flags), *address = (uintptr_t)host)

@@ -1,0 +1,159 @@
+/* Decides about two accesses to the same bytes that no barrier orders, and tells the host. */
+#pragma once
+
+#include "race_marks.cuh"
+
+namespace race {
+
+/* In place of a clock: a copy that has not been waited for, which nothing is ordered after. */
+#define IN_FLIGHT UINT32_MAX
+/* In place of a thread: another is about to replace the record. */
+#define BUSY UINT32_MAX
+
+enum { VALUE_SHIFT = 16, SHUFFLE_MASK = 31 * RACE_SHUFFLE, NO_RACE = RACE_CROWDED + 1 };
+
+struct side {
+    uint32_t what, traits;
+    bool writes;
+
+    __device__ __forceinline__ side(frame *f, uint32_t low_half) : what(low_half)
+    {
+        f->site = what % RACE_SITES;
+        traits = access_of(f)->race_traits;
+        writes = access_of(f)->flags & ACCESS_WRITES;
+    }
+};
+
+/* Whether the two may be at the same time, as long as their scopes are wide enough. */
+PART bool are_atomic(side a, side b)
+{
+    return (a.traits | b.traits) & RACE_STRONG && a.traits & (RACE_STRONG | RACE_VOLATILE) &&
+           b.traits & (RACE_STRONG | RACE_VOLATILE);
+}
+
+PART bool is_ordered_by_lanes(const thread_state *t, const race_record &other)
+{
+    return t->features & RACE_PART_WARPS && t->lanes >> other.who % RACE_WARP & 1 && other.clock < t->lanes_clock;
+}
+
+/* NO_RACE, RACE_UNFENCED or RACE_UNORDERED. */
+PART uint32_t follow_signals(const thread_state *t, const race_record &other, bool is_near)
+{
+    if (!(t->features & RACE_SIGNALS))
+        return RACE_UNORDERED;
+    bool by_far = t->knowledge[HEARD_BLOCKS] & block_bit(other.who);
+    bool by_near = is_near && t->knowledge[HEARD_WARPS] & warp_bit(other.who);
+    uint32_t known = max(by_far ? t->knowledge[KNOWN_FAR] : 0, by_near ? t->knowledge[KNOWN_NEAR] : 0);
+    uint32_t seen = max(by_far ? t->knowledge[SEEN_FAR] : 0, by_near ? t->knowledge[SEEN_NEAR] : 0);
+    if (other.clock >= max(known, seen) || !is_released(t, other))
+        return RACE_UNORDERED;
+    return other.clock < known ? NO_RACE : RACE_UNFENCED;
+}
+
+PART uint32_t verdict_on(const thread_state *t, side own, side other, const race_record &record, uint64_t address)
+{
+    uint32_t either = own.traits | other.traits, both = own.traits & other.traits;
+    bool is_near = !block_of(record.who ^ t->who), is_in_warp = (record.who ^ t->who) < RACE_WARP;
+    bool writes_same = own.writes && other.writes && !(either & RACE_STRONG) &&
+                       !((own.what ^ other.what) >> VALUE_SHIFT & UINT8_MAX);
+    if (record.clock == IN_FLIGHT)
+        return writes_same && both & RACE_ASYNC ? RACE_SAME_VALUE : RACE_UNWAITED;
+    if ((are_atomic(own, other) && (is_near || !(either & RACE_NARROW))) ||
+        (is_in_warp && (either & RACE_BY_WARP || is_ordered_by_lanes(t, record))))
+        return NO_RACE;
+    uint32_t verdict = follow_signals(t, record, is_near);
+    if (verdict != RACE_UNORDERED)
+        return verdict;
+    if (are_atomic(own, other))
+        return RACE_SCOPE;
+    /* The last to count itself in may reset the counter, and whoever has a lock may open it. */
+    if (other.traits & (RACE_STRONG | RACE_VOLATILE) && !(own.traits & RACE_STRONG) &&
+        (other.traits & RACE_STRONG || own.writes) && read_mark(t, reader_mark(t, flag_name(address), !is_near)) &&
+        (other.traits & RACE_STRONG || !is_in_warp))
+        return own.writes ? NO_RACE : RACE_AFTER_ATOMIC;
+    if (writes_same)
+        return RACE_SAME_VALUE;
+    if (either & RACE_DOUBTFUL)
+        return RACE_MAYBE_UNUSED;
+    if (is_in_warp)
+        return (own.what ^ other.what) & SHUFFLE_MASK ? RACE_AFTER_SHUFFLE : RACE_UNORDERED;
+    return both & RACE_VOLATILE && either & RACE_STEERS ? RACE_MAYBE_FLAG : RACE_UNORDERED;
+}
+
+/* Counts a finding. Gives its place if that was the first time, and otherwise RACE_PAIRS. */
+PART uint32_t count_pair(const thread_state *t, uint32_t sites, uint32_t verdict)
+{
+    enum { MAX_PROBES = 64, VERDICT_BITS = 4 };
+    frame *f = frame_of(t);
+    uint64_t key = (uint64_t)((kernel_of(f)->id + 1) << VERDICT_BITS | verdict) << 32 | sites;
+#pragma unroll 1
+    for (uint32_t probe = 0; probe < MAX_PROBES; probe++) {
+        uint32_t place = ((key * GOLDEN >> 40) + probe) % RACE_PAIRS;
+        auto *pair = &tables_of(t)->pairs[place];
+        uint64_t found = *(volatile uint64_t *)&pair->key;
+        if (!found)
+            found = atomicCAS((unsigned long long *)&pair->key, 0, key);
+        if (found && found != key)
+            continue;
+        if (verdict != RACE_CROWDED)
+            atomicAdd((unsigned long long *)&pair->count, 1);
+        return found ? RACE_PAIRS : place;
+    }
+    mailbox_of(f)->overflowed = 1;
+    return RACE_PAIRS;
+}
+
+PART void unflatten(volatile uint32_t *to, uint32_t number, dim3 size)
+{
+    to[0] = number % size.x;
+    to[1] = number / size.x % size.y;
+    to[2] = number / size.x / size.y;
+}
+
+PART void report_race(const thread_state *t, uint32_t verdict, uint32_t site, const race_record &other,
+                      uint64_t address)
+{
+    frame *f = frame_of(t);
+    uint32_t other_site = other.what % RACE_SITES;
+    uint32_t pair = count_pair(t, verdict == RACE_CROWDED ? 0 : site * RACE_SITES + other_site, verdict);
+    if (pair == RACE_PAIRS)
+        return;
+    find_nothing(f);
+    if (!is_global(address))
+        find_variable(f, address);
+    f->site = site;
+    f->outcome = RACE_EVENT + verdict;
+    f->start = address;
+    f->size = 1;
+    publish_with(f, [&](volatile device_event *event) {
+        uint32_t distance = other.who ^ t->who;
+        event->other.distance = block_of(distance) ? RACE_IN_GRID : distance < RACE_WARP ? RACE_IN_WARP : RACE_IN_BLOCK;
+        event->other.space = is_global(address) ? RACE_GLOBAL : RACE_SHARED;
+        event->other.site = other_site;
+        event->other.pair = pair;
+        unflatten(event->other.block, block_of(other.who), gridDim);
+        unflatten(event->other.thread, other.who % (1 << RACE_THREAD_BITS), blockDim);
+    });
+    __threadfence_system();
+    /* Whether errors trap is the same for every check. */
+    if (verdict < RACE_FIRST_NOTE && kernel_of(f)->traps >> OUTCOME_OUTSIDE & 1)
+        __trap();
+}
+
+/* A suspect whose `what` is 0 stands for a record that has had to make room. */
+PART void judge_suspects(thread_state *t, uint32_t what, uint64_t address)
+{
+    frame *f = frame_of(t);
+#pragma unroll 1
+    while (t->suspect_count) {
+        race_record other = t->suspects[--t->suspect_count];
+        if (other.who == BUSY || other.what % RACE_SITES >= kernel_of(f)->site_count)
+            continue;
+        uint32_t verdict =
+            other.what ? verdict_on(t, side(f, what), side(f, other.what), other, address) : RACE_CROWDED;
+        if (verdict != NO_RACE)
+            report_race(t, verdict, what % RACE_SITES, other, address);
+    }
+}
+
+} // namespace race

@@ -1,0 +1,402 @@
+/* Tells the race check's helpers of each access to global or shared memory. */
+#include "core/instrument/access.h"
+#include "core/instrument/race_pass.h"
+
+enum { IN_GLOBAL = 1 << RACE_GLOBAL, IN_SHARED = 1 << RACE_SHARED, LARGEST_GRANULE = 16, MAX_TARGETS = 16 };
+
+struct tracked {
+    struct access access;
+    unsigned spaces, traits;
+};
+
+struct tracking {
+    struct race_pass *race;
+    VEC(struct tracked) all;
+    VEC(struct root *) targets; /* of the kernel's writes to global memory */
+    bool writes_elsewhere;
+    struct map overlaps; /* from an argument's root to a predicate: the kernel writes to its allocation */
+};
+
+static unsigned spaces_of(enum ptx_space space)
+{
+    return (space == PTX_GLOBAL || space == PTX_GENERIC ? IN_GLOBAL : 0) |
+           (space == PTX_SHARED || space == PTX_GENERIC ? IN_SHARED : 0);
+}
+
+static bool is_own_copy(const struct ptx_stmt *instr)
+{
+    return ptx_opcode(instr) == PTX_OP_CP && instr->count >= 3 && !ptx_has(instr, "bulk");
+}
+
+void race_survey_access(struct race_rewrite *kernel, const struct ptx_stmt *instr, bool is_in_callee)
+{
+    enum ptx_opcode opcode = ptx_opcode(instr);
+    bool writes = opcode == PTX_OP_ST || opcode == PTX_OP_ATOM || opcode == PTX_OP_RED ||
+                  opcode == PTX_OP_STMATRIX || (opcode == PTX_OP_CP && instr->count >= 3) ||
+                  (opcode == PTX_OP_WMMA && ptx_has(instr, "store"));
+    unsigned spaces = writes ? spaces_of(instr->mnemonic->spaces[0]) : 0;
+    for (int space = 0; space < RACE_SPACES; space++)
+        kernel->may_write[space] |= spaces >> space & 1;
+    kernel->callees_write_global |= is_in_callee && spaces & IN_GLOBAL;
+    kernel->features |= is_own_copy(instr) ? RACE_COPIES : 0;
+}
+
+/* ---- What an access is ---- */
+
+static unsigned roles_of(const struct race_pass *race, const struct ptx_stmt *instr)
+{
+    const struct ptx_operand *result = ptx_opcode(instr) == PTX_OP_LD ? instr->operands : NULL;
+    unsigned roles = 0;
+    for (uint32_t i = 0; result && i < ptx_element_count(result); i++) {
+        const struct ptx_symbol *symbol = ptx_register_of(ptx_element_at(result, i));
+        roles |= symbol ? race->roles[symbol->index] : 0;
+    }
+    return roles;
+}
+
+static bool is_atomic(const struct ptx_stmt *instr)
+{
+    return ptx_opcode(instr) == PTX_OP_ATOM || ptx_opcode(instr) == PTX_OP_RED || ptx_has(instr, "relaxed") ||
+           ptx_has(instr, "acquire") || ptx_has(instr, "release");
+}
+
+static bool is_volatile(const struct ptx_stmt *instr)
+{
+    return ptx_has(instr, "volatile") || ptx_has(instr, "cv");
+}
+
+static unsigned traits_of(const struct race_pass *race, const struct access *access)
+{
+    const struct ptx_stmt *instr = access->instr;
+    bool writes = access->shape.flags & ACCESS_WRITES;
+    if (ptx_opcode(instr) == PTX_OP_CP)
+        return !writes ? 0 : is_own_copy(instr) ? RACE_ASYNC : ptx_has(instr, "reduce") ? RACE_STRONG : 0;
+    if (ptx_opcode(instr) == PTX_OP_WMMA)
+        return RACE_BY_WARP;
+    unsigned roles = roles_of(race, instr), doubt = access->may_read_unwritten ? RACE_DOUBTFUL : 0;
+    if (is_atomic(instr))
+        return doubt | RACE_STRONG | (ptx_has(instr, "cta") ? RACE_NARROW : 0);
+    if (roles & ROLE_COMPARED || (is_volatile(instr) && roles & ROLE_ENDS_LOOP))
+        return doubt | RACE_STRONG;
+    return doubt | (is_volatile(instr) ? RACE_VOLATILE | (roles & ROLE_STEERS ? RACE_STEERS : 0) : 0);
+}
+
+static bool has_usual_address(const struct access *access)
+{
+    const struct ptx_symbol *base = access->address.symbol;
+    return access->address.kind == PTX_OPERAND_ADDRESS &&
+           (!base || base->kind == PTX_SYM_VARIABLE ||
+            (base->kind == PTX_SYM_REGISTER && base->vector == 1 && ptx_type_info(base->type)->bits >= 32));
+}
+
+static void note_write(struct tracking *tracking, const struct tracked *tracked)
+{
+    struct race_rewrite *kernel = tracking->race->kernel;
+    const struct access *access = &tracked->access;
+    /* Bulk copies and the lines of matrices are aligned to that. */
+    uint32_t size =
+        access->length || access->lines || access->most > LARGEST_GRANULE ? LARGEST_GRANULE : access->most;
+    for (int space = 0; space < RACE_SPACES; space++) {
+        if (!(tracked->spaces >> space & 1))
+            continue;
+        kernel->has_atomics[space] |= tracked->traits & RACE_STRONG;
+        if (!kernel->narrowest[space] || size < kernel->narrowest[space])
+            kernel->narrowest[space] = size;
+    }
+    if (!(tracked->spaces & IN_GLOBAL))
+        return;
+    VEC_EACH (target, tracking->targets)
+        if (*target == access->root)
+            return;
+    if (access->root->kind > ROOT_VARIABLE || tracking->targets.count == MAX_TARGETS)
+        tracking->writes_elsewhere = true;
+    else
+        VEC_PUSH(tracking->race->pass->arena, tracking->targets, access->root);
+}
+
+static void track(struct tracking *tracking, struct access *access)
+{
+    struct race_pass *race = tracking->race;
+    struct tracked tracked = {.spaces = spaces_of(access->space)};
+    if (!tracked.spaces)
+        return;
+    if (!has_usual_address(access)) {
+        kernel_note_gap(race->pass->kernel, "unusual addresses");
+        return;
+    }
+    access->root = roots_of(race->roots, &access->address);
+    if (access->may_be_remote && access->root->kind != ROOT_VARIABLE)
+        kernel_note_gap(race->pass->kernel, "other blocks' shared memory");
+    if (access->space == PTX_GENERIC && access->root->kind <= ROOT_VARIABLE)
+        tracked.spaces = spaces_of(access->root->space);
+    tracked.access = *access;
+    tracked.traits = traits_of(race, access);
+    if (access->shape.flags & ACCESS_WRITES)
+        note_write(tracking, &tracked);
+    if (tracked.spaces)
+        VEC_PUSH(race->pass->arena, tracking->all, tracked);
+}
+
+/* ---- Reads of buffers that the kernel does not write, which are most, need no record ---- */
+
+static struct ptx_operand emit_base_of(struct pass *pass, const struct root *root)
+{
+    if (root->kind == ROOT_VARIABLE)
+        return object_emit_start(pass, root->object, GENERIC_FORM, 0);
+    struct pointer_argument pointer = {root->argument.argument, root->argument.offset, .alignment = 1};
+    int32_t place = pass_pointer_place(pass, pointer);
+    return place < 0 ? (struct ptx_operand){0} : pass_load_limits(pass, place, PTX_B64).items[0];
+}
+
+/* Memory that the host knows nothing of has the base 0, so it all counts as one allocation. */
+static struct ptx_operand emit_overlap(struct tracking *tracking, const struct root *root)
+{
+    struct pass *pass = tracking->race->pass;
+    struct ptx_operand own = emit_base_of(pass, root), overlaps = {0};
+    VEC_EACH (target, tracking->targets) {
+        struct ptx_operand base = emit_base_of(pass, *target);
+        if (*target == root || !own.symbol || !base.symbol)
+            return (struct ptx_operand){0};
+        overlaps = overlaps.symbol
+                       ? PTX_VALUE(&pass->builder, PTX_PRED, "setp.eq.or.u64", own, base, overlaps)
+                       : PTX_VALUE(&pass->builder, PTX_PRED, "setp.eq.u64", own, base);
+    }
+    return overlaps;
+}
+
+/* Has no symbol if the read always needs a record. */
+static struct ptx_operand may_be_written(struct tracking *tracking, const struct tracked *read)
+{
+    struct pass *pass = tracking->race->pass;
+    const struct root *root = read->access.root;
+    if (read->spaces != IN_GLOBAL || root->kind != ROOT_ARGUMENT || tracking->writes_elsewhere)
+        return (struct ptx_operand){0};
+    struct ptx_operand *known = map_get(&tracking->overlaps, &read->access.root, sizeof(struct root *));
+    if (!known) {
+        ptx_build_before(&pass->builder, pass->entry);
+        struct ptx_operand overlaps = emit_overlap(tracking, root);
+        known = arena_copy(pass->arena, &overlaps, sizeof overlaps);
+        map_put(pass->arena, &tracking->overlaps, &read->access.root, sizeof(struct root *), known);
+    }
+    return *known;
+}
+
+/* ---- The calls ---- */
+
+/* Unrolled copies of an access, and those in the other variant, have one number. */
+static uint32_t site_for(struct race_pass *race, const struct tracked *tracked)
+{
+    struct pass *pass = race->pass;
+    const struct access *access = &tracked->access;
+    unsigned flags = access->shape.flags & (ACCESS_READS | ACCESS_WRITES);
+    const char *key = arena_format(pass->arena, "%s %u %u %u", pass->original->symbol->name, flags,
+                                   tracked->traits, access->most);
+    const struct image_location *location = pass_locate(pass, access->instr);
+    if (!location)
+        key = arena_format(pass->arena, "%s %u:%u", key, access->instr->line, access->instr->column);
+    for (; location; location = location->inlined_at)
+        key = arena_format(pass->arena, "%s %p:%u:%u", key, location->file, location->line, location->column);
+    uint32_t *known = map_get(&race->kernel->sites, key, strlen(key));
+    if (known)
+        return *known;
+    struct site site = {
+        .kind = flags == ACCESS_READS    ? SITE_READ
+                : flags == ACCESS_WRITES ? SITE_WRITE
+                                         : SITE_ATOMIC,
+        .access = {.size = access->shape.size,
+                   .flags = flags,
+                   .element = access->is_collective ? 0 : access->shape.element,
+                   .race_traits = tracked->traits},
+        .argument = access->root->kind == ROOT_ARGUMENT ? (int32_t)access->root->argument.argument : -1,
+    };
+    uint32_t number = pass_add_site(pass, access->instr, site);
+    map_put(pass->arena, &race->kernel->sites, key, strlen(key),
+            arena_copy(pass->arena, &number, sizeof number));
+    return number;
+}
+
+static struct ptx_operand emit_low_word(struct ptx_builder *builder, struct ptx_operand value,
+                                        enum ptx_type type)
+{
+    enum { WORD_BITS = 32, SPREAD = 31 };
+    uint32_t bits = ptx_type_info(type)->bits;
+    if (!value.symbol) {
+        uint64_t literal = ptx_literal_bits(&value, type) & (bits < 64 ? (1ULL << bits) - 1 : UINT64_MAX);
+        return ptx_int((uint32_t)((literal >> WORD_BITS) * SPREAD + literal));
+    }
+    uint32_t held =
+        ptx_register_of(&value) && value.symbol->vector == 1 ? ptx_type_info(value.symbol->type)->bits : 0;
+    if (held != 16 && held != 32 && held != 64)
+        return (struct ptx_operand){0};
+    enum ptx_type plain = held == 16 ? PTX_B16 : held == 32 ? PTX_B32 : PTX_B64;
+    value = PTX_VALUE(builder, plain, ptx_typed(builder, "mov", plain), value);
+    if (bits == 32 && held == 32)
+        return value;
+    if (bits < 64)
+        return PTX_VALUE(builder, PTX_B32, arena_format(builder->arena, "cvt.u32.u%u", bits), value);
+    struct ptx_operand low = ptx_sym(ptx_new_register(builder, PTX_B32)),
+                       high = ptx_sym(ptx_new_register(builder, PTX_B32));
+    PTX_EMIT(builder, "mov.b64", ptx_vector(builder, PTX_OPERANDS(low, high)), value);
+    return PTX_VALUE(builder, PTX_B32, "mad.lo.u32", high, ptx_int(SPREAD), low);
+}
+
+/* Something that differs between threads, for a write whose value is not at hand. */
+static struct ptx_operand emit_unknown_value(struct race_pass *race)
+{
+    return PTX_VALUE(&race->pass->builder, PTX_B32, "ld.local.b32",
+                     ptx_mem(race->state.symbol, offsetof(struct race_thread, who)));
+}
+
+/* A word that is the same for writes of the same value. For a copy, that is of the same source. */
+static struct ptx_operand emit_value(struct race_pass *race, const struct ptx_stmt *write)
+{
+    enum { SPREAD = 0x01000193 };
+    struct ptx_builder *builder = &race->pass->builder;
+    struct ptx_operand sum = {0};
+    if (ptx_opcode(write) == PTX_OP_CP)
+        return emit_low_word(
+            builder, race_emit_address(race->pass, write->operands[1], write->mnemonic->spaces[1]), PTX_B64);
+    if (ptx_opcode(write) != PTX_OP_ST && ptx_opcode(write) != PTX_OP_STMATRIX)
+        return emit_unknown_value(race);
+    for (uint32_t i = 0; i < ptx_element_count(&write->operands[1]); i++) {
+        struct ptx_operand word =
+            emit_low_word(builder, *ptx_element_at(&write->operands[1], i), write->mnemonic->types[0]);
+        if (!word.symbol && word.kind != PTX_OPERAND_INTEGER)
+            return emit_unknown_value(race);
+        sum = i ? PTX_VALUE(builder, PTX_B32, "mad.lo.u32", sum, ptx_int(SPREAD), word) : word;
+    }
+    return sum;
+}
+
+static void call_helpers(struct race_pass *race, const struct tracked *tracked, enum helper full,
+                         const struct ptx_operand *arguments, uint32_t count)
+{
+    const struct access *access = &tracked->access;
+    struct ptx_operand is_needed = {0};
+    if (tracked->spaces != (IN_GLOBAL | IN_SHARED) && !access->lines &&
+        access->most == access->shape.alignment)
+        is_needed = race_try(race, full + 1 + (tracked->spaces == IN_SHARED), arguments, count);
+    race_call(race, full, is_needed, arguments, count);
+}
+
+static void call_for(struct race_pass *race, const struct tracked *tracked, struct ptx_operand address,
+                     struct ptx_operand size)
+{
+    struct ptx_operand site = ptx_int(site_for(race, tracked));
+    if (site.bits >= RACE_SITES) {
+        kernel_note_gap(race->pass->kernel, "races in part of so large a kernel");
+    } else if (!(tracked->access.shape.flags & ACCESS_WRITES)) {
+        call_helpers(race, tracked, HELPER_RACE_READ, PTX_OPERANDS(address, size, site));
+    } else if (tracked->traits & RACE_STRONG) {
+        call_helpers(race, tracked, HELPER_RACE_ATOMIC, PTX_OPERANDS(address, size, site));
+        /* To other blocks it is a plain write, whose record must not be left out for wider atomics'. */
+        if (tracked->traits & RACE_NARROW && tracked->spaces & IN_GLOBAL)
+            call_helpers(race, tracked, HELPER_RACE_WRITE, PTX_OPERANDS(address, size, site, ptx_int(0)));
+    } else if (tracked->traits & RACE_ASYNC) {
+        RACE_CALL(race, HELPER_RACE_COPY, (struct ptx_operand){0}, address, size, site,
+                  emit_value(race, tracked->access.instr));
+    } else {
+        call_helpers(race, tracked, HELPER_RACE_WRITE,
+                     PTX_OPERANDS(address, size, site, emit_value(race, tracked->access.instr)));
+    }
+}
+
+static void skip_unless(struct ptx_builder *builder, struct ptx_operand condition, struct ptx_symbol *after)
+{
+    if (condition.symbol)
+        ptx_guard(PTX_EMIT(builder, "bra", ptx_sym(after)), condition.symbol, !condition.negated);
+}
+
+/* Each of the first lanes stands for one line of the tile. */
+static void call_for_tile(struct race_pass *race, const struct tracked *tracked, struct ptx_operand address,
+                          struct ptx_symbol *after)
+{
+    struct pass *pass = race->pass;
+    struct ptx_builder *builder = &pass->builder;
+    const struct access *tile = &tracked->access;
+    const struct ptx_stmt *instr = tile->instr;
+    struct ptx_operand lane = pass_read_special(pass, "%laneid"), stride = ptx_int(tile->line_bytes);
+    if (instr->count > 2) {
+        stride = PTX_VALUE(builder, PTX_B32, "mul.lo.u32", instr->operands[2],
+                           ptx_int(ptx_type_info(instr->mnemonic->types[0])->bits));
+        stride = PTX_VALUE(builder, PTX_B32, "shr.u32", stride, ptx_int(3));
+    }
+    skip_unless(builder, PTX_VALUE(builder, PTX_PRED, "setp.lt.u32", lane, ptx_int(tile->lines)), after);
+    call_for(race, tracked, PTX_VALUE(builder, PTX_B64, "mad.wide.u32", lane, stride, address),
+             ptx_int(tile->line_bytes));
+}
+
+static bool is_unused(const struct pass *pass, const struct ptx_operand *result)
+{
+    return result->kind == PTX_OPERAND_SINK ||
+           (ptx_register_of(result) && !ptx_uses_of(&pass->uses, result->symbol)->reads.count);
+}
+
+/* The compiler joins reads into a vector even if some of its elements are not wanted. */
+static void call_for_vector(struct race_pass *race, const struct tracked *tracked, struct ptx_operand address)
+{
+    const struct ptx_operand *results = tracked->access.instr->operands;
+    int64_t element = tracked->access.shape.element;
+    for (uint32_t first = 0, end; first < results->count; first = end + 1) {
+        for (end = first; end < results->count && !is_unused(race->pass, &results->items[end]);)
+            end++;
+        if (end > first)
+            call_for(race, tracked, pass_emit_sum(race->pass, address, first * element),
+                     ptx_int((end - first) * element));
+    }
+}
+
+static void add_call(struct tracking *tracking, const struct tracked *tracked)
+{
+    struct race_pass *race = tracking->race;
+    const struct access *access = &tracked->access;
+    struct ptx_builder *builder = &race->pass->builder;
+    struct ptx_operand needed = {0};
+    if (!(access->shape.flags & ACCESS_WRITES)) {
+        bool writes_global =
+            race->kernel->may_write[RACE_GLOBAL] && (tracking->writes_elsewhere || tracking->targets.count);
+        if (!(tracked->spaces &
+              ((writes_global ? IN_GLOBAL : 0) | (race->kernel->may_write[RACE_SHARED] ? IN_SHARED : 0))))
+            return;
+        needed = may_be_written(tracking, tracked);
+    }
+    ptx_build_before(builder, access->instr);
+    struct ptx_symbol *after = ptx_new_label(builder);
+    skip_unless(builder, needed, after);
+    skip_unless(builder, access->guard, after);
+    struct ptx_operand address = race_emit_address(race->pass, access->address, access->space);
+    if (access->lines)
+        call_for_tile(race, tracked, address, after);
+    else if (ptx_opcode(access->instr) == PTX_OP_LD && access->instr->operands->count)
+        call_for_vector(race, tracked, address);
+    else
+        call_for(race, tracked, address, access->length ? ptx_sym(access->length) : ptx_int(access->most));
+    ptx_emit_label(builder, after);
+}
+
+void race_add_accesses(struct race_pass *race, ptx_stmts instrs)
+{
+    struct pass *pass = race->pass;
+    struct tracking tracking = {
+        .race = race, .writes_elsewhere = !pass->original->is_kernel || race->kernel->callees_write_global};
+    VEC_EACH (instr, instrs) {
+        struct access found[MAX_INSTR_ACCESSES];
+        if (ptx_opcode(*instr) == PTX_OP_MAPA)
+            kernel_note_gap(pass->kernel, "other blocks' shared memory");
+        if (!access_is_in(*instr))
+            continue;
+        uint32_t count = access_describe(pass, *instr, found);
+        if (!count)
+            kernel_note_gap(pass->kernel, access_family(pass, *instr));
+        /* An mbarrier is followed as synchronisation. */
+        bool is_mbarrier = ptx_opcode(*instr) == PTX_OP_MBARRIER || (*instr)->count == 1;
+        for (uint32_t i = 0; i < count && !is_mbarrier; i++)
+            track(&tracking, &found[i]);
+    }
+    VEC_EACH (tracked, tracking.all) {
+        struct ptx_stmt *instr = tracked->access.instr;
+        add_call(&tracking, tracked);
+        if (ptx_opcode(instr) != PTX_OP_CP && (is_atomic(instr) || is_volatile(instr)))
+            race_add_flag(race, instr, tracked->traits);
+    }
+}

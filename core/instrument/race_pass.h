@@ -1,0 +1,62 @@
+/* What the files of the race check's pass share. */
+#pragma once
+
+#include "core/instrument/roots.h"
+
+/* One kernel's, over all its variants and callees. */
+struct race_rewrite {
+    uint32_t features;               /* enum race_feature */
+    uint32_t narrowest[RACE_SPACES]; /* write, in bytes; 0 for none */
+    bool has_atomics[RACE_SPACES];
+    bool may_write[RACE_SPACES]; /* as far as the instructions' names tell */
+    bool callees_write_global;
+    uint32_t counted_barriers; /* a bit for each that is ever given a thread count */
+    bool has_unknown_barrier;  /* its number is in a register */
+    bool has_arrivals;         /* bar.arrive, which does not wait */
+    struct map sites;
+};
+
+/* What a register's value goes into. */
+enum value_role {
+    ROLE_ENDS_LOOP = 1,
+    ROLE_STEERS = 2,   /* a branch or an address, or somewhere that is not followed */
+    ROLE_COMPARED = 4, /* by a compare-and-swap, which makes up for a stale one */
+};
+
+/* One clone's. */
+struct race_pass {
+    struct pass *pass;
+    struct race_rewrite *kernel;
+    struct roots *roots;
+    uint8_t *roles;           /* by register */
+    struct ptx_operand state; /* the local address of the struct race_thread */
+};
+
+/* Calls a helper at the cursor, with the state before these arguments, if `guard` holds or has no symbol. */
+void race_call(struct race_pass *race, enum helper helper, struct ptx_operand guard,
+               const struct ptx_operand *arguments, uint32_t count);
+#define RACE_CALL(race, helper, guard, ...) race_call(race, helper, guard, PTX_OPERANDS(__VA_ARGS__))
+/* Calls one of the quick helpers, and gives a predicate that says that it was not enough. */
+struct ptx_operand race_try(struct race_pass *race, enum helper helper, const struct ptx_operand *arguments,
+                            uint32_t count);
+
+static inline struct ptx_operand race_guard_of(const struct ptx_stmt *instr)
+{
+    return (struct ptx_operand){.symbol = instr->guard, .negated = instr->guard_negated};
+}
+
+/* An address operand's generic address, in a new register. */
+struct ptx_operand race_emit_address(struct pass *pass, struct ptx_operand address, enum ptx_space space);
+
+/* race_roles.c. Needs pass->uses. */
+uint8_t *race_find_roles(struct pass *pass);
+
+/* race_accesses.c */
+void race_survey_access(struct race_rewrite *kernel, const struct ptx_stmt *instr, bool is_in_callee);
+void race_add_accesses(struct race_pass *race, ptx_stmts instrs);
+
+/* race_order.c */
+void race_survey_order(struct race_rewrite *kernel, const struct ptx_stmt *instr);
+void race_add_order(struct race_pass *race, struct ptx_stmt *instr);
+/* For an atomic or volatile access. */
+void race_add_flag(struct race_pass *race, struct ptx_stmt *instr, unsigned traits);

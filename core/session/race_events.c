@@ -1,0 +1,126 @@
+/* The words for a race. */
+#include "core/session/race_events.h"
+
+#include "core/session/names.h"
+
+static uint32_t verdict_of(const struct device_event *event)
+{
+    return event->outcome - RACE_EVENT;
+}
+
+bool race_event_is_sound(const struct device_event *event, const struct kernel_plan *plan)
+{
+    struct device_event as_access = *event;
+    as_access.outcome = OUTCOME_OUTSIDE;
+    return verdict_of(event) < RACE_VERDICTS && event_is_sound(&as_access, plan) &&
+           event->other.pair < RACE_PAIRS && event->other.site < plan->sites.count &&
+           sighting_site(&(struct sighting){.event = *event, .plan = plan})->kind <= SITE_ATOMIC &&
+           plan->sites.items[event->other.site].kind <= SITE_ATOMIC;
+}
+
+static struct sighting other_side(const struct sighting *sighting)
+{
+    return (struct sighting){.event = {.site = sighting->event.other.site}, .plan = sighting->plan};
+}
+
+/* The read and the write of `x += 1` are one place. */
+static char *place_of(const struct site *site)
+{
+    struct text place = {0};
+    for (const struct image_location *at = site->location; at; at = at->inlined_at)
+        text_format(&place, " %s:%u", at->file, at->line);
+    if (!site->location)
+        text_format(&place, " %u", site->ptx_line);
+    return text_take(&place);
+}
+
+void race_add_key(struct text *key, const struct sighting *sighting)
+{
+    struct sighting other = other_side(sighting);
+    AUTO_FREE char *first = place_of(sighting_site(sighting)), *second = place_of(sighting_site(&other));
+    if (!first || !second)
+        return;
+    bool is_in_order = strcmp(first, second) <= 0;
+    text_format(key, "%s race%s and%s", sighting->plan->name, is_in_order ? first : second,
+                is_in_order ? second : first);
+}
+
+bool race_is_error(const struct device_event *event)
+{
+    return verdict_of(event) < RACE_FIRST_NOTE;
+}
+
+static const char *action_of(const struct site *site)
+{
+    static const char *const plain[] = {[SITE_READ] = "read", [SITE_WRITE] = "write"};
+    static const char *const volatiles[] = {[SITE_READ] = "volatile read", [SITE_WRITE] = "volatile write"};
+    static const char *const atomic[] = {
+        [SITE_READ] = "atomic read", [SITE_WRITE] = "atomic write", [SITE_ATOMIC] = "atomic update"};
+    uint32_t traits = site->access.race_traits;
+    if (traits & RACE_ASYNC)
+        return "asynchronous copy";
+    bool is_atomic = site->kind == SITE_ATOMIC || traits & RACE_STRONG;
+    return (is_atomic ? atomic : traits & RACE_VOLATILE ? volatiles : plain)[site->kind];
+}
+
+static const char *missing_order(const struct device_event *event)
+{
+    static const char *const remedies[] = {
+        [RACE_IN_WARP] = "lanes of a warp need a __syncwarp() or a __syncthreads() between the two",
+        [RACE_IN_BLOCK] = "warps of a block need a __syncthreads() between the two",
+        [RACE_IN_GRID] =
+            "no block barrier orders blocks: use atomics, a __threadfence() and a flag, a grid sync or "
+            "two launches",
+    };
+    return remedies[event->other.distance < COUNT_OF(remedies) ? event->other.distance : RACE_IN_GRID];
+}
+
+static char *remark_on(const struct device_event *event)
+{
+    static const char *const reasons[RACE_VERDICTS] = {
+        [RACE_SCOPE] = "an atomic whose scope is one block is not atomic for other blocks",
+        [RACE_UNWAITED] =
+            "the copy's thread has not waited for it: it needs a cp.async.wait_group, and other "
+            "threads need a barrier after that",
+        [RACE_SAME_VALUE] = "both seem to write the same value, which does no harm in practice",
+        [RACE_UNFENCED] =
+            "unsure: a flag orders the two, but no fence or acquire follows the flag's read, so "
+            "the data may be stale",
+        [RACE_AFTER_SHUFFLE] =
+            "unsure: only a shuffle, a vote or the like lies between the two; those promise "
+            "no order for memory, as __syncwarp() does",
+        [RACE_AFTER_ATOMIC] = "unsure: an atomic read of the same word came first, and may have shown that "
+                              "the others are done",
+        [RACE_MAYBE_FLAG] = "unsure: both are volatile, which is right if this is a flag",
+        [RACE_MAYBE_UNUSED] = "unsure: one of them may take more bytes than the program uses",
+    };
+    const uint32_t *block = event->other.block, *thread = event->other.thread;
+    return text_new("the other is by block (%u,%u,%u) thread (%u,%u,%u); %s", block[0], block[1], block[2],
+                    thread[0], thread[1], thread[2],
+                    reasons[verdict_of(event)] ? reasons[verdict_of(event)] : missing_order(event));
+}
+
+struct finding race_describe(const struct sighting *sighting, const struct allocations *allocations,
+                             const struct allocation **buffer)
+{
+    const struct device_event *event = &sighting->event;
+    struct sighting other = other_side(sighting);
+    struct finding finding = {
+        .kind = FINDING_RACE,
+        .severity = race_is_error(event) ? SEVERITY_ERROR : SEVERITY_NOTE,
+        .message = text_new("%srace in %s memory: %s after another thread's %s",
+                            race_is_error(event) ? "" : "possible ",
+                            event->other.space == RACE_SHARED ? "shared" : "global",
+                            action_of(sighting_site(sighting)), action_of(sighting_site(&other))),
+        .remark = remark_on(event),
+        .kernel = demangle(sighting->plan->name),
+        .launch = event->launch,
+        .has_thread = true,
+        .stack = sighting_stack(sighting),
+        .other_stack = sighting_stack(&other),
+    };
+    memcpy(finding.block, event->block, sizeof finding.block);
+    memcpy(finding.thread, event->thread, sizeof finding.thread);
+    *buffer = sighting_describe_place(&finding, sighting, allocations, event->other.space == RACE_GLOBAL);
+    return finding;
+}
