@@ -58,7 +58,8 @@ HELPER void race_start(uint64_t state, uint32_t features, uint32_t global_shape,
     /* The table starts as zeroes, which must be no launch's. */
     uint32_t launch_bits = ((launch + run) * 2 + 1) << (LAUNCH_SHIFT - 32);
     uint64_t salt = ((uint64_t)run << 32 | launch) * (GOLDEN * CELL_RUN);
-    *(uint4 *)&t->clock = {0, who, 0, 0};
+    /* A record is exchanged by its clock and thread alone, so those must differ from what the slot held before. */
+    *(uint4 *)&t->clock = {launch_bits >> (LAUNCH_SHIFT - 32 - SHARED_STEP_BITS), who, 0, 0};
     *(uint4 *)&t->shuffles = {0, launch_bits, features & RACE_SIGNALS ? UINT32_MAX : RACE_WARP - 1, features};
     *(uint4 *)&t->launch = {launch, run, 0, 0};
     t->cells[RACE_GLOBAL].base = t->cells[RACE_SHARED].base = 0;

@@ -24,13 +24,23 @@ enum {
 };
 
 enum { CELL_RUN = 64 }; /* cells that always lie together */
-enum { PROBE_SHIFT = 29, TAG_SHIFT = 32, TAG_BITS = 21, LAUNCH_SHIFT = 53, PROBES = 3, MAX_TRIES = 12 };
+enum { PROBE_SHIFT = 29, TAG_SHIFT = 32, TAG_BITS = 21, LAUNCH_SHIFT = 53, PROBES = 3, MAX_TRIES = 12, MAX_LOOKS = 1 << 14 };
 
 PART race_record load_record(uint64_t at)
 {
     uint64_t what, rest;
     asm volatile("ld.volatile.global.v2.u64 {%0, %1}, [%2];" : "=l"(what), "=l"(rest) : "l"(at));
     return {what, (uint32_t)rest, (uint32_t)(rest >> 32)};
+}
+
+/* The thread that has made the slot BUSY is about to store, but its warp may be waiting for its turn. */
+PART race_record load_settled(uint64_t at)
+{
+    race_record record = load_record(at);
+#pragma unroll 1
+    for (int looks = 0; record.who == BUSY && looks < MAX_LOOKS; looks++)
+        record = load_record(at);
+    return record;
 }
 
 /* Fails if another thread got there first. The store follows in the same straight line as the exchange that
@@ -155,11 +165,11 @@ struct visit {
     {
         slot s = find<true>(offset);
 #pragma unroll 1
-        for (int tries = 0; tries < MAX_TRIES; tries++, s.record = load_record(s.at)) {
+        for (int tries = 0; tries < MAX_TRIES; tries++, s.record = load_settled(s.at)) {
             race_record old = s.record;
             uint64_t at = s.at;
             if (old.who != BUSY && matches(old, s.what) && !is_ordered(old)) {
-                old = load_record(at += sizeof(race_record));
+                old = load_settled(at += sizeof(race_record));
                 if (old.who != BUSY && matches(old, s.what) && !is_ordered(old) && !is_better(s.record, old))
                     return;
             }
@@ -175,7 +185,7 @@ struct visit {
     {
         slot s = find<CHECKS>(WRITE_SLOT);
 #pragma unroll 1
-        for (int tries = 0; tries < MAX_TRIES; tries++, s.record = load_record(s.at)) {
+        for (int tries = 0; tries < MAX_TRIES; tries++, s.record = load_settled(s.at)) {
             if (s.record.who == BUSY)
                 continue;
             if ((CHECKS && check(s.record, s.what) && tries) ||

@@ -1,21 +1,7 @@
 /* Tells the race check's helpers of each access to global or shared memory. */
-#include "core/instrument/access.h"
 #include "core/instrument/race_pass.h"
 
-enum { IN_GLOBAL = 1 << RACE_GLOBAL, IN_SHARED = 1 << RACE_SHARED, LARGEST_GRANULE = 16, MAX_TARGETS = 16 };
-
-struct tracked {
-    struct access access;
-    unsigned spaces, traits;
-};
-
-struct tracking {
-    struct race_pass *race;
-    VEC(struct tracked) all;
-    VEC(struct root *) targets; /* of the kernel's writes to global memory */
-    bool writes_elsewhere;
-    struct map overlaps; /* from an argument's root to a predicate: the kernel writes to its allocation */
-};
+enum { LARGEST_GRANULE = 16 };
 
 static unsigned spaces_of(enum ptx_space space)
 {
@@ -34,10 +20,10 @@ void race_survey_access(struct race_rewrite *kernel, const struct ptx_stmt *inst
     bool writes = opcode == PTX_OP_ST || opcode == PTX_OP_ATOM || opcode == PTX_OP_RED ||
                   opcode == PTX_OP_STMATRIX || (opcode == PTX_OP_CP && instr->count >= 3) ||
                   (opcode == PTX_OP_WMMA && ptx_has(instr, "store"));
-    unsigned spaces = writes ? spaces_of(instr->mnemonic->spaces[0]) : 0;
-    for (int space = 0; space < RACE_SPACES; space++)
-        kernel->may_write[space] |= spaces >> space & 1;
-    kernel->callees_write_global |= is_in_callee && spaces & IN_GLOBAL;
+    unsigned spaces = access_is_in(instr) ? spaces_of(instr->mnemonic->spaces[0]) : 0;
+    kernel->written |= writes ? spaces : 0;
+    kernel->written_in_callees |= is_in_callee && writes ? spaces : 0;
+    kernel->used_in_callees |= !is_in_callee ? 0 : opcode == PTX_OP_CP ? IN_GLOBAL | IN_SHARED : spaces;
     kernel->features |= is_own_copy(instr) ? RACE_COPIES : 0;
 }
 
@@ -89,9 +75,8 @@ static bool has_usual_address(const struct access *access)
             (base->kind == PTX_SYM_REGISTER && base->vector == 1 && ptx_type_info(base->type)->bits >= 32));
 }
 
-static void note_write(struct tracking *tracking, const struct tracked *tracked)
+static void note_write(struct race_rewrite *kernel, const struct tracked *tracked)
 {
-    struct race_rewrite *kernel = tracking->race->kernel;
     const struct access *access = &tracked->access;
     /* Bulk copies and the lines of matrices are aligned to that. */
     uint32_t size =
@@ -103,20 +88,10 @@ static void note_write(struct tracking *tracking, const struct tracked *tracked)
         if (!kernel->narrowest[space] || size < kernel->narrowest[space])
             kernel->narrowest[space] = size;
     }
-    if (!(tracked->spaces & IN_GLOBAL))
-        return;
-    VEC_EACH (target, tracking->targets)
-        if (*target == access->root)
-            return;
-    if (access->root->kind > ROOT_VARIABLE || tracking->targets.count == MAX_TARGETS)
-        tracking->writes_elsewhere = true;
-    else
-        VEC_PUSH(tracking->race->pass->arena, tracking->targets, access->root);
 }
 
-static void track(struct tracking *tracking, struct access *access)
+static void track(struct race_pass *race, tracked_list *all, struct access *access)
 {
-    struct race_pass *race = tracking->race;
     struct tracked tracked = {.spaces = spaces_of(access->space)};
     if (!tracked.spaces)
         return;
@@ -131,54 +106,8 @@ static void track(struct tracking *tracking, struct access *access)
         tracked.spaces = spaces_of(access->root->space);
     tracked.access = *access;
     tracked.traits = traits_of(race, access);
-    if (access->shape.flags & ACCESS_WRITES)
-        note_write(tracking, &tracked);
     if (tracked.spaces)
-        VEC_PUSH(race->pass->arena, tracking->all, tracked);
-}
-
-/* ---- Reads of buffers that the kernel does not write, which are most, need no record ---- */
-
-static struct ptx_operand emit_base_of(struct pass *pass, const struct root *root)
-{
-    if (root->kind == ROOT_VARIABLE)
-        return object_emit_start(pass, root->object, GENERIC_FORM, 0);
-    struct pointer_argument pointer = {root->argument.argument, root->argument.offset, .alignment = 1};
-    int32_t place = pass_pointer_place(pass, pointer);
-    return place < 0 ? (struct ptx_operand){0} : pass_load_limits(pass, place, PTX_B64).items[0];
-}
-
-/* Memory that the host knows nothing of has the base 0, so it all counts as one allocation. */
-static struct ptx_operand emit_overlap(struct tracking *tracking, const struct root *root)
-{
-    struct pass *pass = tracking->race->pass;
-    struct ptx_operand own = emit_base_of(pass, root), overlaps = {0};
-    VEC_EACH (target, tracking->targets) {
-        struct ptx_operand base = emit_base_of(pass, *target);
-        if (*target == root || !own.symbol || !base.symbol)
-            return (struct ptx_operand){0};
-        overlaps = overlaps.symbol
-                       ? PTX_VALUE(&pass->builder, PTX_PRED, "setp.eq.or.u64", own, base, overlaps)
-                       : PTX_VALUE(&pass->builder, PTX_PRED, "setp.eq.u64", own, base);
-    }
-    return overlaps;
-}
-
-/* Has no symbol if the read always needs a record. */
-static struct ptx_operand may_be_written(struct tracking *tracking, const struct tracked *read)
-{
-    struct pass *pass = tracking->race->pass;
-    const struct root *root = read->access.root;
-    if (read->spaces != IN_GLOBAL || root->kind != ROOT_ARGUMENT || tracking->writes_elsewhere)
-        return (struct ptx_operand){0};
-    struct ptx_operand *known = map_get(&tracking->overlaps, &read->access.root, sizeof(struct root *));
-    if (!known) {
-        ptx_build_before(&pass->builder, pass->entry);
-        struct ptx_operand overlaps = emit_overlap(tracking, root);
-        known = arena_copy(pass->arena, &overlaps, sizeof overlaps);
-        map_put(pass->arena, &tracking->overlaps, &read->access.root, sizeof(struct root *), known);
-    }
-    return *known;
+        VEC_PUSH(race->pass->arena, *all, tracked);
 }
 
 /* ---- The calls ---- */
@@ -346,23 +275,15 @@ static void call_for_vector(struct race_pass *race, const struct tracked *tracke
     }
 }
 
-static void add_call(struct tracking *tracking, const struct tracked *tracked)
+static void add_call(struct race_pass *race, const struct tracked *tracked)
 {
-    struct race_pass *race = tracking->race;
     const struct access *access = &tracked->access;
     struct ptx_builder *builder = &race->pass->builder;
-    struct ptx_operand needed = {0};
-    if (!(access->shape.flags & ACCESS_WRITES)) {
-        bool writes_global =
-            race->kernel->may_write[RACE_GLOBAL] && (tracking->writes_elsewhere || tracking->targets.count);
-        if (!(tracked->spaces &
-              ((writes_global ? IN_GLOBAL : 0) | (race->kernel->may_write[RACE_SHARED] ? IN_SHARED : 0))))
-            return;
-        needed = may_be_written(tracking, tracked);
-    }
+    if (access->shape.flags & ACCESS_WRITES)
+        note_write(race->kernel, tracked);
     ptx_build_before(builder, access->instr);
     struct ptx_symbol *after = ptx_new_label(builder);
-    skip_unless(builder, needed, after);
+    skip_unless(builder, tracked->is_needed, after);
     skip_unless(builder, access->guard, after);
     struct ptx_operand address = race_emit_address(race->pass, access->address, access->space);
     if (access->lines)
@@ -377,8 +298,7 @@ static void add_call(struct tracking *tracking, const struct tracked *tracked)
 void race_add_accesses(struct race_pass *race, ptx_stmts instrs)
 {
     struct pass *pass = race->pass;
-    struct tracking tracking = {
-        .race = race, .writes_elsewhere = !pass->original->is_kernel || race->kernel->callees_write_global};
+    tracked_list all = {0};
     VEC_EACH (instr, instrs) {
         struct access found[MAX_INSTR_ACCESSES];
         if (ptx_opcode(*instr) == PTX_OP_MAPA)
@@ -391,11 +311,13 @@ void race_add_accesses(struct race_pass *race, ptx_stmts instrs)
         /* An mbarrier is followed as synchronisation. */
         bool is_mbarrier = ptx_opcode(*instr) == PTX_OP_MBARRIER || (*instr)->count == 1;
         for (uint32_t i = 0; i < count && !is_mbarrier; i++)
-            track(&tracking, &found[i]);
+            track(race, &all, &found[i]);
     }
-    VEC_EACH (tracked, tracking.all) {
+    race_find_needs(race, &all);
+    VEC_EACH (tracked, all) {
         struct ptx_stmt *instr = tracked->access.instr;
-        add_call(&tracking, tracked);
+        if (!tracked->is_safe)
+            add_call(race, tracked);
         if (ptx_opcode(instr) != PTX_OP_CP && (is_atomic(instr) || is_volatile(instr)))
             race_add_flag(race, instr, tracked->traits);
     }

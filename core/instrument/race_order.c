@@ -66,9 +66,10 @@ static unsigned ordering_of(const struct ptx_stmt *instr)
            (ptx_has(instr, "cta") ? 0 : RACE_FAR);
 }
 
-void race_survey_order(struct race_rewrite *kernel, const struct ptx_stmt *instr)
+void race_survey_order(struct race_rewrite *kernel, const struct ptx_stmt *instr, bool is_in_callee)
 {
     if (is_barrier(instr)) {
+        kernel->has_inner_barriers |= is_in_callee;
         kernel->features |= has_count(instr) ? RACE_SIGNALS : RACE_BARRIERS;
         kernel->counted_barriers |= has_count(instr) ? possible_ids(instr) : 0;
         kernel->has_unknown_barrier |= possible_ids(instr) == UINT32_MAX;

@@ -1,15 +1,19 @@
 /* What the files of the race check's pass share. */
 #pragma once
 
+#include "core/instrument/access.h"
 #include "core/instrument/roots.h"
+
+enum { IN_GLOBAL = 1 << RACE_GLOBAL, IN_SHARED = 1 << RACE_SHARED };
 
 /* One kernel's, over all its variants and callees. */
 struct race_rewrite {
     uint32_t features;               /* enum race_feature */
     uint32_t narrowest[RACE_SPACES]; /* write, in bytes; 0 for none */
     bool has_atomics[RACE_SPACES];
-    bool may_write[RACE_SPACES]; /* as far as the instructions' names tell */
-    bool callees_write_global;
+    unsigned written, written_in_callees,
+        used_in_callees;       /* spaces, as far as the instructions' names tell */
+    bool has_inner_barriers;   /* in callees */
     uint32_t counted_barriers; /* a bit for each that is ever given a thread count */
     bool has_unknown_barrier;  /* its number is in a register */
     bool has_arrivals;         /* bar.arrive, which does not wait */
@@ -32,6 +36,15 @@ struct race_pass {
     struct ptx_operand state; /* the local address of the struct race_thread */
 };
 
+struct tracked {
+    struct access access;
+    unsigned spaces, traits;
+    bool is_safe;                 /* nothing can conflict with it, so it needs no record */
+    struct ptx_operand is_needed; /* the predicate that says otherwise in a launch; no symbol for always */
+};
+
+typedef VEC(struct tracked) tracked_list;
+
 /* Calls a helper at the cursor, with the state before these arguments, if `guard` holds or has no symbol. */
 void race_call(struct race_pass *race, enum helper helper, struct ptx_operand guard,
                const struct ptx_operand *arguments, uint32_t count);
@@ -51,12 +64,15 @@ struct ptx_operand race_emit_address(struct pass *pass, struct ptx_operand addre
 /* race_roles.c. Needs pass->uses. */
 uint8_t *race_find_roles(struct pass *pass);
 
+/* race_needs.c. Sets `is_safe` and `is_needed`. */
+void race_find_needs(struct race_pass *race, tracked_list *all);
+
 /* race_accesses.c */
 void race_survey_access(struct race_rewrite *kernel, const struct ptx_stmt *instr, bool is_in_callee);
 void race_add_accesses(struct race_pass *race, ptx_stmts instrs);
 
 /* race_order.c */
-void race_survey_order(struct race_rewrite *kernel, const struct ptx_stmt *instr);
+void race_survey_order(struct race_rewrite *kernel, const struct ptx_stmt *instr, bool is_in_callee);
 void race_add_order(struct race_pass *race, struct ptx_stmt *instr);
 /* For an atomic or volatile access. */
 void race_add_flag(struct race_pass *race, struct ptx_stmt *instr, unsigned traits);

@@ -60,7 +60,7 @@ static struct race_rewrite *survey_races(struct pass *pass)
     VEC_EACH (function, pass->kernel->survey->functions) {
         PTX_EACH_INSTR (instr, (*function)->body) {
             race_survey_access(kernel, instr, !(*function)->is_kernel);
-            race_survey_order(kernel, instr);
+            race_survey_order(kernel, instr, !(*function)->is_kernel);
         }
     }
     return kernel;
@@ -103,7 +103,7 @@ void races_add_calls(struct pass *pass)
     if (!pass->kernel->races)
         pass->kernel->races = survey_races(pass);
     struct race_pass race = {.pass = pass, .kernel = pass->kernel->races};
-    if (!race.kernel->may_write[RACE_GLOBAL] && !race.kernel->may_write[RACE_SHARED])
+    if (!race.kernel->written)
         return;
     pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
     race.roots = roots_find(pass);

@@ -141,6 +141,12 @@ static bool keeps_step(struct pass *pass, const struct ptx_uniform *uniform, enu
     return true;
 }
 
+bool sync_block_keeps_step(struct pass *kernel, struct ptx_flow *flow)
+{
+    return keeps_step(kernel, ptx_find_uniform(kernel->arena, ptx_find_values(kernel->arena, flow)),
+                      PTX_BLOCK_UNIFORM);
+}
+
 static void note_barrier(struct sync_needs *needs, struct sync_point point)
 {
     needs->checks_blocks = true;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/instrument/pass.h"
+#include "core/ptx/flow.h"
 
 enum sync_point_kind {
     SYNC_POINT_NONE,
@@ -28,6 +29,8 @@ struct sync_needs {
 struct sync_point sync_point_of(const struct ptx_stmt *instr);
 /* Takes the kernel's own pass. */
 struct sync_needs sync_find_needs(struct pass *kernel);
+/* Whether all of a block's threads provably pass the same barriers of this function, in the same order. */
+bool sync_block_keeps_step(struct pass *kernel, struct ptx_flow *flow);
 
 static inline bool sync_is_literal(struct ptx_operand operand, uint32_t value)
 {

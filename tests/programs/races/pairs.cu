@@ -216,6 +216,22 @@ PAIR(warps_with_fence_only, 1, 64)
     out[T] = data[T ^ 32]; // RACE
 }
 
+PAIR(warps_at_their_own_barriers, 1, 64)
+{
+    __shared__ int box[32];
+    if (T < 32) {
+        asm volatile("barrier.sync 0;" ::: "memory");
+        box[T] = T; // RACE
+        asm volatile("barrier.sync 0; // of the writers" ::: "memory");
+    } else {
+        asm volatile("barrier.sync 0; // of the readers" ::: "memory");
+        UNLESS_RACY asm volatile("barrier.sync 0; // early" ::: "memory");
+        out[T] = box[T - 32]; // RACE
+        if (RACY)
+            asm volatile("barrier.sync 0; // late" ::: "memory");
+    }
+}
+
 PAIR(named_barrier_of_others, 1, 128)
 {
     data[T] = T + 1; // RACE
