@@ -39,7 +39,7 @@ static void name_python_frames(struct host_stack *stack, const struct python_mar
 
 const struct host_stack *host_stack_capture(void)
 {
-    if (stand_in || !process.options.host_stack)
+    if (stand_in || process.options.host_stack == HOST_STACKS_OFF)
         return stand_in;
     struct capture capture;
     capture.depth = host_addresses_capture(capture.addresses, MAX_DEPTH);

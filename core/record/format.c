@@ -25,7 +25,7 @@ static const struct field memory[] = {
 #undef F
 
 #define F(member) FIELD(struct recorded_frame, member)
-static const struct field frame[] = {F(stack), F(function), F(file), F(object), F(line), F(offset), {0}};
+static const struct field frame[] = {F(stack), F(function), F(file), F(object), F(line), F(offset), F(build_id), {0}};
 #undef F
 /* clang-format on */
 

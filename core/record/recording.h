@@ -59,6 +59,7 @@ struct recorded_frame {
     uint64_t stack;
     const char *function, *file, *object;
     uint64_t line, offset;
+    const char *build_id;
 };
 
 /* All zeroes is empty. */

@@ -69,7 +69,7 @@ const struct option_row option_table[] = {
      .help = "How much of what kernels print is copied to the log. A print counts as its text and 64 bytes."},
     {"PRINT_PER_THREAD", OPTION_NUMBER, FIELD(print_per_thread), "N", "32",
      .help = "How many of one thread's prints in one launch are copied.", .most = INT32_MAX},
-    {"HOST_STACK", OPTION_SWITCH, FIELD(host_stack), "1|0|on|off", "on",
+    {"HOST_STACK", OPTION_CHOICE, FIELD(host_stack), "on|off", "on",
      .help = "Whether each launch, allocation and free notes the host's call stack, for findings to show."},
     {"TRACE", OPTION_SWITCH, FIELD(trace), "1|0|on|off", "off",
      .help = "Whether every launch, copy and memset is logged, with its device time and its buffers."},

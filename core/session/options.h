@@ -7,6 +7,7 @@ enum level { LEVEL_OFF, LEVEL_ERROR, LEVEL_WARN, LEVEL_INFO, LEVEL_DEBUG, LEVEL_
 enum report_time { REPORT_EXIT, REPORT_KERNEL };
 enum log_signal { LOG_SIGNAL_NONE, LOG_SIGNAL_USR1, LOG_SIGNAL_USR2 };
 enum pools { POOLS_ON, POOLS_OFF };
+enum host_stacks { HOST_STACKS_ON, HOST_STACKS_OFF };
 enum on_break { ON_BREAK_AUTO, ON_BREAK_LOG, ON_BREAK_PAUSE };
 enum on_error { ON_ERROR_CONTINUE, ON_ERROR_TRAP, ON_ERROR_ABORT, ON_ERROR_PAUSE };
 
@@ -29,7 +30,8 @@ struct options {
     char *inspect;      /* for buffer_list_matches() */
     uint64_t print_buffer;
     unsigned print_per_thread;
-    bool host_stack, trace;
+    enum host_stacks host_stack;
+    bool trace;
     char *record; /* for record_list_selects(); NULL for none */
     uint64_t record_size;
     unsigned record_wait;

@@ -29,7 +29,8 @@ const struct host_stack *replay_stack(struct replay *replay, uint64_t id)
         if (frame->stack == id)
             VEC_PUSH(arena, frames,
                      (struct frame){(char *)frame->function, (char *)frame->file, frame->line,
-                                    .object = (char *)frame->object, .offset = frame->offset});
+                                    .object = (char *)frame->object, .offset = frame->offset,
+                                    .build_id = (char *)frame->build_id});
     if (!(stack = host_stack_of_frames((struct stack){frames.items, frames.count})))
         FAIL(replay, "out of memory");
     map_put(arena, &replay->stacks, key, strlen(key), (void *)stack);

@@ -215,7 +215,8 @@ static void add_stack(struct describing *describing, uint64_t id)
         const struct frame *frame = &describing->stack.frames[i];
         VEC_PUSH(arena, describing->snapshot->recording.frames,
                  (struct recorded_frame){id, kept_text(arena, frame->function), kept_text(arena, frame->file),
-                                         kept_text(arena, frame->object), frame->line, frame->offset});
+                                         kept_text(arena, frame->object), frame->line, frame->offset,
+                                         kept_text(arena, frame->build_id)});
     }
     stack_release(&describing->stack);
 }

@@ -50,8 +50,7 @@ bool tools_before_launch(struct checked_launch *launch, bool runs_clone, gpudbg_
     struct launch_view view = view_launch(launch, runs_clone, shape);
     bool has_changed = false;
     pthread_mutex_lock(&tools_lock);
-    EACH_TOOL(tool)
-    {
+    EACH_TOOL (tool) {
         view.tool = tool;
         if (tool->own->before_launch)
             tool->own->before_launch(&view.shown);
@@ -68,8 +67,7 @@ void tools_after_launch(const struct checked_launch *launch, bool runs_clone, gp
     struct launch_view view = view_launch(launch, runs_clone, shape);
     view.is_sent = true;
     pthread_mutex_lock(&tools_lock);
-    EACH_TOOL(tool)
-    {
+    EACH_TOOL (tool) {
         view.tool = tool;
         if (tool->own->after_launch)
             tool->own->after_launch(&view.shown);

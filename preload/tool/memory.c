@@ -87,8 +87,7 @@ static CUresult set_up(struct context *context, struct tool_memory *memory)
 
 CUresult tools_prepare(struct context *context)
 {
-    EACH_TOOL(tool)
-    {
+    EACH_TOOL (tool) {
         /* Only holders of the device lock change the list. */
         if (tool_memory_in(context, tool))
             continue;

@@ -69,9 +69,9 @@ static bool load(const char *path, struct diag *diag)
     dlerror();
     if (!is_usable(own, diag) || !dladdr(own, &info))
         return false;
-    EACH_TOOL(known)
-    if (known->own == own)
-        return diag_fail(diag, "it is named twice");
+    EACH_TOOL (known)
+        if (known->own == own)
+            return diag_fail(diag, "it is named twice");
     struct loaded_tool *tool = &tools[toolbox.count];
     *tool = (struct loaded_tool){.tool = {.name = basename(info.dli_fname),
                                           .index = toolbox.count,
@@ -97,9 +97,9 @@ void tools_start(void)
             process_say(LEVEL_ERROR, "the tool %.*s is not used: %s", (int)item.length, item.start,
                         diag.message);
     }
-    EACH_TOOL(tool)
-    if (tool->own->start)
-        tool->own->start();
+    EACH_TOOL (tool)
+        if (tool->own->start)
+            tool->own->start();
 }
 
 void tools_stop(void)
@@ -117,9 +117,9 @@ void tools_stop(void)
 #define TELL_TOOLS(callback, what)         \
     do {                                   \
         pthread_mutex_lock(&tools_lock);   \
-        EACH_TOOL(tool)                    \
-        if (tool->own->callback)           \
-            tool->own->callback(what);     \
+        EACH_TOOL (tool)                   \
+            if (tool->own->callback)       \
+                tool->own->callback(what); \
         pthread_mutex_unlock(&tools_lock); \
     } while (0)
 

@@ -62,10 +62,11 @@ CUresult entry_find(const char *name, void **function, int version, cuuint64_t f
         if (!same_text(entry->base, name))
             continue;
         outcome = CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
-        if (entry->version <= version && !(wants_twin && entry->twin && version < FIRST_PER_THREAD_VERSION) &&
-            (!best || entry->version > best->version))
+        if (entry->version <= version && (!best || entry->version > best->version))
             best = entry;
     }
+    if (best && wants_twin && best->twin && version < FIRST_PER_THREAD_VERSION)
+        best = NULL;
     *function = !best ? NULL : wants_twin && best->twin ? best->twin : best->function;
     if (status)
         *status = best ? CU_GET_PROC_ADDRESS_SUCCESS : outcome;

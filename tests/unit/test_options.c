@@ -41,7 +41,7 @@ static const struct {
     {"GPUDBG_CHECKS= ", defaults},
     {"GPUDBG_LOG=", defaults},
     {"GPUDBG_CHECKS=all,-race,-init,-sync,-leak", defaults},
-    {"GPUDBG_CHECKS= ALL , - Inf ", "bounds,nan,init,leak 0300"},
+    {"GPUDBG_CHECKS= ALL , - Inf ", "bounds,nan,race,init,sync,leak 0300"},
     {"GPUDBG_CHECKS=-bounds", "nan,inf 0300"},
     {"GPUDBG_CHECKS=nan,,bounds,", "bounds,nan 0300"},
     {"GPUDBG_CHECKS=none", "none 0300"},
