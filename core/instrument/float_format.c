@@ -14,8 +14,8 @@ static const struct format {
     [PTX_F32X2] = {PTX_F32, .half = PTX_F32},
     [PTX_F16X2] = {PTX_F16, .half = PTX_F16},
     [PTX_BF16X2] = {PTX_BF16, .half = PTX_BF16},
-    [PTX_E5M2X2] = {PTX_E5M2, PTX_E5M2X4},
-    [PTX_E4M3X2] = {PTX_E4M3, PTX_E4M3X4},
+    [PTX_E5M2X2] = {PTX_E5M2, PTX_E5M2X4, .least = 0},
+    [PTX_E4M3X2] = {PTX_E4M3, PTX_E4M3X4, .least = 0},
     [PTX_E5M2X4] = {PTX_E5M2, .half = PTX_E5M2X2},
     [PTX_E4M3X4] = {PTX_E4M3, .half = PTX_E4M3X2},
 };

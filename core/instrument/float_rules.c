@@ -192,7 +192,7 @@ void float_expose_atomic_sums(struct pass *pass)
 
 static struct ptx_operand operands_from(const struct ptx_stmt *instr, uint32_t first, uint32_t count)
 {
-    if (first + count > instr->count)
+    if (!instr->operands || first + count > instr->count)
         count = 0;
     if (count == 1 && instr->operands[first].kind == PTX_OPERAND_VECTOR)
         return instr->operands[first];

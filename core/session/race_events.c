@@ -68,9 +68,7 @@ static const char *missing_order(const struct device_event *event)
     static const char *const remedies[] = {
         [RACE_IN_WARP] = "lanes of a warp need a __syncwarp() or a __syncthreads() between the two",
         [RACE_IN_BLOCK] = "warps of a block need a __syncthreads() between the two",
-        [RACE_IN_GRID] =
-            "no block barrier orders blocks: use atomics, a __threadfence() and a flag, a grid sync or "
-            "two launches",
+        [RACE_IN_GRID] = "blocks need atomics, a __threadfence() and a flag, a grid sync or two launches",
     };
     return remedies[event->other.distance < COUNT_OF(remedies) ? event->other.distance : RACE_IN_GRID];
 }

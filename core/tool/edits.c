@@ -33,35 +33,35 @@ static void make_call(void *context)
     insertion->made = arena_copy(arena, call, sizeof *call);
 }
 
-gpudbg_call *gpudbg_insert_call(const gpudbg_instr *shown, const char *function, gpudbg_position position)
+gpudbg_call *gpudbg_insert_call(const gpudbg_instr *instr, const char *function, gpudbg_position position)
 {
-    struct instr_view *instr = (struct instr_view *)shown;
-    if (!instr)
+    struct instr_view *view = (struct instr_view *)instr;
+    if (!view)
         return NULL;
-    struct kernel_view *kernel = instr->function->kernel;
+    struct kernel_view *kernel = view->function->kernel;
     struct insertion insertion = {
-        .wanted = {.instr = instr,
+        .wanted = {.instr = view,
                    .tool = kernel->tool,
                    .callee = function ? tool_find_function(kernel->tool, function) : NULL,
                    .name = function,
                    .position = position}};
     if (!insertion.wanted.callee)
-        note_mistake(instr, "its device code has no function %s", function ? function : "of no name");
+        note_mistake(view, "its device code has no function %s", function ? function : "of no name");
     else if (position != GPUDBG_BEFORE && position != GPUDBG_AFTER)
-        note_mistake(instr, "%d is no position", position);
+        note_mistake(view, "%d is no position", position);
     else if (!arena_run(kernel->arena, make_call, &insertion, NULL))
-        note_mistake(instr, "out of memory");
+        note_mistake(view, "out of memory");
     else
-        LL_APPEND(instr->calls, insertion.made);
-    instr->function->is_changed = true;
+        LL_APPEND(view->calls, insertion.made);
+    view->function->is_changed = true;
     return insertion.made;
 }
 
-void gpudbg_remove(const gpudbg_instr *shown)
+void gpudbg_remove(const gpudbg_instr *instr)
 {
-    struct instr_view *instr = (struct instr_view *)shown;
-    if (instr)
-        instr->is_removed = instr->function->is_changed = true;
+    struct instr_view *view = (struct instr_view *)instr;
+    if (view)
+        view->is_removed = view->function->is_changed = true;
 }
 
 static unsigned bits_in(const struct ptx_symbol *symbol)

@@ -41,7 +41,6 @@ def test_gathered_loads_stay_together(gpudbg):
 
 def test_a_masked_index_needs_no_test(gpudbg):
     code = hot_code(instrumented(gpudbg, "histogram"))
-    assert [
-        stretch.count("atom.shared") for stretch in re.split(r"\bbra\b", code) if "atom.shared" in stretch
-    ][0] == 4
+    first = next(stretch for stretch in re.split(r"\bbra\b", code) if "atom.shared" in stretch)
+    assert first.count("atom.shared") == 4
     assert "setp" not in code[code.index("ld.global") : code.index("atom.shared")]
