@@ -268,7 +268,8 @@ struct device_frame {
     uint32_t taint;        /* of the latest function's result; see sync_shuffles.c */
     uint32_t prints;       /* how many the thread has made in this launch */
     uint32_t race;         /* the local address of the struct race_thread */
-    uint32_t unused[3];
+    uint32_t race_caller;  /* see RACE_CALLERS; shifted as a record has it */
+    uint32_t unused[2];
     uint16_t found_guard, found_owner;
     uint8_t found_is_live, found_adjoins, found_is_read_only, padding;
 };

@@ -73,7 +73,7 @@ HELPER void race_start(uint64_t state, uint32_t features, uint32_t global_shape,
 
 PART uint32_t with_value(uint32_t site, uint32_t value)
 {
-    return site | (value ^ value >> 16) * CACHE_HASH >> 24 << VALUE_SHIFT;
+    return site | (value ^ value >> 16) * CACHE_HASH >> 24 << RACE_VALUE_SHIFT;
 }
 
 HELPER void race_read(uint64_t state, uint64_t address, uint32_t size, uint32_t site)
@@ -167,7 +167,7 @@ HELPER void race_leave_barrier(uint64_t state)
     /* The clock has run out, so the block is followed no further. */
     t->clock = t->warp_clock = t->block_clock = LAST_EPOCH;
     t->cells[RACE_GLOBAL].base = t->cells[RACE_SHARED].base = 0;
-    report_race(t, RACE_CROWDED, 0, {0, t->clock, t->who}, 0);
+    report_race(t, RACE_CROWDED, 0, 0, t->who, 0);
 }
 
 HELPER void race_leave_warp_barrier(uint64_t state, uint32_t mask)

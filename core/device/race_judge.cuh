@@ -10,7 +10,7 @@ namespace race {
 /* In place of a thread: another is about to replace the record. */
 #define BUSY UINT32_MAX
 
-enum { VALUE_SHIFT = 16, SHUFFLE_MASK = 31 * RACE_SHUFFLE, NO_RACE = RACE_CROWDED + 1 };
+enum { SHUFFLE_MASK = 31 * RACE_SHUFFLE, NO_RACE = RACE_CROWDED + 1 };
 
 struct side {
     uint32_t what, traits;
@@ -22,12 +22,24 @@ struct side {
         traits = access_of(f)->race_traits;
         writes = access_of(f)->flags & ACCESS_WRITES;
     }
+
+    /* Its site, below its caller if it has one. */
+    __device__ __forceinline__ uint32_t place() const
+    {
+        return what % (traits & RACE_HAS_CALLER ? RACE_SHUFFLE : RACE_SITES);
+    }
 };
+
+/* A volatile write may set a flag, but an update that does not look at the word waits for none. */
+PART bool overwrites_update(side write, side update)
+{
+    return write.writes && write.traits & RACE_VOLATILE && update.traits & RACE_BLIND;
+}
 
 /* Whether the two may be at the same time, as long as their scopes are wide enough. */
 PART bool are_atomic(side a, side b)
 {
-    return (a.traits | b.traits) & RACE_STRONG && a.traits & (RACE_STRONG | RACE_VOLATILE) &&
+    return !overwrites_update(a, b) && !overwrites_update(b, a) && (a.traits | b.traits) & RACE_STRONG && a.traits & (RACE_STRONG | RACE_VOLATILE) &&
            b.traits & (RACE_STRONG | RACE_VOLATILE);
 }
 
@@ -54,8 +66,8 @@ PART uint32_t verdict_on(const thread_state *t, side own, side other, const race
 {
     uint32_t either = own.traits | other.traits, both = own.traits & other.traits;
     bool is_near = !block_of(record.who ^ t->who), is_in_warp = (record.who ^ t->who) < RACE_WARP;
-    bool writes_same = own.writes && other.writes && !(either & RACE_STRONG) &&
-                       !((own.what ^ other.what) >> VALUE_SHIFT & UINT8_MAX);
+    bool writes_same = own.writes && other.writes && !(either & (RACE_STRONG | RACE_HAS_CALLER)) &&
+                       !((own.what ^ other.what) >> RACE_VALUE_SHIFT & UINT8_MAX);
     if (record.clock == IN_FLIGHT)
         return writes_same && both & RACE_ASYNC ? RACE_SAME_VALUE : RACE_UNWAITED;
     if ((are_atomic(own, other) && (is_near || !(either & RACE_NARROW))) ||
@@ -67,7 +79,7 @@ PART uint32_t verdict_on(const thread_state *t, side own, side other, const race
     if (are_atomic(own, other))
         return RACE_SCOPE;
     /* The last to count itself in may reset the counter, and whoever has a lock may open it. */
-    if (other.traits & (RACE_STRONG | RACE_VOLATILE) && !(own.traits & RACE_STRONG) &&
+    if (other.traits & (RACE_STRONG | RACE_VOLATILE) && (!(own.traits & RACE_STRONG) || overwrites_update(other, own)) &&
         (other.traits & RACE_STRONG || own.writes) && read_mark(t, reader_mark(t, flag_name(address), !is_near)) &&
         (other.traits & RACE_STRONG || !is_in_warp))
         return own.writes ? NO_RACE : RACE_AFTER_ATOMIC;
@@ -81,11 +93,11 @@ PART uint32_t verdict_on(const thread_state *t, side own, side other, const race
 }
 
 /* Counts a finding. Gives its place if that was the first time, and otherwise RACE_PAIRS. */
-PART uint32_t count_pair(const thread_state *t, uint32_t sites, uint32_t verdict)
+PART uint32_t count_pair(const thread_state *t, uint64_t places, uint32_t verdict)
 {
     enum { MAX_PROBES = 64, VERDICT_BITS = 4 };
     frame *f = frame_of(t);
-    uint64_t key = (uint64_t)((kernel_of(f)->id + 1) << VERDICT_BITS | verdict) << 32 | sites;
+    uint64_t key = ((kernel_of(f)->id + 1) << VERDICT_BITS | verdict) * GOLDEN ^ places;
 #pragma unroll 1
     for (uint32_t probe = 0; probe < MAX_PROBES; probe++) {
         uint32_t place = ((key * GOLDEN >> 40) + probe) % RACE_PAIRS;
@@ -110,29 +122,29 @@ PART void unflatten(volatile uint32_t *to, uint32_t number, dim3 size)
     to[2] = number / size.x / size.y;
 }
 
-PART void report_race(const thread_state *t, uint32_t verdict, uint32_t site, const race_record &other,
-                      uint64_t address)
+PART void report_race(const thread_state *t, uint32_t verdict, uint32_t place, uint32_t other_place,
+                      uint32_t other_who, uint64_t address)
 {
     frame *f = frame_of(t);
-    uint32_t other_site = other.what % RACE_SITES;
-    uint32_t pair = count_pair(t, verdict == RACE_CROWDED ? 0 : site * RACE_SITES + other_site, verdict);
+    uint32_t pair = count_pair(t, (uint64_t)place << 32 | other_place, verdict);
     if (pair == RACE_PAIRS)
         return;
     find_nothing(f);
     if (!is_global(address))
         find_variable(f, address);
-    f->site = site;
+    f->site = place % RACE_SITES;
     f->outcome = RACE_EVENT + verdict;
     f->start = address;
     f->size = 1;
     publish_with(f, [&](volatile device_event *event) {
-        uint32_t distance = other.who ^ t->who;
+        uint32_t distance = other_who ^ t->who;
         event->other.distance = block_of(distance) ? RACE_IN_GRID : distance < RACE_WARP ? RACE_IN_WARP : RACE_IN_BLOCK;
         event->other.space = is_global(address) ? RACE_GLOBAL : RACE_SHARED;
-        event->other.site = other_site;
+        event->other.site = other_place % RACE_SITES;
+        event->other.caller = other_place >> RACE_VALUE_SHIFT;
         event->other.pair = pair;
-        unflatten(event->other.block, block_of(other.who), gridDim);
-        unflatten(event->other.thread, other.who % (1 << RACE_THREAD_BITS), blockDim);
+        unflatten(event->other.block, block_of(other_who), gridDim);
+        unflatten(event->other.thread, other_who % (1 << RACE_THREAD_BITS), blockDim);
     });
     __threadfence_system();
     /* Whether errors trap is the same for every check. */
@@ -149,10 +161,10 @@ PART void judge_suspects(thread_state *t, uint32_t what, uint64_t address)
         race_record other = t->suspects[--t->suspect_count];
         if (other.who == BUSY || other.what % RACE_SITES >= kernel_of(f)->site_count)
             continue;
-        uint32_t verdict =
-            other.what ? verdict_on(t, side(f, what), side(f, other.what), other, address) : RACE_CROWDED;
+        side own(f, what), theirs(f, other.what);
+        uint32_t verdict = other.what ? verdict_on(t, own, theirs, other, address) : RACE_CROWDED;
         if (verdict != NO_RACE)
-            report_race(t, verdict, what % RACE_SITES, other, address);
+            report_race(t, verdict, other.what ? own.place() : 0, theirs.place(), other.who, address);
     }
 }
 

@@ -7,13 +7,15 @@
 
 /* Of an access; see device_access. */
 enum race_trait {
-    RACE_STRONG = 1,    /* an atomic, or a volatile read that is used as one */
-    RACE_VOLATILE = 2,  /* any other volatile access */
-    RACE_NARROW = 4,    /* atomic only within its block */
-    RACE_STEERS = 8,    /* a volatile read that may be of a flag */
-    RACE_BY_WARP = 16,  /* which lane takes which bytes is not defined */
-    RACE_DOUBTFUL = 32, /* it may take more bytes than the program uses */
-    RACE_ASYNC = 64,    /* a copy, which happens at some time before its wait */
+    RACE_STRONG = 1,       /* an atomic, or a volatile read that is used as one */
+    RACE_VOLATILE = 2,     /* any other volatile access */
+    RACE_NARROW = 4,       /* atomic only within its block */
+    RACE_STEERS = 8,       /* a volatile read that may be of a flag */
+    RACE_BY_WARP = 16,     /* which lane takes which bytes is not defined */
+    RACE_DOUBTFUL = 32,    /* it may take more bytes than the program uses */
+    RACE_ASYNC = 64,       /* a copy, which happens at some time before its wait */
+    RACE_BLIND = 128,      /* an atomic update whose result is not used */
+    RACE_HAS_CALLER = 256, /* see RACE_CALLERS */
 };
 
 enum race_space { RACE_GLOBAL, RACE_SHARED, RACE_SPACES };
@@ -49,6 +51,10 @@ enum race_meeting {
 
 enum { RACE_SITES = 1 << 16, RACE_THREAD_BITS = 10, RACE_WARP = 32, RACE_SHUFFLE = 1 << 24 };
 
+/* In one of the toolkit's functions, an access whose value is of no use has in its place the number of the
+ * user's latest call, from 1. That call's site has the same in its `race_traits`. */
+enum { RACE_VALUE_SHIFT = 16, RACE_CALLERS = UINT8_MAX };
+
 struct __attribute__((aligned(16))) race_record {
     uint64_t what; /* from the top: 11 bits of launch, 21 of address, 3 of probe, 5 of shuffles, 8 of value,
                       and the site */
@@ -80,7 +86,7 @@ enum race_distance { RACE_IN_WARP, RACE_IN_BLOCK, RACE_IN_GRID };
 /* The rest of such an event. */
 struct race_other {
     uint16_t site, pair; /* the second is the place in race_tables.pairs */
-    uint8_t space, distance;
+    uint8_t space, distance, caller;
     uint32_t block[3], thread[3];
 };
 

@@ -1,5 +1,7 @@
 #include "core/instrument/plan.h"
 
+#include "core/session/names.h"
+
 void plan_release(struct plan *plan)
 {
     arena_release(&plan->arena);
@@ -34,4 +36,11 @@ struct device_bounds pointer_limits(const struct pointer_argument *argument, uin
                ? index_limits(argument, (struct device_bounds){bounds.base - pointer, bounds.end - pointer},
                               previous)
                : bounds;
+}
+
+bool location_is_users(const struct image_location *location)
+{
+    while (location && is_toolkit_file(location->file))
+        location = location->inlined_at;
+    return location;
 }

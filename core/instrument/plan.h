@@ -146,6 +146,8 @@ struct plan {
 };
 
 void plan_release(struct plan *plan);
+/* Whether it is in the user's code, if only through inlining. It may be NULL. */
+bool location_is_users(const struct image_location *location);
 /* What the launch passes for a pointer with these bounds. No address lies within them if the pointer is not
  * aligned as the accesses need, so that each is looked at closely. `previous` is what is passed for the one
  * before. */

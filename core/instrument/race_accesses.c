@@ -61,7 +61,10 @@ static unsigned traits_of(const struct race_pass *race, const struct access *acc
         return RACE_BY_WARP;
     unsigned roles = roles_of(race, instr), doubt = access->may_read_unwritten ? RACE_DOUBTFUL : 0;
     if (is_atomic(instr))
-        return doubt | RACE_STRONG | (ptx_has(instr, "cta") ? RACE_NARROW : 0);
+        return doubt | RACE_STRONG | (ptx_has(instr, "cta") ? RACE_NARROW : 0) |
+               (access->shape.flags & ACCESS_READS && writes && !race_has_used_result(race->pass, instr)
+                    ? RACE_BLIND
+                    : 0);
     if (roles & ROLE_COMPARED || (is_volatile(instr) && roles & ROLE_ENDS_LOOP))
         return doubt | RACE_STRONG;
     return doubt | (is_volatile(instr) ? RACE_VOLATILE | (roles & ROLE_STEERS ? RACE_STEERS : 0) : 0);
@@ -90,6 +93,15 @@ static void note_write(struct race_rewrite *kernel, const struct tracked *tracke
     }
 }
 
+static bool needs_caller(struct pass *pass, const struct tracked *tracked)
+{
+    bool has_value = tracked->access.shape.flags & ACCESS_WRITES &&
+                     !(tracked->traits & (RACE_STRONG | RACE_BY_WARP)) &&
+                     ptx_opcode(tracked->access.instr) != PTX_OP_CP;
+    return !has_value && !pass->original->is_kernel &&
+           !location_is_users(pass_locate(pass, tracked->access.instr));
+}
+
 static void track(struct race_pass *race, tracked_list *all, struct access *access)
 {
     struct tracked tracked = {.spaces = spaces_of(access->space)};
@@ -106,6 +118,7 @@ static void track(struct race_pass *race, tracked_list *all, struct access *acce
         tracked.spaces = spaces_of(access->root->space);
     tracked.access = *access;
     tracked.traits = traits_of(race, access);
+    tracked.traits |= needs_caller(race->pass, &tracked) ? RACE_HAS_CALLER : 0;
     if (tracked.spaces)
         VEC_PUSH(race->pass->arena, *all, tracked);
 }
@@ -208,11 +221,26 @@ static void call_helpers(struct race_pass *race, const struct tracked *tracked, 
     race_call(race, full, is_needed, arguments, count);
 }
 
+static struct ptx_operand value_for(struct race_pass *race, const struct tracked *tracked)
+{
+    return tracked->traits & RACE_HAS_CALLER ? ptx_int(0) : emit_value(race, tracked->access.instr);
+}
+
+static struct ptx_operand with_caller(struct pass *pass, const struct tracked *tracked,
+                                      struct ptx_operand site)
+{
+    if (!(tracked->traits & RACE_HAS_CALLER))
+        return site;
+    return PTX_VALUE(&pass->builder, PTX_B32, "or.b32",
+                     PTX_VALUE(&pass->builder, PTX_B32, "ld.local.b32", PASS_FRAME(pass, race_caller)), site);
+}
+
 static void call_for(struct race_pass *race, const struct tracked *tracked, struct ptx_operand address,
                      struct ptx_operand size)
 {
-    struct ptx_operand site = ptx_int(site_for(race, tracked));
-    if (site.bits >= RACE_SITES) {
+    uint32_t number = site_for(race, tracked);
+    struct ptx_operand site = with_caller(race->pass, tracked, ptx_int(number));
+    if (number >= RACE_SITES) {
         kernel_note_gap(race->pass->kernel, "races in part of so large a kernel");
     } else if (!(tracked->access.shape.flags & ACCESS_WRITES)) {
         call_helpers(race, tracked, HELPER_RACE_READ, PTX_OPERANDS(address, size, site));
@@ -223,10 +251,10 @@ static void call_for(struct race_pass *race, const struct tracked *tracked, stru
             call_helpers(race, tracked, HELPER_RACE_WRITE, PTX_OPERANDS(address, size, site, ptx_int(0)));
     } else if (tracked->traits & RACE_ASYNC) {
         RACE_CALL(race, HELPER_RACE_COPY, (struct ptx_operand){0}, address, size, site,
-                  emit_value(race, tracked->access.instr));
+                  value_for(race, tracked));
     } else {
         call_helpers(race, tracked, HELPER_RACE_WRITE,
-                     PTX_OPERANDS(address, size, site, emit_value(race, tracked->access.instr)));
+                     PTX_OPERANDS(address, size, site, value_for(race, tracked)));
     }
 }
 

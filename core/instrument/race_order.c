@@ -282,7 +282,7 @@ void race_add_order(struct race_pass *race, struct ptx_stmt *instr)
     }
 }
 
-static bool has_used_result(const struct pass *pass, const struct ptx_stmt *instr)
+bool race_has_used_result(const struct pass *pass, const struct ptx_stmt *instr)
 {
     const struct ptx_operand *result = ptx_result_of(instr);
     return result && (result->count || ptx_uses_of(&pass->uses, result->symbol)->reads.count);
@@ -293,7 +293,7 @@ void race_add_flag(struct race_pass *race, struct ptx_stmt *instr, unsigned trai
     struct pass *pass = race->pass;
     bool has_signals = race->kernel->features & RACE_SIGNALS;
     bool writes = has_signals && ptx_opcode(instr) != PTX_OP_LD;
-    bool reads = (has_used_result(pass, instr) || ordering_of(instr) & RACE_ACQUIRES) &&
+    bool reads = (race_has_used_result(pass, instr) || ordering_of(instr) & RACE_ACQUIRES) &&
                  (traits & RACE_STRONG || (has_signals && traits & RACE_STEERS));
     if (!writes && !reads)
         return;

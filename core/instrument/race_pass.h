@@ -17,7 +17,8 @@ struct race_rewrite {
     uint32_t counted_barriers; /* a bit for each that is ever given a thread count */
     bool has_unknown_barrier;  /* its number is in a register */
     bool has_arrivals;         /* bar.arrive, which does not wait */
-    struct map sites;
+    struct map sites, callers;
+    uint32_t caller_count;
 };
 
 /* What a register's value goes into. */
@@ -74,5 +75,6 @@ void race_add_accesses(struct race_pass *race, ptx_stmts instrs);
 /* race_order.c */
 void race_survey_order(struct race_rewrite *kernel, const struct ptx_stmt *instr, bool is_in_callee);
 void race_add_order(struct race_pass *race, struct ptx_stmt *instr);
+bool race_has_used_result(const struct pass *pass, const struct ptx_stmt *instr);
 /* For an atomic or volatile access. */
 void race_add_flag(struct race_pass *race, struct ptx_stmt *instr, unsigned traits);

@@ -2,7 +2,7 @@
 
 #include "core/instrument/race_pass.h"
 
-enum { MOST_ARGUMENTS = 5 };
+enum { MOST_ARGUMENTS = 5, MAX_CALL_DEPTH = 2 };
 
 void race_call(struct race_pass *race, enum helper helper, struct ptx_operand guard,
                const struct ptx_operand *arguments, uint32_t count)
@@ -98,6 +98,39 @@ static ptx_stmts own_instrs(struct pass *pass)
     return found;
 }
 
+/* A debug build inlines not even atomicAdd(), so a record's own site would name no line of the user's. */
+static void note_caller(struct race_pass *race, struct ptx_stmt *call)
+{
+    struct pass *pass = race->pass;
+    if (!location_is_users(pass_locate(pass, call)))
+        return;
+    const char *key = arena_format(pass->arena, "%u:%u", call->line, call->column);
+    uint16_t *number = map_get(&race->kernel->callers, key, strlen(key));
+    if (!number) {
+        number = ARENA_NEW(pass->arena, uint16_t);
+        *number = race->kernel->caller_count++ % RACE_CALLERS + 1;
+        map_put(pass->arena, &race->kernel->callers, key, strlen(key), number);
+        pass_add_site(pass, call,
+                      (struct site){.kind = SITE_CALL, .access.race_traits = *number, .argument = -1});
+    }
+    ptx_build_before(&pass->builder, call);
+    PTX_EMIT(&pass->builder, "st.local.b32", PASS_FRAME(pass, race_caller),
+             ptx_int(*number << RACE_VALUE_SHIFT));
+}
+
+/* Only the calls that may lead to an access are numbered, so that few share a number. */
+static bool may_access(const struct ptx_function *function, int depth)
+{
+    if (!function || depth == MAX_CALL_DEPTH)
+        return function;
+    PTX_EACH_INSTR (instr, function->body)
+        if ((access_is_in(instr) && instr->mnemonic->spaces[0] != PTX_PARAM &&
+             instr->mnemonic->spaces[0] != PTX_LOCAL) ||
+            may_access(survey_callee(instr), depth + 1))
+            return true;
+    return false;
+}
+
 void races_add_calls(struct pass *pass)
 {
     if (!pass->kernel->races)
@@ -114,6 +147,9 @@ void races_add_calls(struct pass *pass)
     race_add_accesses(&race, instrs);
     VEC_EACH (instr, instrs)
         race_add_order(&race, *instr);
+    PTX_EACH_INSTR (instr, pass->builder.function->body)
+        if (instr->line && may_access(survey_callee(instr), 0))
+            note_caller(&race, instr);
 }
 
 static struct ptx_operand shape_of(const struct race_rewrite *races, enum race_space space)
@@ -131,10 +167,12 @@ bool races_start_thread(struct pass *kernel)
     ptx_build_before(builder, kernel->entry);
     struct race_pass race = {.pass = kernel,
                              .state = PTX_VALUE(builder, PTX_B64, "mov.u64", ptx_sym(kernel->race_state))};
-    if (kernel->kernel->calls_functions)
+    if (kernel->kernel->calls_functions) {
         PTX_EMIT(builder, "st.local.u32", PASS_FRAME(kernel, race), race.state);
-    else
+        PTX_EMIT(builder, "st.local.b32", PASS_FRAME(kernel, race_caller), ptx_int(0));
+    } else {
         pass_store_launch(kernel);
+    }
     PTX_EMIT(builder, "st.local.b64", ptx_mem(kernel->race_state, offsetof(struct race_thread, frame)),
              PTX_VALUE(builder, PTX_B64, "mov.u64", ptx_sym(kernel->frame)));
     RACE_CALL(&race, HELPER_RACE_START, (struct ptx_operand){0}, ptx_int(races->features),

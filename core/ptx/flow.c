@@ -43,12 +43,13 @@ static const struct ptx_stmt *label_named(const struct ptx_operand *operand)
     return operand->symbol && operand->symbol->kind == PTX_SYM_LABEL ? operand->symbol->label : NULL;
 }
 
-/* A jump to an undefined label leads nowhere. */
+/* A jump leads nowhere if its label is undefined, or in code that a pass has yet to add to the body. */
 static void add_jump(struct arena *arena, const struct ptx_flow *flow, struct ptx_block *from,
                      const struct ptx_operand *target)
 {
     const struct ptx_stmt *label = label_named(target);
-    if (label && label->kind == PTX_STMT_LABEL)
+    if (label && label->kind == PTX_STMT_LABEL && label->position < flow->positions &&
+        flow->stmt_at[label->position] == label)
         add_edge(arena, from, ptx_block_of(flow, label));
 }
 
@@ -83,7 +84,9 @@ struct ptx_flow *ptx_find_flow(struct arena *arena, struct ptx_function *functio
     flow->exit = &flow->blocks[flow->count];
     flow->exit->index = flow->count;
     flow->block_at = ARENA_ARRAY(arena, struct ptx_block *, flow->positions);
+    flow->stmt_at = ARENA_ARRAY(arena, const struct ptx_stmt *, flow->positions);
     PTX_EACH_STMT (stmt, function->body) {
+        flow->stmt_at[stmt->position] = stmt;
         struct ptx_block *block = flow->block_at[stmt->position] = &flow->blocks[numbers[stmt->position]];
         if (stmt->kind == PTX_STMT_INSTR)
             VEC_PUSH(arena, block->instrs, stmt);

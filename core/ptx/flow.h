@@ -34,6 +34,7 @@ struct ptx_flow {
     struct ptx_block *exit;      /* blocks[count], which is empty */
     ptx_blocks order;            /* what the entry reaches, in reverse postorder */
     struct ptx_block **block_at; /* by a statement's position */
+    const struct ptx_stmt **stmt_at;
     uint32_t positions;
 };
 

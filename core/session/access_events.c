@@ -206,9 +206,13 @@ const struct allocation *sighting_describe_place(struct finding *finding, const 
 {
     finding->has_address = is_global;
     finding->address = sighting->event.value;
-    if (!is_global && sighting->event.owner == OWNER_ALLOCATION)
-        return NULL;
     struct target target = target_of(sighting, allocations);
+    /* Such as the device heap, which this check does not follow. */
+    if (sighting->event.value - target.range.base >= target.range.size &&
+        sighting->event.owner == OWNER_ALLOCATION) {
+        finding->detail = is_global ? text_new("at address 0x%" PRIx64, finding->address) : NULL;
+        return NULL;
+    }
     describe_target(finding, sighting, &target);
     return target.known;
 }

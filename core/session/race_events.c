@@ -18,15 +18,36 @@ bool race_event_is_sound(const struct device_event *event, const struct kernel_p
            plan->sites.items[event->other.site].kind <= SITE_ATOMIC;
 }
 
+/* It has the user's call, unless several have that number. */
 static struct sighting other_side(const struct sighting *sighting)
 {
-    return (struct sighting){.event = {.site = sighting->event.other.site}, .plan = sighting->plan};
+    struct sighting other = {.event = {.site = sighting->event.other.site}, .plan = sighting->plan};
+    const struct site *sites = sighting->plan->sites.items;
+    uint32_t matches = 0;
+    for (uint32_t i = 0; sighting->event.other.caller && i < sighting->plan->sites.count; i++) {
+        if (sites[i].kind == SITE_CALL && sites[i].access.race_traits == sighting->event.other.caller) {
+            other.event.callers[0] = i;
+            matches++;
+        }
+    }
+    other.event.caller_count = matches == 1;
+    return other;
+}
+
+/* The access, or if that is in one of the toolkit's functions, the call that led there. */
+static const struct site *users_site(const struct sighting *side)
+{
+    const struct site *site = sighting_site(side);
+    for (uint32_t i = 0; !location_is_users(site->location) && i < side->event.caller_count; i++)
+        site = &side->plan->sites.items[side->event.callers[i]];
+    return location_is_users(site->location) ? site : sighting_site(side);
 }
 
 /* The read and the write of `x += 1` are one place. */
-static char *place_of(const struct site *site)
+static char *place_of(const struct sighting *side)
 {
     struct text place = {0};
+    const struct site *site = users_site(side);
     for (const struct image_location *at = site->location; at; at = at->inlined_at)
         text_format(&place, " %s:%u", at->file, at->line);
     if (!site->location)
@@ -37,7 +58,7 @@ static char *place_of(const struct site *site)
 void race_add_key(struct text *key, const struct sighting *sighting)
 {
     struct sighting other = other_side(sighting);
-    AUTO_FREE char *first = place_of(sighting_site(sighting)), *second = place_of(sighting_site(&other));
+    AUTO_FREE char *first = place_of(sighting), *second = place_of(&other);
     if (!first || !second)
         return;
     bool is_in_order = strcmp(first, second) <= 0;
@@ -103,13 +124,15 @@ struct finding race_describe(const struct sighting *sighting, const struct alloc
 {
     const struct device_event *event = &sighting->event;
     struct sighting other = other_side(sighting);
+    bool is_own_copy = event->other.distance == RACE_IN_WARP &&
+                       memcmp(event->thread, event->other.thread, sizeof event->thread) == 0;
     struct finding finding = {
         .kind = FINDING_RACE,
         .severity = race_is_error(event) ? SEVERITY_ERROR : SEVERITY_NOTE,
-        .message = text_new("%srace in %s memory: %s after another thread's %s",
-                            race_is_error(event) ? "" : "possible ",
+        .message = text_new("%srace in %s memory: %s after %s %s", race_is_error(event) ? "" : "possible ",
                             event->other.space == RACE_SHARED ? "shared" : "global",
-                            action_of(sighting_site(sighting)), action_of(sighting_site(&other))),
+                            action_of(sighting_site(sighting)), is_own_copy ? "its own" : "another thread's",
+                            action_of(sighting_site(&other))),
         .remark = remark_on(event),
         .kernel = demangle(sighting->plan->name),
         .launch = event->launch,

@@ -37,10 +37,11 @@ def lines_of(stack, source=PAIRS):
     return {frame["line"] for frame in stack if Path(frame.get("file", "")).name == source.name}
 
 
-def judge_pairs(gpudbg, program, names, env, checks="race"):
+def judge_pairs(gpudbg, program, names, env, checks="race", partly_checked=0):
     done, report = gpudbg.checked([program, "fixed", *names], env=env, checks=checks)
-    assert (done.returncode, report["findings"]) == (0, []), output_of(done)
-    assert report["coverage"]["checked"] == len(names), output_of(done)
+    assert (done.returncode, alarms(report)) == (0, []), output_of(done)
+    assert "race" not in {finding["kind"] for finding in report["findings"]}, output_of(done)
+    assert report["coverage"]["checked"] == len(names) - partly_checked, output_of(done)
 
     done, report = gpudbg.checked([program, "racy", *names], env=env, checks=checks)
     assert done.returncode == 66, output_of(done)
@@ -62,3 +63,68 @@ def test_pairs(gpudbg):
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_pairs_on_shuffled_schedules(gpudbg, seed):
     judge_pairs(gpudbg, gpudbg.nvcc(PAIRS), pair_names(gpudbg), QUICKLY | {"GPUDBG_SIM_SEED": seed})
+
+
+@pytest.mark.parametrize("flags", [[], ["-G"]], ids=["optimised", "debug"])
+def test_pairs_beside_the_other_checks(gpudbg, flags):
+    # Unoptimised, libcu++'s copy asks whether its barrier is another block's.
+    partly_checked = int("-G" in flags and gpudbg.arch == "sm_90")
+    program = gpudbg.nvcc(PAIRS, *flags)
+    judge_pairs(gpudbg, program, pair_names(gpudbg), QUICKLY, "all,-init", partly_checked)
+
+
+@pytest.mark.sim_only
+@pytest.mark.parametrize("case", sorted((ROOT / "tests/cases").glob("race_*.cu")), ids=lambda case: case.stem)
+def test_case_passes_under_twenty_seeds(gpudbg, case):
+    for seed in range(1, 21):
+        settings = {"checks": "race", "sim_seed": seed, "race_memory": "16M", "sim_ptxas": None}
+        gpudbg.expect_bug(case, **settings)
+        gpudbg.expect_clean(gpudbg.nvcc(case, "-DFIXED"), **settings)
+
+
+@pytest.mark.parametrize(
+    "case", sorted((ROOT / "tests/cases").glob("clean_*.cu")), ids=lambda case: case.stem
+)
+def test_clean_case_is_clean_under_all_checks(gpudbg, case):
+    gpudbg.expect_clean(gpudbg.nvcc(case, "-DFIXED"), checks="all", sim_ptxas=None)
+
+
+def test_a_finding_names_both_threads_the_place_and_the_remedy(gpudbg):
+    done, _ = gpudbg.checked([gpudbg.nvcc(PAIRS), "racy", "warps_write_read"], checks="race")
+    assert re.search(r"element \d+ of shared variable storage \(1024 x 4 bytes\)", done.stderr), output_of(
+        done
+    )
+    assert re.search(r"the other is by block \(0,0,0\) thread \(\d+,0,0\); .* __syncthreads\(\)", done.stderr)
+    assert "conflicts with pairs.cu:" in done.stderr
+
+
+LIMITS = ROOT / "tests/programs/races/limits.cu"
+
+
+def test_a_table_that_is_too_small_is_said_in_coverage(gpudbg):
+    command = [gpudbg.nvcc(LIMITS), "crowd"]
+    done, report = gpudbg.checked(command, checks="race", race_memory="4M")
+    assert (done.returncode, report["findings"], report["coverage"]["checked"]) == (0, [], 0), output_of(done)
+    assert "raise GPUDBG_RACE_MEMORY" in done.stderr
+    gpudbg.expect_clean(command, checks="race", race_memory="64M")
+
+
+def test_a_kernel_may_use_all_of_its_shared_memory(gpudbg):
+    gpudbg.expect_clean([gpudbg.nvcc(LIMITS), "shared"], checks="race,sync,bounds")
+
+
+def test_writes_of_the_same_value_are_a_note(gpudbg):
+    _, report = gpudbg.expect_clean([gpudbg.nvcc(LIMITS), "same"], checks="race")
+    assert [(each["kind"], each["severity"]) for each in report["findings"]] == [("race", "note")]
+
+
+def test_runs_of_a_graphs_loop_do_not_race_with_each_other(gpudbg):
+    _, report = gpudbg.expect_clean([gpudbg.nvcc(LIMITS), "loop"], checks="race")
+    assert report["findings"] == []
+
+
+@pytest.mark.sim_only
+def test_the_table_gives_way_to_the_programs_allocation(gpudbg):
+    done, report = gpudbg.checked([gpudbg.nvcc(LIMITS), "fill"], checks="race", race_memory="256M")
+    assert (done.returncode, report["coverage"]["launches"], report["coverage"]["checked"]) == (0, 2, 1)
+    assert "no room for their table" in done.stderr, output_of(done)

@@ -216,6 +216,19 @@ PAIR(warps_with_fence_only, 1, 64)
     out[T] = data[T ^ 32]; // RACE
 }
 
+PAIR(warps_sum_with_shuffles, 1, 64)
+{
+    __shared__ int sums[2];
+    int sum = T;
+    for (int step = 1; step < 32; step *= 2)
+        sum += __shfl_xor_sync(~0, sum, step);
+    if (T % 32 == 0)
+        sums[T / 32] = sum; // RACE
+    UNLESS_RACY __syncthreads();
+    if (T < 32)
+        out[T] = __shfl_xor_sync(~0, sums[T % 2], 1); // RACE
+}
+
 PAIR(warps_at_their_own_barriers, 1, 64)
 {
     __shared__ int box[32];
@@ -508,6 +521,16 @@ PAIR(atomic_behind_plain_test, 2, 32)
 {
     if (!RACY || data[0] < ID) // RACE
         atomicMax(data, ID);   // RACE
+}
+
+PAIR(atomic_and_volatile_write, 2, 32)
+{
+    if (T == 0 && B == 0 && RACY)
+        atomicAdd(data, 1); // RACE
+    if (T == 0 && B == 0 && !RACY)
+        wait_for(data);
+    if (T == 0 && B == 1)
+        *(volatile int *)data = 2; // RACE
 }
 
 PAIR(atomic_too_narrow, 2, 32)

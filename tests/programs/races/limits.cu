@@ -1,0 +1,92 @@
+// Race-free programs that test the limits of the race check. Usage: limits crowd|shared|same|loop|fill
+#include <cstring>
+
+enum { THREADS = 256, BLOCKS = 1024 };
+
+__global__ void number(int *data)
+{
+    data[blockIdx.x * THREADS + threadIdx.x] = threadIdx.x;
+}
+
+__global__ void reverse(int *data, int words)
+{
+    extern __shared__ int whole[];
+    for (int i = threadIdx.x; i < words; i += THREADS)
+        whole[i] = i;
+    __syncthreads();
+    data[threadIdx.x] = whole[words - 1 - threadIdx.x];
+}
+
+__global__ void raise_flag(int *data)
+{
+    data[0] = 1;
+}
+
+// Each run reads what another block wrote in the run before.
+__global__ void step(int *data, const int *round)
+{
+    data[*round % 2 * 2 + blockIdx.x] = data[(*round + 1) % 2 * 2 + (blockIdx.x ^ 1)] + 1;
+}
+
+__global__ void count(int *round, cudaGraphConditionalHandle again)
+{
+    cudaGraphSetConditional(again, ++*round < 4);
+}
+
+static void use_all_shared_memory(int *data)
+{
+    int bytes;
+    cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, 0);
+    cudaFuncSetAttribute(reverse, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes);
+    reverse<<<1, THREADS, bytes>>>(data, bytes / sizeof(int));
+}
+
+static void loop_in_graph(int *data)
+{
+    cudaGraph_t graph;
+    cudaGraphExec_t exec;
+    cudaGraphNode_t node;
+    cudaStream_t stream;
+    cudaGraphNodeParams loop = {cudaGraphNodeTypeConditional};
+    cudaGraphCreate(&graph, 0);
+    cudaStreamCreate(&stream);
+    cudaGraphConditionalHandleCreate(&loop.conditional.handle, graph, 1, cudaGraphCondAssignDefault);
+    loop.conditional.type = cudaGraphCondTypeWhile;
+    loop.conditional.size = 1;
+    cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &loop);
+    cudaStreamBeginCaptureToGraph(stream, loop.conditional.phGraph_out[0], nullptr, nullptr, 0,
+                                  cudaStreamCaptureModeRelaxed);
+    step<<<2, 1, 0, stream>>>(data, data + 4);
+    count<<<1, 1, 0, stream>>>(data + 4, loop.conditional.handle);
+    cudaStreamEndCapture(stream, nullptr);
+    cudaGraphInstantiate(&exec, graph);
+    cudaGraphLaunch(exec, stream);
+}
+
+static void fill_the_device(int *data)
+{
+    size_t free_bytes, total;
+    void *rest;
+    number<<<1, THREADS>>>(data);
+    cudaMemGetInfo(&free_bytes, &total);
+    cudaMalloc(&rest, free_bytes - (64 << 20));
+    number<<<1, THREADS>>>(data);
+}
+
+int main(int argc, char **argv)
+{
+    int *data;
+    if (argc < 2 || cudaMalloc(&data, BLOCKS * THREADS * sizeof(int)) || cudaMemset(data, 0, 32))
+        return 2;
+    if (!strcmp(argv[1], "crowd"))
+        number<<<BLOCKS, THREADS>>>(data);
+    if (!strcmp(argv[1], "shared"))
+        use_all_shared_memory(data);
+    if (!strcmp(argv[1], "same"))
+        raise_flag<<<2, THREADS>>>(data);
+    if (!strcmp(argv[1], "loop"))
+        loop_in_graph(data);
+    if (!strcmp(argv[1], "fill"))
+        fill_the_device(data);
+    return cudaGetLastError() || cudaDeviceSynchronize();
+}
