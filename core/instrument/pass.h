@@ -83,10 +83,11 @@ struct pass {
     struct ptx_symbol
         *launch; /* a kernel's parameter with the struct device_launch; a function's with the frame */
     struct ptx_symbol *frame; /* the struct device_frame: a kernel's variable, or a function's register */
-    struct ptx_symbol *print_scratch; /* see prints.c */
-    struct ptx_symbol *race_state;    /* a kernel's struct race_thread; NULL if it has none */
-    struct ptx_stmt *entry;           /* code that runs once, first, goes before this */
-    struct ptx_list cold;             /* goes after the body, when the passes are done */
+    struct ptx_symbol *print_scratch;    /* see prints.c */
+    struct ptx_symbol *race_state;       /* a kernel's struct race_thread; NULL if it has none */
+    struct ptx_operand needs_race_state; /* no symbol if every launch does */
+    struct ptx_stmt *entry;              /* code that runs once, first, goes before this */
+    struct ptx_list cold;                /* goes after the body, when the passes are done */
 };
 
 static inline unsigned pass_checks(const struct pass *pass)

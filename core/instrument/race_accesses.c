@@ -323,7 +323,25 @@ static void add_call(struct race_pass *race, const struct tracked *tracked)
     ptx_emit_label(builder, after);
 }
 
-void race_add_accesses(struct race_pass *race, ptx_stmts instrs)
+static struct ptx_operand emit_any_need(struct pass *pass, const tracked_list *all)
+{
+    VEC_EACH (tracked, *all)
+        if (!tracked->is_safe && !tracked->is_needed.symbol)
+            return tracked->is_needed;
+    struct ptx_operand any = {0};
+    struct map seen = {0};
+    ptx_build_before(&pass->builder, pass->entry);
+    VEC_EACH (tracked, *all) {
+        if (tracked->is_safe || map_get(&seen, &tracked->is_needed.symbol, sizeof(void *)))
+            continue;
+        map_put(pass->arena, &seen, &tracked->is_needed.symbol, sizeof(void *), pass);
+        any = any.symbol ? PTX_VALUE(&pass->builder, PTX_PRED, "or.pred", any, tracked->is_needed)
+                         : tracked->is_needed;
+    }
+    return any;
+}
+
+struct ptx_operand race_add_accesses(struct race_pass *race, ptx_stmts instrs)
 {
     struct pass *pass = race->pass;
     tracked_list all = {0};
@@ -349,4 +367,5 @@ void race_add_accesses(struct race_pass *race, ptx_stmts instrs)
         if (ptx_opcode(instr) != PTX_OP_CP && (is_atomic(instr) || is_volatile(instr)))
             race_add_flag(race, instr, tracked->traits);
     }
+    return emit_any_need(pass, &all);
 }

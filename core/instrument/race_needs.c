@@ -123,7 +123,7 @@ static void find_shared_needs(struct race_pass *race, tracked_list *all)
 
 /* ---- Global memory: only accesses to one allocation meet, and the launch tells which those are ---- */
 
-/* The roots of the accesses that a read, or an atomic update, could conflict with. */
+/* The roots of the accesses that some kind of access could conflict with. */
 struct rivals {
     VEC(const struct root *) roots;
     bool has_others;
@@ -150,12 +150,16 @@ static struct ptx_operand emit_base_of(struct pass *pass, const struct root *roo
     return place < 0 ? (struct ptx_operand){0} : pass_load_limits(pass, place, PTX_B64).items[0];
 }
 
-/* Memory that the host knows nothing of has the base 0, so it all counts as one allocation. */
+/* Memory that the host knows nothing of has the base 0, so it all counts as one allocation. `overlaps` has a
+ * symbol if it alone tells whether accesses through the root meet each other. */
 static struct ptx_operand emit_overlap(struct pass *pass, const struct rivals *rivals,
-                                       const struct root *root)
+                                       const struct root *root, struct ptx_operand overlaps)
 {
-    struct ptx_operand own = emit_base_of(pass, root), overlaps = {0};
+    bool is_apart = overlaps.symbol;
+    struct ptx_operand own = emit_base_of(pass, root);
     VEC_EACH (rival, rivals->roots) {
+        if (*rival == root && is_apart)
+            continue;
         struct ptx_operand base = emit_base_of(pass, *rival);
         if (*rival == root || !own.symbol || !base.symbol)
             return (struct ptx_operand){0};
@@ -166,7 +170,8 @@ static struct ptx_operand emit_overlap(struct pass *pass, const struct rivals *r
     return overlaps;
 }
 
-static void meet_rivals(struct pass *pass, struct rivals *rivals, struct tracked *tracked)
+static void meet_rivals(struct pass *pass, struct rivals *rivals, struct tracked *tracked,
+                        struct ptx_operand meets_itself)
 {
     const struct root *root = tracked->access.root;
     tracked->is_safe = !rivals->has_others && !rivals->roots.count;
@@ -175,7 +180,7 @@ static void meet_rivals(struct pass *pass, struct rivals *rivals, struct tracked
     struct ptx_operand *known = map_get(&rivals->overlaps, &tracked->access.root, sizeof(void *));
     if (!known) {
         ptx_build_before(&pass->builder, pass->entry);
-        struct ptx_operand overlaps = emit_overlap(pass, rivals, root);
+        struct ptx_operand overlaps = emit_overlap(pass, rivals, root, meets_itself);
         known = arena_copy(pass->arena, &overlaps, sizeof overlaps);
         map_put(pass->arena, &rivals->overlaps, &tracked->access.root, sizeof(void *), known);
     }
@@ -185,6 +190,43 @@ static void meet_rivals(struct pass *pass, struct rivals *rivals, struct tracked
 static bool is_wide_update(const struct tracked *tracked)
 {
     return writes(tracked) && (tracked->traits & (RACE_STRONG | RACE_NARROW)) == RACE_STRONG;
+}
+
+/* Whether the kernel writes through the root, and each thread keeps to an element of its own. */
+static bool is_parted(struct race_pass *race, const tracked_list *all, const struct root *root)
+{
+    uint32_t element = 0;
+    bool is_written = false;
+    VEC_EACH (tracked, *all) {
+        if (tracked->access.root != root)
+            continue;
+        uint32_t own = race_own_element(race, &tracked->access);
+        if (!own || (element && own != element))
+            return false;
+        element = own;
+        is_written |= writes(tracked);
+    }
+    return is_written;
+}
+
+static void find_parted_needs(struct race_pass *race, tracked_list *all)
+{
+    struct pass *pass = race->pass;
+    struct rivals rivals = {.has_others = race->kernel->used_in_callees & IN_GLOBAL};
+    struct ptx_operand is_not_flat = {0};
+    VEC_EACH (tracked, *all)
+        if (tracked->spaces & IN_GLOBAL)
+            add_rival(pass, &rivals, tracked->access.root);
+    VEC_EACH (root, rivals.roots) {
+        if (rivals.has_others || !is_parted(race, all, *root))
+            continue;
+        ptx_build_before(&pass->builder, pass->entry);
+        if (!is_not_flat.symbol)
+            is_not_flat = race_emit_is_not_flat(pass);
+        VEC_EACH (tracked, *all)
+            if (tracked->access.root == *root && !tracked->is_safe && !tracked->is_needed.symbol)
+                meet_rivals(pass, &rivals, tracked, is_not_flat);
+    }
 }
 
 static void find_global_needs(struct race_pass *race, tracked_list *all)
@@ -199,7 +241,8 @@ static void find_global_needs(struct race_pass *race, tracked_list *all)
     }
     VEC_EACH (tracked, *all)
         if (tracked->spaces == IN_GLOBAL && (!writes(tracked) || is_wide_update(tracked)))
-            meet_rivals(race->pass, writes(tracked) ? &of_updates : &of_reads, tracked);
+            meet_rivals(race->pass, writes(tracked) ? &of_updates : &of_reads, tracked,
+                        (struct ptx_operand){0});
 }
 
 void race_find_needs(struct race_pass *race, tracked_list *all)
@@ -207,6 +250,7 @@ void race_find_needs(struct race_pass *race, tracked_list *all)
     const struct race_rewrite *kernel = race->kernel;
     if (race->pass->original->is_kernel) {
         find_global_needs(race, all);
+        find_parted_needs(race, all);
         if (!(kernel->used_in_callees & IN_SHARED) && !(kernel->features & RACE_CLUSTERS))
             find_shared_needs(race, all);
     }

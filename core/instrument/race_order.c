@@ -297,6 +297,7 @@ void race_add_flag(struct race_pass *race, struct ptx_stmt *instr, unsigned trai
                  (traits & RACE_STRONG || (has_signals && traits & RACE_STEERS));
     if (!writes && !reads)
         return;
+    race->reads_flags |= reads;
     struct ptx_operand order = ptx_int(ordering_of(instr) | ptx_access_size(instr) << RACE_ORDER_BITS);
     ptx_build_before(&pass->builder, instr);
     struct ptx_operand address = race_emit_address(pass, *ptx_address_of(instr), instr->mnemonic->spaces[0]);

@@ -33,7 +33,8 @@ struct race_pass {
     struct pass *pass;
     struct race_rewrite *kernel;
     struct roots *roots;
-    uint8_t *roles;           /* by register */
+    uint8_t *roles; /* by register */
+    bool reads_flags;
     struct ptx_operand state; /* the local address of the struct race_thread */
 };
 
@@ -65,12 +66,17 @@ struct ptx_operand race_emit_address(struct pass *pass, struct ptx_operand addre
 /* race_roles.c. Needs pass->uses. */
 uint8_t *race_find_roles(struct pass *pass);
 
+/* race_elements.c. The first gives the size of the element that the access keeps within, or 0. */
+uint32_t race_own_element(struct race_pass *race, const struct access *access);
+struct ptx_operand race_emit_is_not_flat(struct pass *pass);
+
 /* race_needs.c. Sets `is_safe` and `is_needed`. */
 void race_find_needs(struct race_pass *race, tracked_list *all);
 
 /* race_accesses.c */
 void race_survey_access(struct race_rewrite *kernel, const struct ptx_stmt *instr, bool is_in_callee);
-void race_add_accesses(struct race_pass *race, ptx_stmts instrs);
+/* Gives a predicate that says whether any needs a record in this launch; no symbol for always. */
+struct ptx_operand race_add_accesses(struct race_pass *race, ptx_stmts instrs);
 
 /* race_order.c */
 void race_survey_order(struct race_rewrite *kernel, const struct ptx_stmt *instr, bool is_in_callee);

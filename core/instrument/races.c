@@ -144,7 +144,9 @@ void races_add_calls(struct pass *pass)
     race.state = find_state(&race);
     ptx_stmts instrs = own_instrs(pass);
     /* An instruction's own access comes before what it releases. */
-    race_add_accesses(&race, instrs);
+    struct ptx_operand needs_records = race_add_accesses(&race, instrs);
+    if (!race.kernel->features && !race.reads_flags && !pass->kernel->calls_functions)
+        pass->needs_race_state = needs_records;
     VEC_EACH (instr, instrs)
         race_add_order(&race, *instr);
     PTX_EACH_INSTR (instr, pass->builder.function->body)
@@ -175,7 +177,7 @@ bool races_start_thread(struct pass *kernel)
     }
     PTX_EMIT(builder, "st.local.b64", ptx_mem(kernel->race_state, offsetof(struct race_thread, frame)),
              PTX_VALUE(builder, PTX_B64, "mov.u64", ptx_sym(kernel->frame)));
-    RACE_CALL(&race, HELPER_RACE_START, (struct ptx_operand){0}, ptx_int(races->features),
+    RACE_CALL(&race, HELPER_RACE_START, kernel->needs_race_state, ptx_int(races->features),
               shape_of(races, RACE_GLOBAL), shape_of(races, RACE_SHARED));
     return races->narrowest[RACE_SHARED];
 }

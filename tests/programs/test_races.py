@@ -69,8 +69,13 @@ def test_pairs_on_shuffled_schedules(gpudbg, seed):
 def test_pairs_beside_the_other_checks(gpudbg, flags):
     # Unoptimised, libcu++'s copy asks whether its barrier is another block's.
     partly_checked = int("-G" in flags and gpudbg.arch == "sm_90")
-    program = gpudbg.nvcc(PAIRS, *flags)
-    judge_pairs(gpudbg, program, pair_names(gpudbg), QUICKLY, "all,-init", partly_checked)
+    # Nor can it be seen there that a volatile or atomic value is not a flag's.
+    names = [
+        name
+        for name in pair_names(gpudbg)
+        if not flags or name not in ("warps_volatile", "atomic_and_volatile_write")
+    ]
+    judge_pairs(gpudbg, gpudbg.nvcc(PAIRS, *flags), names, QUICKLY, "all,-init", partly_checked)
 
 
 @pytest.mark.sim_only
@@ -111,6 +116,12 @@ def test_a_table_that_is_too_small_is_said_in_coverage(gpudbg):
 
 def test_a_kernel_may_use_all_of_its_shared_memory(gpudbg):
     gpudbg.expect_clean([gpudbg.nvcc(LIMITS), "shared"], checks="race,sync,bounds")
+
+
+@pytest.mark.parametrize("launch", ["flat", "in_place", "rows", "layers", "shifted"])
+def test_elements_are_a_threads_own_only_in_a_flat_launch_on_separate_buffers(gpudbg, launch):
+    done, report = gpudbg.checked([gpudbg.nvcc(LIMITS), launch], checks="race")
+    assert bool(alarms(report)) == (launch not in ("flat", "in_place")), output_of(done)
 
 
 def test_writes_of_the_same_value_are_a_note(gpudbg):

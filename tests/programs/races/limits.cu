@@ -1,4 +1,4 @@
-// Race-free programs that test the limits of the race check. Usage: limits crowd|shared|same|loop|fill
+// Programs at the limits of the race check. The argument chooses one.
 #include <cstring>
 
 enum { THREADS = 256, BLOCKS = 1024 };
@@ -6,6 +6,12 @@ enum { THREADS = 256, BLOCKS = 1024 };
 __global__ void number(int *data)
 {
     data[blockIdx.x * THREADS + threadIdx.x] = threadIdx.x;
+}
+
+__global__ void add(int *sums, const int *terms)
+{
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    sums[i] += terms[i];
 }
 
 __global__ void reverse(int *data, int words)
@@ -75,8 +81,8 @@ static void fill_the_device(int *data)
 
 int main(int argc, char **argv)
 {
-    int *data;
-    if (argc < 2 || cudaMalloc(&data, BLOCKS * THREADS * sizeof(int)) || cudaMemset(data, 0, 32))
+    int *data, *terms;
+    if (argc < 2 || cudaMalloc(&terms, 256) || cudaMalloc(&data, BLOCKS * THREADS * sizeof(int)) || cudaMemset(data, 0, 32))
         return 2;
     if (!strcmp(argv[1], "crowd"))
         number<<<BLOCKS, THREADS>>>(data);
@@ -88,5 +94,15 @@ int main(int argc, char **argv)
         loop_in_graph(data);
     if (!strcmp(argv[1], "fill"))
         fill_the_device(data);
+    if (!strcmp(argv[1], "flat"))
+        add<<<2, 32>>>(data, terms);
+    if (!strcmp(argv[1], "in_place"))
+        add<<<2, 32>>>(data, data);
+    if (!strcmp(argv[1], "rows"))
+        add<<<2, dim3(32, 2)>>>(data, terms);
+    if (!strcmp(argv[1], "layers"))
+        add<<<dim3(2, 1, 3), 32>>>(data, terms);
+    if (!strcmp(argv[1], "shifted"))
+        add<<<2, 32>>>(data, data + 1);
     return cudaGetLastError() || cudaDeviceSynchronize();
 }
