@@ -147,10 +147,11 @@ static int add_frame(void *context, uintptr_t address, const char *file, int lin
     (void)address;
     struct resolving *resolving = context;
     const char *name = function ? function : resolving->symbol;
-    if (!file && resolving->object) {
+    /* libbacktrace also leaves a file's folder relative to where the compiler ran. */
+    if ((!file || *file != '/') && resolving->object) {
         struct host_line found = host_address_line(resolving->object, resolving->offset);
-        file = found.file;
-        line = (int)found.line;
+        line = file ? line : (int)found.line;
+        file = !file || (found.file && strstr(found.file, file)) ? found.file : file;
     }
     if (resolving->stack.count == MAX_FRAMES)
         return 1;

@@ -3,6 +3,7 @@
 #include "core/report/colour.h"
 #include "core/report/quiet_write.h"
 #include "core/session/printable.h"
+#include "preload/abrupt_exit.h"
 #include "preload/breaks/breaks.h"
 #include "preload/driver.h"
 #include "preload/in_flight.h"
@@ -121,6 +122,7 @@ void process_note_use(void)
 
 void process_react_to_error(void)
 {
+    abrupt_exit_fail_with((int)process.options.exit_code);
     recorder_note_error();
     enum on_error reaction = process.options.on_error;
     if (reaction != ON_ERROR_ABORT && reaction != ON_ERROR_PAUSE)

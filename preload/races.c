@@ -128,10 +128,10 @@ static void note_crowding(struct instance *instance)
     session_count_launch(process.session, instance->kernel->shown_name, crowded, true, launches);
 }
 
-static struct finding *add_finding(const char *key, const struct sighting *sighting)
+static struct finding *add_finding(const char *key, const struct sighting *sighting, bool is_error)
 {
     const struct allocation *buffer;
-    struct finding finding = race_describe(sighting, &process.allocations, &buffer);
+    struct finding finding = race_describe(sighting, &process.allocations, is_error, &buffer);
     finding.host_stack = host_stack_resolve(watch_launch_stack(finding.launch));
     if (buffer)
         finding.buffer.allocated_at = host_stack_resolve(buffer->allocated_at);
@@ -144,12 +144,13 @@ static struct finding *finding_for(const struct sighting *sighting, bool *is_new
     AUTO_TEXT struct text key = {0};
     race_add_key(&key, sighting);
     struct finding *finding = session_find(process.session, text_string(&key));
-    if (!finding && !race_is_error(&sighting->event)) {
+    bool is_error = race_is_error(sighting, &process.allocations, process.options.checks & CHECK_BOUNDS);
+    if (!finding && !is_error) {
         text_add(&key, " note");
         finding = session_find(process.session, text_string(&key));
     }
     *is_new = !finding;
-    return finding ? finding : add_finding(text_string(&key), sighting);
+    return finding ? finding : add_finding(text_string(&key), sighting, is_error);
 }
 
 void races_take_event(struct instance *instance, const struct device_event *event)

@@ -9,7 +9,8 @@
 #define F(member) FIELD(struct recorded_launch, member)
 static const struct field launch[] = {
     F(kernel), F(number), F(grid[0]), F(grid[1]), F(grid[2]), F(block[0]), F(block[1]), F(block[2]),
-    F(shared_bytes), F(capability), F(checks), F(program), F(release), F(stack), F(has_ended), F(result), {0}};
+    F(shared_bytes), F(capability), F(checks), F(program), F(release), F(stack), F(has_ended), F(result),
+    F(omitted), {0}};
 #undef F
 
 static const struct field bytes[] = {{FIELD_BLOB, 0}, {0}};

@@ -20,6 +20,7 @@ struct recorded_launch {
     const char *checks, *program, *release;
     uint64_t stack;
     uint64_t has_ended, result; /* the driver's verdict, if it was seen to end */
+    const char *omitted;        /* what the kernel may use, and the recording lacks */
 };
 
 enum setting_group {

@@ -197,6 +197,7 @@ static bool refuse_other_file(const char *first_line, struct diag *diag)
         {"\x28\xB5\x2F\xFD", "it is compressed with zstd: unpack it first"},
         {"\xFF\xFE", "it is UTF-16: convert it to UTF-8"},
         {"\xFE\xFF", "it is UTF-16: convert it to UTF-8"},
+        {"\x89GPUREC", "it is a recording: give it to `gpudbg replay`"},
         {"\177ELF", "it is a program or library"},
         {"[", "it may be a JSON array: give one record a line, as `jq -c '.[]'` does"},
         {"gpudbg: ", "it is a text report: give the .jsonl file instead"},

@@ -66,9 +66,20 @@ void race_add_key(struct text *key, const struct sighting *sighting)
                 is_in_order ? second : first);
 }
 
-bool race_is_error(const struct device_event *event)
+/* In the guard after a buffer, in a freed one, or near a null pointer. */
+static bool is_stray(const struct device_event *event, const struct allocations *allocations)
 {
-    return verdict_of(event) < RACE_FIRST_NOTE;
+    const struct allocation *before = allocations_at_or_before(allocations, event->value);
+    uint64_t offset = before ? event->value - before->base : 0;
+    return event->other.space == RACE_GLOBAL &&
+           (event->value < NULL_PAGE_BYTES || (before && offset < before->size + before->guard &&
+                                               (offset >= before->size || before->freed_at)));
+}
+
+bool race_is_error(const struct sighting *sighting, const struct allocations *allocations, bool checks_bounds)
+{
+    return verdict_of(&sighting->event) < RACE_FIRST_NOTE &&
+           !(checks_bounds && is_stray(&sighting->event, allocations));
 }
 
 static const char *action_of(const struct site *site)
@@ -120,7 +131,7 @@ static char *remark_on(const struct device_event *event)
 }
 
 struct finding race_describe(const struct sighting *sighting, const struct allocations *allocations,
-                             const struct allocation **buffer)
+                             bool is_error, const struct allocation **buffer)
 {
     const struct device_event *event = &sighting->event;
     struct sighting other = other_side(sighting);
@@ -128,12 +139,14 @@ struct finding race_describe(const struct sighting *sighting, const struct alloc
                        memcmp(event->thread, event->other.thread, sizeof event->thread) == 0;
     struct finding finding = {
         .kind = FINDING_RACE,
-        .severity = race_is_error(event) ? SEVERITY_ERROR : SEVERITY_NOTE,
-        .message = text_new("%srace in %s memory: %s after %s %s", race_is_error(event) ? "" : "possible ",
+        .severity = is_error ? SEVERITY_ERROR : SEVERITY_NOTE,
+        .message = text_new("%srace in %s memory: %s after %s %s", is_error ? "" : "possible ",
                             event->other.space == RACE_SHARED ? "shared" : "global",
                             action_of(sighting_site(sighting)), is_own_copy ? "its own" : "another thread's",
                             action_of(sighting_site(&other))),
-        .remark = remark_on(event),
+        .remark = is_error || verdict_of(event) >= RACE_FIRST_NOTE
+                      ? remark_on(event)
+                      : strdup("both are bad accesses, which were skipped"),
         .kernel = demangle(sighting->plan->name),
         .launch = event->launch,
         .has_thread = true,

@@ -4,8 +4,10 @@
 #include "core/session/events.h"
 
 bool race_event_is_sound(const struct device_event *event, const struct kernel_plan *plan);
-bool race_is_error(const struct device_event *event);
+/* `checks_bounds` says that an access outside its buffer has a finding of its own, and is skipped. */
+bool race_is_error(const struct sighting *sighting, const struct allocations *allocations,
+                   bool checks_bounds);
 /* The same for a pair of source lines, in either order. */
 void race_add_key(struct text *key, const struct sighting *sighting);
 struct finding race_describe(const struct sighting *sighting, const struct allocations *allocations,
-                             const struct allocation **buffer);
+                             bool is_error, const struct allocation **buffer);

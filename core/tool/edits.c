@@ -75,7 +75,8 @@ static void pass(gpudbg_call *call, struct tool_argument argument)
         return;
     uint32_t at = call->arguments.count;
     if (at == call->arguments.capacity)
-        note_mistake(call->instr, "%s takes %u arguments, and is given more", call->name, at);
+        note_mistake(call->instr, "%s takes %u argument%s, and is given more", call->name, at,
+                     at == 1 ? "" : "s");
     else if (bits_in(call->callee->parameters.items[at]) != argument.bits)
         note_mistake(call->instr, "argument %u of %s has %u bits, and is given %u", at, call->name,
                      bits_in(call->callee->parameters.items[at]), argument.bits);
@@ -224,8 +225,9 @@ static void count_arguments(const struct function_view *function)
          instr < function->instrs + function->shown.instr_count; instr++)
         for (const struct gpudbg_call *call = instr->calls; call; call = call->next)
             if (call->arguments.count < call->arguments.capacity)
-                note_mistake(instr, "%s takes %u arguments, and is given %u", call->name,
-                             call->arguments.capacity, call->arguments.count);
+                note_mistake(instr, "%s takes %u argument%s, and is given %u", call->name,
+                             call->arguments.capacity, call->arguments.capacity == 1 ? "" : "s",
+                             call->arguments.count);
 }
 
 bool view_show_to_tools(struct kernel_view *view)

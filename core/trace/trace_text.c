@@ -107,7 +107,7 @@ static void add_table(struct text *out, const char *subject, const struct trace_
         text_add(out, "  ");
         text_add_printable_up_to(out, row->name->text, LONGEST_KERNEL_NAME);
         if (row->in_graphs)
-            text_format(out, " (%" PRIu64 " timed with a graph)", row->in_graphs);
+            text_format(out, " (%" PRIu64 " in graphs, with no time of their own)", row->in_graphs);
         text_add(out, "\n");
     }
     add_more(out, count, limit);

@@ -12,10 +12,11 @@ static void add_calls(const gpudbg_function *function)
 static void read_count(const gpudbg_launch *launch)
 {
     unsigned long long count;
-    if (!gpudbg_take_state(launch, &count))
+    /* A graph's kernels share the state, and the first to ask gets all of it. */
+    if (!gpudbg_take_state(launch, &count) || (launch->is_in_graph && !count))
         return;
-    fprintf(stderr, "count: launch %llu, %s: %llu\n", (unsigned long long)launch->number,
-            launch->demangled_name, count);
+    fprintf(stderr, "count: launch %llu, %s%s: %llu\n", (unsigned long long)launch->number,
+            launch->demangled_name, launch->is_in_graph ? " and the rest of its graph" : "", count);
     total += count;
 }
 

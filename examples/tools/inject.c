@@ -1,5 +1,5 @@
 /* Replaces the float multiplications of a source line by ones that flip a bit of one thread's result:
- * INJECT_LINE, INJECT_THREAD and INJECT_BIT say which, and INJECT_LAUNCH when. */
+ * INJECT_LINE, INJECT_THREAD and INJECT_BIT say which, and INJECT_LAUNCH when; by default the first. */
 #include <gpudbg/tool.h>
 #include <stdlib.h>
 #include <string.h>

@@ -49,10 +49,11 @@ static void add_calls(const gpudbg_function *function)
     }
 }
 
-static bool starts_sector(const struct request *request, int lane)
+/* Whether no earlier lane is in the same stretch of that many bytes. */
+static bool is_first_in(const struct request *request, int lane, unsigned bytes)
 {
     for (int i = 0; i < lane; i++)
-        if (request->lanes >> i & 1 && request->addresses[i] / SECTOR == request->addresses[lane] / SECTOR)
+        if (request->lanes >> i & 1 && request->addresses[i] / bytes == request->addresses[lane] / bytes)
             return false;
     return true;
 }
@@ -66,8 +67,8 @@ static void take_request(const void *record)
     for (int lane = 0; lane < WARP; lane++) {
         if (!(request->lanes >> lane & 1))
             continue;
-        site->bytes += site->size;
-        site->sectors += starts_sector(request, lane);
+        site->bytes += is_first_in(request, lane, 1) ? site->size : 0;
+        site->sectors += is_first_in(request, lane, SECTOR);
         if (prints)
             fprintf(stderr, "trace: %s %s %u at %#llx\n", site->place, site->is_store ? "store" : "load",
                     site->size, (unsigned long long)request->addresses[lane]);

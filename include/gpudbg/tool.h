@@ -167,7 +167,7 @@ bool gpudbg_set_launch_value(const gpudbg_launch *launch, unsigned slot, uint64_
  * callbacks may run meanwhile. False if the launch failed. */
 bool gpudbg_wait(const gpudbg_launch *launch);
 /* Waits likewise, then copies out the tool's state and sets that to zeroes. False, with zeroes, if it cannot.
- */
+ * In a graph, the first kernel's call gets what all of them did. */
 bool gpudbg_take_state(const gpudbg_launch *launch, void *to);
 
 /* ---- The tool ---- */

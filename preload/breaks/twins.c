@@ -53,7 +53,8 @@ static bool is_replaced(const struct kernel *kernel)
 
 static void note_unfollowed(const struct kernel *kernel, const struct probe_set *set)
 {
-    static const char why[] = "came after a module that has variables was loaded, so it is not in effect";
+    static const char why[] = "came after a module that has variables was loaded, so it is not in effect "
+                              "there: set it before the module's first launch";
     const struct probe_set *had = kernel->program->probes;
     HOLD(state_lock);
     EACH_ENABLED_POINT(point)

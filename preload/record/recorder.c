@@ -127,6 +127,14 @@ static bool is_worth_saving(struct take *take, bool has_faulted)
     return is_worth;
 }
 
+void recorder_tell_omission(const struct recorded_launch *launch)
+{
+    if (launch->omitted)
+        process_say(LEVEL_WARN,
+                    "the recording lacks %s, so the replay of a kernel that uses them has false errors",
+                    launch->omitted);
+}
+
 static void save(struct take *take, bool is_whole, struct diag *diag)
 {
     struct recording *recording = &take->snapshot.recording;
@@ -140,6 +148,8 @@ static void save(struct take *take, bool is_whole, struct diag *diag)
     else if (!take->is_saved)
         process_say(LEVEL_WARN, "recorded launch %" PRIu64 " of %s; run it again with `gpudbg replay %s`",
                     recording->launch.number, take->kernel->shown_name, take->path);
+    if (is_whole && !take->is_saved)
+        recorder_tell_omission(&recording->launch);
     take->is_saved = true;
 }
 

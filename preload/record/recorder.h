@@ -17,3 +17,5 @@ void recorder_refuse(const struct kernel *kernel, uint64_t number, const char *w
 /* These need the state lock. The first comes before GPUDBG_ON_ERROR ends or stops the process. */
 void recorder_note_error(void);
 void recorder_end_process(void);
+/* Warns if the kernel may use what is not recorded. */
+void recorder_tell_omission(const struct recorded_launch *launch);

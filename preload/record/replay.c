@@ -5,6 +5,7 @@
 #include "preload/memory/pools.h"
 #include "preload/process.h"
 #include "preload/record/kept_module.h"
+#include "preload/record/recorder.h"
 #include "preload/record/settings.h"
 
 #include <inttypes.h>
@@ -138,6 +139,7 @@ static void run(void *context)
                 launch->number, kernel ? kernel : launch->kernel,
                 launch->program ? launch->program : "a program", launch->capability);
     free(kernel);
+    recorder_tell_omission(launch);
     CUfunction function = load_kernel(replay);
     replay_restore_memory(replay);
     replay_compare(replay, launch_again(replay, function));

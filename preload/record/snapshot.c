@@ -101,10 +101,21 @@ static void add_variables(const struct taking *taking)
     }
 }
 
+static const char *find_omission(const struct taking *taking)
+{
+    const struct kernel_plan *plan = taking->subject->launch->kernel->plan;
+    if (plan && plan->gap && (strstr(plan->gap, "textures") || strstr(plan->gap, "surfaces")))
+        return "textures and surfaces";
+    return taking->snapshot->context->heap_blocks && taking->subject->number > 1
+               ? "blocks from an earlier kernel's malloc"
+               : NULL;
+}
+
 static void take(void *context)
 {
     const struct taking *taking = context;
     describe_launch(taking);
+    taking->snapshot->recording.launch.omitted = find_omission(taking);
     add_arguments(taking);
     add_variables(taking);
     snapshot_add_reachable(taking->snapshot);

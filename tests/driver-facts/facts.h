@@ -1,8 +1,9 @@
 /* Prints how a CUDA driver behaves at its edges, one `name: value` line each. The simulator must print what a
  * GPU does. To ask a GPU, from this folder:
  *
- *     cc -D_GNU_SOURCE -I$CUDA_HOME/include *.c -L$CUDA_HOME/lib64/stubs -lcuda -lpthread -o facts && ./facts
- * --timed nvcc -arch=sm_90 runtime.cu -o runtime-facts && ./runtime-facts
+ *     cc -D_GNU_SOURCE -I$CUDA_HOME/include *.c -L$CUDA_HOME/lib64/stubs -lcuda -lpthread -o facts
+ *     ./facts --timed
+ *     nvcc -arch=sm_90 runtime.cu -o runtime-facts && ./runtime-facts
  *
  * --timed adds the facts about which calls wait for a running kernel; a slow host can get those wrong. Each
  * topic runs in a process of its own, and no kernel runs for more than half a second. */

@@ -1,8 +1,10 @@
 """The host's frames in findings, and what the host's share of a call may cost in calls to the driver."""
 
+import subprocess
 from pathlib import Path
 
 import pytest
+from builds import toolkit
 from harness import ROOT, output_of
 
 FOLDER = Path(__file__).with_name("host_stacks")
@@ -29,6 +31,15 @@ def test_each_caller_has_its_lines_in_any_link_order(gpudbg, files, dwarf):
     ]
     allocation, even, odd = ((str(MAIN), line_of(end)) for end in ("allocation", "even turns", "odd turns"))
     assert leaks == [(3, allocation, even), (2, allocation, odd)] * 2
+
+
+def test_a_source_that_was_named_by_a_relative_path_gets_its_whole_path(gpudbg):
+    program = gpudbg.folder / "main"
+    sources = [path.relative_to(FOLDER.parent) for path in (MAIN, OTHER)]
+    flags = ["-g", "-w", "-fno-exceptions", f"-I{toolkit()}/include", gpudbg.simulator / "libcuda.so.1"]
+    subprocess.run(["cc", *sources, *flags, "-o", program], cwd=FOLDER.parent, check=True)
+    _, report = gpudbg.checked(program, checks="leak")
+    assert {each["stack"][1]["file"] for each in report["findings"]} == {str(MAIN)}
 
 
 def test_without_host_stacks_findings_are_still_made(gpudbg):

@@ -147,7 +147,7 @@ def test_a_hung_kernels_finding_survives_kill(gpudbg):
 
 def test_findings_survive_an_exit_without_handlers(gpudbg):
     done, report = gpudbg.checked(process(gpudbg, "abrupt_exit"))
-    assert FINDING in done.stderr
+    assert done.returncode == 66 and FINDING in done.stderr
     assert (only_alarm(done, report)["launch"], report["complete"]) == (2, False)
 
 

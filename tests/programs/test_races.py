@@ -129,6 +129,11 @@ def test_writes_of_the_same_value_are_a_note(gpudbg):
     assert [(each["kind"], each["severity"]) for each in report["findings"]] == [("race", "note")]
 
 
+def test_accesses_that_are_skipped_are_no_second_error(gpudbg):
+    done, report = gpudbg.checked([gpudbg.nvcc(LIMITS), "stray"], checks="race,bounds")
+    assert {each["kind"] for each in alarms(report)} == {"oob"}, output_of(done)
+
+
 def test_runs_of_a_graphs_loop_do_not_race_with_each_other(gpudbg):
     _, report = gpudbg.expect_clean([gpudbg.nvcc(LIMITS), "loop"], checks="race")
     assert report["findings"] == []

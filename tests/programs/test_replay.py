@@ -296,3 +296,21 @@ def test_breakpoints_and_watchpoints_on_replay(gpudbg):
     assert (again.returncode, MATCH in again.stderr) == (0, True), output_of(again)
     hits = {(each["kind"], each["launch"], each["thread"][0]) for each in report["findings"]}
     assert hits == {("breakpoint", 3, 7), ("watchpoint", 3, 5)}, output_of(again)
+
+
+def test_what_a_recording_lacks_is_said_both_times(gpudbg):
+    source = """
+        __global__ void take(int **slot) { *slot = (int *)malloc(4); }
+        __global__ void use(int **slot) { **slot = 1; }
+        int main() {
+            int **slot;
+            cudaMalloc(&slot, 8);
+            take<<<1, 1>>>(slot);
+            use<<<1, 1>>>(slot);
+            return cudaDeviceSynchronize();
+        }"""
+    done, _ = gpudbg.checked(gpudbg.nvcc(gpudbg.source("heap.cu", source)), log="run.jsonl", record="1,2")
+    again = gpudbg.cli("replay", *([] if gpudbg.gpu else ["--sim"]), "run-2.gpurec")
+    for run in (done, again):
+        assert run.stderr.count("lacks blocks from an earlier kernel's malloc") == 1, output_of(run)
+    assert "it is a recording" in gpudbg.cli("report", "run-1.gpurec").stderr

@@ -104,7 +104,12 @@ def test_only_the_hooks_are_exported(gpudbg):
         r"gpudbg|GPUDBG_|libnv|(nvrtcCompileProgram|__nvJitLinkCreate_13_0)@lib"
         r"|InitializeInjectionNvtx|_ZN3c1027reportMemoryUsageToProfiler"
     )
-    assert {name for name in exports(gpudbg) if not others.match(name)} == {*hooks(), "dlsym"}
+    assert {name for name in exports(gpudbg) if not others.match(name)} == {
+        *hooks(),
+        "dlsym",
+        "_exit",
+        "_Exit",
+    }
 
 
 @pytest.mark.no_device

@@ -90,6 +90,8 @@ int main(int argc, char **argv)
         use_all_shared_memory(data);
     if (!strcmp(argv[1], "same"))
         raise_flag<<<2, THREADS>>>(data);
+    if (!strcmp(argv[1], "stray"))
+        add<<<1, dim3(32, 2)>>>(terms + 65, data);
     if (!strcmp(argv[1], "loop"))
         loop_in_graph(data);
     if (!strcmp(argv[1], "fill"))
