@@ -49,8 +49,8 @@ HELPER void race_start(uint64_t state, uint32_t features, uint32_t global_shape,
     uint32_t who = block << RACE_THREAD_BITS | (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
     t->tables = tables;
     if (features & (RACE_SIGNALS | RACE_PART_WARPS | RACE_COPIES)) {
-        t->lanes = t->lanes_clock = t->has_news = t->grid_phase = t->cluster_phase = 0;
-        t->first_copy = t->copy_count = t->groups = 0;
+        t->lanes = t->lanes_clock = t->older_lanes = t->older_clock = t->news = 0;
+        t->grid_phase = t->cluster_phase = t->first_copy = t->copy_count = t->groups = 0;
         for (int i = 0; i < RACE_KNOWLEDGE; i++)
             t->knowledge[i] = 0;
     }
@@ -173,6 +173,11 @@ HELPER void race_leave_barrier(uint64_t state)
 HELPER void race_leave_warp_barrier(uint64_t state, uint32_t mask)
 {
     leave_warp_barrier(state_at(state), mask);
+}
+
+HELPER void race_after_shuffle(uint64_t state, uint32_t mask)
+{
+    after_shuffle(state_at(state), mask);
 }
 
 HELPER void race_arrive(uint64_t state, uint32_t meeting, uint32_t name, uint32_t phase)

@@ -45,7 +45,9 @@ PART bool are_atomic(side a, side b)
 
 PART bool is_ordered_by_lanes(const thread_state *t, const race_record &other)
 {
-    return t->features & RACE_PART_WARPS && t->lanes >> other.who % RACE_WARP & 1 && other.clock < t->lanes_clock;
+    uint32_t lane = 1U << other.who % RACE_WARP;
+    return t->features & RACE_PART_WARPS &&
+           other.clock < (t->lanes & lane ? t->lanes_clock : t->older_lanes & lane ? t->older_clock : 0);
 }
 
 /* NO_RACE, RACE_UNFENCED or RACE_UNORDERED. */
@@ -87,9 +89,10 @@ PART uint32_t verdict_on(const thread_state *t, side own, side other, const race
         return RACE_SAME_VALUE;
     if (either & RACE_DOUBTFUL)
         return RACE_MAYBE_UNUSED;
-    if (is_in_warp)
-        return (own.what ^ other.what) & SHUFFLE_MASK ? RACE_AFTER_SHUFFLE : RACE_UNORDERED;
-    return both & RACE_VOLATILE && either & RACE_STEERS ? RACE_MAYBE_FLAG : RACE_UNORDERED;
+    /* In a warp, and with no fence anywhere, it is rather code that counts on lanes keeping step. */
+    if (both & RACE_VOLATILE && either & RACE_STEERS && (!is_in_warp || t->features & RACE_SIGNALS))
+        return RACE_MAYBE_FLAG;
+    return is_in_warp && (own.what ^ other.what) & SHUFFLE_MASK ? RACE_AFTER_SHUFFLE : RACE_UNORDERED;
 }
 
 /* Counts a finding. Gives its place if that was the first time, and otherwise RACE_PAIRS. */

@@ -33,8 +33,9 @@ enum race_feature {
     RACE_COPIES = 64,
 };
 
-/* Of an instruction that synchronises. The bits above these are its size in bytes. */
-enum race_order { RACE_RELEASES = 1, RACE_ACQUIRES = 2, RACE_FAR = 4, RACE_ORDER_BITS = 8 };
+/* Of an instruction that synchronises. The bits above these are its size in bytes. RACE_DECIDES says that
+ * what the thread does next may depend on the result. */
+enum race_order { RACE_RELEASES = 1, RACE_ACQUIRES = 2, RACE_FAR = 4, RACE_DECIDES = 8, RACE_ORDER_BITS = 8 };
 
 /* Where threads meet. Those from MEETING_FIRST_FAR on may be of different blocks. */
 enum race_meeting {
@@ -122,6 +123,9 @@ enum race_knowledge {
     RACE_KNOWLEDGE,
 };
 
+/* Who may lack something that a thread knows. */
+enum race_news { NEWS_FOR_WARP = 1, NEWS_FOR_BLOCK = 2 };
+
 struct __attribute__((aligned(16))) race_thread {
     uint32_t clock, who;
     uint32_t warp_clock, block_clock; /* what the warp, or the block, did before these is ordered */
@@ -136,10 +140,11 @@ struct __attribute__((aligned(16))) race_thread {
     } cells[RACE_SPACES];
     uint64_t frame; /* its local address, which the pass sets */
     uint64_t tables;
-    uint32_t launch, run, suspect_count, lock_clock;
-    uint32_t lanes, lanes_clock; /* like `warp_clock`, for those lanes */
+    uint32_t launch, run, suspect_count, fence_clock; /* the last is of its latest releasing fence */
+    uint32_t lanes, lanes_clock;       /* like `warp_clock`, for the lanes of its latest __syncwarp */
+    uint32_t older_lanes, older_clock; /* and for all that those had met before */
     uint32_t knowledge[RACE_KNOWLEDGE];
-    uint32_t has_news; /* that the block's other threads may lack */
+    uint32_t news; /* enum race_news */
     uint32_t grid_phase, cluster_phase;
     uint32_t first_copy, copy_count, groups;
     struct race_record suspects[RACE_SUSPECTS];

@@ -107,7 +107,7 @@ PART uint64_t flag_name(uint64_t address)
     return (is_global(address) ? address : address & SHARED_OFFSET_MASK) / sizeof(uint32_t);
 }
 
-/* Is set if that thread, or with `in_block` any of its block, has read the word atomically. */
+/* Is set if that thread, or with `in_block` any of its block, has read the word atomically to decide something. */
 PART unsigned long long *reader_mark(const thread_state *t, uint64_t name, bool in_block)
 {
     return marks_at(t, MARK_READER + in_block, in_block ? block_of(t->who) : t->who, name);

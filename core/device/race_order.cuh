@@ -35,7 +35,7 @@ PART void learn(thread_state *t, int which, uint32_t news)
     if (now == old)
         return;
     t->knowledge[which] = now;
-    t->has_news = true;
+    t->news = NEWS_FOR_WARP | NEWS_FOR_BLOCK;
 }
 
 PART uint32_t known_afar(const thread_state *t)
@@ -46,11 +46,21 @@ PART uint32_t known_afar(const thread_state *t)
 /* Gives the clock that covers all that the thread has done or heard of. */
 PART uint32_t release(thread_state *t)
 {
-    uint32_t edge = take_step(t);
-    raise_mark(t, marks_at(t, MARK_THREAD, t->who, 0), edge);
+    t->fence_clock = take_step(t);
+    return max(max(t->fence_clock, known_afar(t)), max(t->knowledge[KNOWN_NEAR], t->knowledge[SEEN_NEAR]));
+}
+
+PART void pass_own_accesses_on(const thread_state *t)
+{
+    raise_mark(t, marks_at(t, MARK_THREAD, t->who, 0), t->fence_clock);
+}
+
+/* A fence alone tells nobody. A signal speaks for its thread, and for those that a barrier has put before it. */
+PART void pass_accesses_on(const thread_state *t)
+{
+    pass_own_accesses_on(t);
     raise_mark(t, marks_at(t, MARK_WARP, t->who / RACE_WARP, 0), max(t->warp_clock, t->lanes_clock));
     raise_mark(t, marks_at(t, MARK_BLOCK, block_of(t->who), 0), t->block_clock);
-    return max(max(edge, known_afar(t)), max(t->knowledge[KNOWN_NEAR], t->knowledge[SEEN_NEAR]));
 }
 
 PART void tell_sets(const thread_state *t, unsigned long long *marks, uint32_t own_warp, uint32_t own_block)
@@ -84,7 +94,7 @@ PART unsigned long long *barrier_marks(const thread_state *t)
 
 PART void enter_barrier(thread_state *t)
 {
-    if (t->has_news)
+    if (t->news & NEWS_FOR_BLOCK)
         tell(t, barrier_marks(t), 0, 0);
 }
 
@@ -92,7 +102,7 @@ PART void leave_barrier(thread_state *t)
 {
     if (t->features & RACE_SIGNALS) {
         listen(t, barrier_marks(t));
-        t->has_news = false;
+        t->news = 0;
     }
     t->block_clock = t->warp_clock = t->clock = (t->clock | step_mask(t)) + 1;
 }
@@ -115,11 +125,24 @@ PART uint32_t gather(uint32_t mask, uint32_t present, uint32_t own, bool is_set)
 
 PART void gather_knowledge(thread_state *t, uint32_t mask, uint32_t present)
 {
-    if (!(t->features & RACE_SIGNALS) || !__any_sync(mask, t->has_news))
+    if (!(t->features & RACE_SIGNALS) || !__any_sync(mask, t->news & NEWS_FOR_WARP))
         return;
 #pragma unroll 1
     for (int i = 0; i < RACE_KNOWLEDGE; i++)
         learn(t, i, gather(mask, present, t->knowledge[i], i >= RACE_CLOCKS));
+    if (mask == UINT32_MAX)
+        t->news &= ~NEWS_FOR_WARP;
+}
+
+/* It promises no order for memory, but cooperative groups, for one, let a lane signal for its warp this way. */
+PART void after_shuffle(thread_state *t, uint32_t mask)
+{
+    if (!(mask >> t->who % RACE_WARP & 1) || !__any_sync(mask, t->news & NEWS_FOR_WARP))
+        return;
+    if (t->tables)
+        pass_own_accesses_on(t);
+    __threadfence();
+    gather_knowledge(t, mask, __ballot_sync(mask, true));
 }
 
 /* After a __syncwarp, which the same lanes have all passed. */
@@ -138,7 +161,9 @@ PART void leave_warp_barrier(thread_state *t, uint32_t mask)
         t->warp_clock = take_step(t);
         return;
     }
-    t->lanes = mask | gather(mask, present, t->lanes_clock > t->warp_clock ? t->lanes : 0, true);
+    t->older_lanes = gather(mask, present, t->lanes_clock > t->warp_clock ? t->lanes | t->older_lanes : 0, true);
+    t->older_clock = gather(mask, present, t->lanes_clock, false);
+    t->lanes = mask;
     t->lanes_clock = take_step(t);
 }
 
@@ -159,6 +184,7 @@ PART void arrive(thread_state *t, uint32_t meeting, uint32_t name, uint32_t phas
     t->cluster_phase += meeting == MEETING_CLUSTER;
     unsigned long long *marks = meeting_marks(t, meeting, name, phase);
     uint32_t clock = release(t);
+    pass_accesses_on(t);
     /* A thread that waits for this phase need not have waited for the last. */
     if (meeting == MEETING_MBARRIER) {
         const unsigned long long *last = meeting_marks(t, meeting, name, ~phase);
@@ -188,7 +214,7 @@ PART void fence(thread_state *t, uint32_t order)
         uint32_t clock = release(t);
         learn(t, FENCED_NEAR, clock);
         learn(t, FENCED_FAR, order & RACE_FAR ? clock : 0);
-        __threadfence();
+        t->news |= NEWS_FOR_WARP;
     }
 }
 
@@ -220,6 +246,7 @@ PART void write_flag(thread_state *t, uint64_t address, uint32_t order)
     fence(t, order & ~RACE_ACQUIRES);
     if (!t->knowledge[FENCED_NEAR])
         return;
+    pass_accesses_on(t);
     uint64_t name = is_grid_barrier(t, address) ? ~(uint64_t)(++t->grid_phase & 1) : flag_name(address);
 #pragma unroll 1
     for (uint32_t i = 0; i < words_in(order); i++) {
@@ -258,8 +285,10 @@ PART void read_flag(thread_state *t, uint64_t address, uint32_t order)
         __threadfence();
 #pragma unroll 1
     for (uint32_t i = 0; i < words_in(order); i++) {
-        raise_mark(t, reader_mark(t, name + i, false), 1);
-        raise_mark(t, reader_mark(t, name + i, true), 1);
+        if (order & RACE_DECIDES) {
+            raise_mark(t, reader_mark(t, name + i, false), 1);
+            raise_mark(t, reader_mark(t, name + i, true), 1);
+        }
         if (t->features & RACE_SIGNALS)
             hear_flag(t, address, name + i);
     }

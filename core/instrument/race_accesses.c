@@ -29,17 +29,6 @@ void race_survey_access(struct race_rewrite *kernel, const struct ptx_stmt *inst
 
 /* ---- What an access is ---- */
 
-static unsigned roles_of(const struct race_pass *race, const struct ptx_stmt *instr)
-{
-    const struct ptx_operand *result = ptx_opcode(instr) == PTX_OP_LD ? instr->operands : NULL;
-    unsigned roles = 0;
-    for (uint32_t i = 0; result && i < ptx_element_count(result); i++) {
-        const struct ptx_symbol *symbol = ptx_register_of(ptx_element_at(result, i));
-        roles |= symbol ? race->roles[symbol->index] : 0;
-    }
-    return roles;
-}
-
 static bool is_atomic(const struct ptx_stmt *instr)
 {
     return ptx_opcode(instr) == PTX_OP_ATOM || ptx_opcode(instr) == PTX_OP_RED || ptx_has(instr, "relaxed") ||
@@ -59,7 +48,8 @@ static unsigned traits_of(const struct race_pass *race, const struct access *acc
         return !writes ? 0 : is_own_copy(instr) ? RACE_ASYNC : ptx_has(instr, "reduce") ? RACE_STRONG : 0;
     if (ptx_opcode(instr) == PTX_OP_WMMA)
         return RACE_BY_WARP;
-    unsigned roles = roles_of(race, instr), doubt = access->may_read_unwritten ? RACE_DOUBTFUL : 0;
+    unsigned roles = ptx_opcode(instr) == PTX_OP_LD ? race_roles_of(race, instr) : 0,
+             doubt = access->may_read_unwritten ? RACE_DOUBTFUL : 0;
     if (is_atomic(instr))
         return doubt | RACE_STRONG | (ptx_has(instr, "cta") ? RACE_NARROW : 0) |
                (access->shape.flags & ACCESS_READS && writes && !race_has_used_result(race->pass, instr)
@@ -131,8 +121,9 @@ static uint32_t site_for(struct race_pass *race, const struct tracked *tracked)
     struct pass *pass = race->pass;
     const struct access *access = &tracked->access;
     unsigned flags = access->shape.flags & (ACCESS_READS | ACCESS_WRITES);
-    const char *key = arena_format(pass->arena, "%s %u %u %u", pass->original->symbol->name, flags,
-                                   tracked->traits, access->most);
+    int32_t argument = access->root->kind == ROOT_ARGUMENT ? (int32_t)access->root->argument.argument : -1;
+    const char *key = arena_format(pass->arena, "%s %d %u %u %u", pass->original->symbol->name, argument,
+                                   flags, tracked->traits, access->most);
     const struct image_location *location = pass_locate(pass, access->instr);
     if (!location)
         key = arena_format(pass->arena, "%s %u:%u", key, access->instr->line, access->instr->column);
@@ -149,7 +140,7 @@ static uint32_t site_for(struct race_pass *race, const struct tracked *tracked)
                    .flags = flags,
                    .element = access->is_collective ? 0 : access->shape.element,
                    .race_traits = tracked->traits},
-        .argument = access->root->kind == ROOT_ARGUMENT ? (int32_t)access->root->argument.argument : -1,
+        .argument = argument,
     };
     uint32_t number = pass_add_site(pass, access->instr, site);
     map_put(pass->arena, &race->kernel->sites, key, strlen(key),

@@ -11,7 +11,7 @@ static const struct ptx_stmt *source_of(const struct pass *pass, const struct pt
     const struct ptx_stmt *write = NULL;
     for (int steps = 0; steps < MAX_STEPS && ptx_register_of(operand); steps++) {
         write = ptx_only_write(&pass->uses, operand->symbol);
-        if (!write || write->guard || ptx_result_of(write)->count)
+        if (!write || write->guard || write->count < 2 || write->operands->count)
             return NULL;
         const enum ptx_type *types = write->mnemonic->types;
         bool widens = ptx_opcode(write) == PTX_OP_CVT && (types[0] == PTX_U64 || types[0] == PTX_S64) &&

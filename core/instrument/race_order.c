@@ -1,5 +1,6 @@
 /* Tells the race check's helpers of each instruction that orders threads. */
 #include "core/instrument/race_pass.h"
+#include "core/instrument/sync_points.h"
 
 enum { PARITY_VERSION = 71 };
 
@@ -228,9 +229,15 @@ static bool is_shuffle(const struct ptx_stmt *instr)
            opcode == PTX_OP_STMATRIX;
 }
 
-static void count_shuffle(struct race_pass *race)
+static void add_shuffle(struct race_pass *race, struct ptx_stmt *shuffle)
 {
     struct ptx_builder *builder = &race->pass->builder;
+    struct sync_point point = sync_point_of(shuffle);
+    bool passes_signals = race->kernel->features & RACE_SIGNALS && point.kind == SYNC_POINT_MASKED;
+    struct ptx_operand mask = passes_signals ? keep_word(race, point.mask) : point.mask;
+    ptx_build_after(builder, shuffle);
+    if (passes_signals)
+        RACE_CALL(race, HELPER_RACE_AFTER_SHUFFLE, race_guard_of(shuffle), mask);
     struct ptx_operand count = ptx_mem(race->state.symbol, offsetof(struct race_thread, shuffles));
     PTX_EMIT(builder, "st.local.b32", count,
              PTX_VALUE(builder, PTX_B32, "add.u32", PTX_VALUE(builder, PTX_B32, "ld.local.b32", count),
@@ -275,8 +282,7 @@ void race_add_order(struct race_pass *race, struct ptx_stmt *instr)
     } else if (ptx_address_of(instr) && (ptx_has(instr, "test_wait") || ptx_has(instr, "try_wait"))) {
         add_wait(race, instr);
     } else if (is_shuffle(instr)) {
-        ptx_build_after(builder, instr);
-        count_shuffle(race);
+        add_shuffle(race, instr);
     } else if (calls_system(instr)) {
         add_system_call(race, instr);
     }
@@ -293,12 +299,15 @@ void race_add_flag(struct race_pass *race, struct ptx_stmt *instr, unsigned trai
     struct pass *pass = race->pass;
     bool has_signals = race->kernel->features & RACE_SIGNALS;
     bool writes = has_signals && ptx_opcode(instr) != PTX_OP_LD;
-    bool reads = (race_has_used_result(pass, instr) || ordering_of(instr) & RACE_ACQUIRES) &&
+    bool decides = race_roles_of(race, instr) & (ROLE_DECIDES | ROLE_ENDS_LOOP | ROLE_COMPARED);
+    bool reads = (has_signals || decides) &&
+                 (race_has_used_result(pass, instr) || ordering_of(instr) & RACE_ACQUIRES) &&
                  (traits & RACE_STRONG || (has_signals && traits & RACE_STEERS));
     if (!writes && !reads)
         return;
     race->reads_flags |= reads;
-    struct ptx_operand order = ptx_int(ordering_of(instr) | ptx_access_size(instr) << RACE_ORDER_BITS);
+    struct ptx_operand order = ptx_int(ordering_of(instr) | (decides ? RACE_DECIDES : 0) |
+                                       ptx_access_size(instr) << RACE_ORDER_BITS);
     ptx_build_before(&pass->builder, instr);
     struct ptx_operand address = race_emit_address(pass, *ptx_address_of(instr), instr->mnemonic->spaces[0]);
     if (writes)

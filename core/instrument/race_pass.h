@@ -26,6 +26,7 @@ enum value_role {
     ROLE_ENDS_LOOP = 1,
     ROLE_STEERS = 2,   /* a branch or an address, or somewhere that is not followed */
     ROLE_COMPARED = 4, /* by a compare-and-swap, which makes up for a stale one */
+    ROLE_DECIDES = 8,  /* it steers more than an address */
 };
 
 /* One clone's. */
@@ -65,6 +66,8 @@ struct ptx_operand race_emit_address(struct pass *pass, struct ptx_operand addre
 
 /* race_roles.c. Needs pass->uses. */
 uint8_t *race_find_roles(struct pass *pass);
+/* Those of all the instruction's results. */
+unsigned race_roles_of(const struct race_pass *race, const struct ptx_stmt *instr);
 
 /* race_elements.c. The first gives the size of the element that the access keeps within, or 0. */
 uint32_t race_own_element(struct race_pass *race, const struct access *access);

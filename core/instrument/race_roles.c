@@ -81,7 +81,7 @@ static void start_from(struct search *search, const struct ptx_stmt *instr)
     enum ptx_opcode opcode = ptx_opcode(instr);
     const struct ptx_operand *address = ptx_address_of(instr);
     if (instr->guard)
-        give_to_operand(search, &(struct ptx_operand){.symbol = instr->guard}, ROLE_STEERS);
+        give_to_operand(search, &(struct ptx_operand){.symbol = instr->guard}, ROLE_STEERS | ROLE_DECIDES);
     if (address)
         give_to_operand(search, address, ROLE_STEERS);
     if (opcode == PTX_OP_ATOM && ptx_has(instr, "cas") && instr->count > 2)
@@ -92,7 +92,7 @@ static void start_from(struct search *search, const struct ptx_stmt *instr)
         give_to_operand(search, &instr->operands[1], ROLE_ENDS_LOOP);
     else if (opcode == PTX_OP_ST && instr->count > 1 && instr->mnemonic->spaces[0] != PTX_GLOBAL &&
              !ptx_has(instr, "volatile"))
-        give_to_operand(search, &instr->operands[1], ROLE_STEERS);
+        give_to_operand(search, &instr->operands[1], ROLE_STEERS | ROLE_DECIDES);
 }
 
 /* Whether the block's branch decides, if only through other branches, whether the block runs again. */
@@ -141,4 +141,15 @@ uint8_t *race_find_roles(struct pass *pass)
             hand_on(&search, *write, search.roles[symbol->index]);
     }
     return search.roles;
+}
+
+unsigned race_roles_of(const struct race_pass *race, const struct ptx_stmt *instr)
+{
+    const struct ptx_operand *result = ptx_result_of(instr);
+    unsigned roles = 0;
+    for (uint32_t i = 0; result && i < ptx_element_count(result); i++) {
+        const struct ptx_symbol *symbol = ptx_register_of(ptx_element_at(result, i));
+        roles |= symbol ? race->roles[symbol->index] : 0;
+    }
+    return roles;
 }

@@ -76,10 +76,36 @@ static bool is_stray(const struct device_event *event, const struct allocations 
                                                (offset >= before->size || before->freed_at)));
 }
 
+/* Such as a selection in place, whose blocks publish their progress with no fence. */
+static bool is_in_librarys_look_back(const struct sighting *sighting)
+{
+    const struct kernel_plan *plan = sighting->plan;
+    const struct site *own = sighting_site(sighting), *other = &plan->sites.items[sighting->event.other.site];
+    if (sighting->event.other.distance != RACE_IN_GRID || location_is_users(own->location) ||
+        location_is_users(other->location) ||
+        (!starts_with(plan->name, "_ZN3cub") && !starts_with(plan->name, "_ZN6thrust")))
+        return false;
+    VEC_EACH (site, plan->sites)
+        if (site->kind == SITE_READ && site->access.race_traits & RACE_STRONG)
+            return true;
+    return false;
+}
+
+/* Why what the device takes for an error is none, or NULL. */
+static const char *excuse_for(const struct sighting *sighting, const struct allocations *allocations,
+                              bool checks_bounds)
+{
+    if (checks_bounds && is_stray(&sighting->event, allocations))
+        return "both are bad accesses, which were skipped";
+    return is_in_librarys_look_back(sighting)
+               ? "unsure: both are in the library's own code, which orders its blocks by flags with no fence"
+               : NULL;
+}
+
 bool race_is_error(const struct sighting *sighting, const struct allocations *allocations, bool checks_bounds)
 {
     return verdict_of(&sighting->event) < RACE_FIRST_NOTE &&
-           !(checks_bounds && is_stray(&sighting->event, allocations));
+           !excuse_for(sighting, allocations, checks_bounds);
 }
 
 static const char *action_of(const struct site *site)
@@ -146,7 +172,7 @@ struct finding race_describe(const struct sighting *sighting, const struct alloc
                             action_of(sighting_site(&other))),
         .remark = is_error || verdict_of(event) >= RACE_FIRST_NOTE
                       ? remark_on(event)
-                      : strdup("both are bad accesses, which were skipped"),
+                      : strdup(excuse_for(sighting, allocations, true)),
         .kernel = demangle(sighting->plan->name),
         .launch = event->launch,
         .has_thread = true,

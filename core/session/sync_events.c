@@ -117,6 +117,15 @@ static char *describe_waits(const struct device_event *event, uint32_t detail)
     }
 }
 
+/* The compiler copies barriers as it unrolls a loop, and only line information tells that they were one. */
+static bool may_be_copies(const struct finding *finding, enum sync_fault fault)
+{
+    const struct frame *own = finding->stack.frames, *other = finding->other_stack.frames;
+    return (fault == SYNC_SPLIT_WARP || fault == SYNC_OTHER_BARRIER) && own && other && !own->file &&
+           !other->file && own->ptx_line != other->ptx_line && own->instruction && other->instruction &&
+           same_text(own->instruction, other->instruction);
+}
+
 void sighting_describe_sync(struct finding *finding, const struct sighting *sighting)
 {
     static const struct {
@@ -142,6 +151,10 @@ void sighting_describe_sync(struct finding *finding, const struct sighting *sigh
     finding->other_stack = other_stack(sighting);
     if (finding->severity == SEVERITY_NOTE && words[fault].doubt)
         finding->remark = strdup(words[fault].doubt);
+    if (finding->severity == SEVERITY_ERROR && may_be_copies(finding, fault)) {
+        finding->severity = SEVERITY_NOTE;
+        finding->remark = strdup("unsure: they may be the compiler's copies of one barrier; add -lineinfo");
+    }
     for (int axis = 0; axis < 3 && event->size & SYNC_SEEN_AT_EXIT; axis++)
         finding->thread[axis] = (uint16_t)(event->end >> 16 * axis);
     if (fault == SYNC_INACTIVE_LANE)

@@ -73,7 +73,7 @@ def test_pairs_beside_the_other_checks(gpudbg, flags):
     names = [
         name
         for name in pair_names(gpudbg)
-        if not flags or name not in ("warps_volatile", "atomic_and_volatile_write")
+        if not flags or name not in ("warps_volatile", "atomic_and_volatile_write", "atomic_and_reset")
     ]
     judge_pairs(gpudbg, gpudbg.nvcc(PAIRS, *flags), names, QUICKLY, "all,-init", partly_checked)
 
@@ -101,6 +101,12 @@ def test_a_finding_names_both_threads_the_place_and_the_remedy(gpudbg):
     )
     assert re.search(r"the other is by block \(0,0,0\) thread \(\d+,0,0\); .* __syncthreads\(\)", done.stderr)
     assert "conflicts with pairs.cu:" in done.stderr
+
+
+def test_loose_but_sound_idioms_raise_no_alarm(gpudbg):
+    program = gpudbg.nvcc(PAIRS.with_name("idioms.cu"))
+    for seed in range(1 if gpudbg.gpu else 3):
+        gpudbg.expect_clean(program, checks="race", sim_seed=seed, sim_ptxas=None)
 
 
 LIMITS = ROOT / "tests/programs/races/limits.cu"

@@ -71,6 +71,27 @@ def test_case_passes_under_twenty_seeds(gpudbg, case):
         gpudbg.expect_clean(gpudbg.nvcc(case, "-DFIXED"), sim_seed=seed, **QUICK)
 
 
+def test_without_lines_copies_of_a_barrier_are_no_error(gpudbg):
+    source = """
+        __global__ void swap(int *data, int count) {
+            __shared__ int tile[64];
+            for (int i = threadIdx.x; i < count; i += 64) {
+                tile[threadIdx.x] = data[i];
+                __syncthreads();
+                data[i] = tile[threadIdx.x ^ 1];
+                __syncthreads();
+            }
+        }
+        int main() {
+            int *data;
+            cudaMalloc(&data, 1024);
+            swap<<<1, 64>>>(data, 224);
+            return cudaDeviceSynchronize();
+        }"""
+    done, _ = gpudbg.expect_clean(gpudbg.nvcc(gpudbg.source("swap.cu", source), lineinfo=False), **QUICK)
+    assert "copies of one barrier; add -lineinfo" in done.stderr
+
+
 def test_trap_stops_a_kernel_that_would_hang(gpudbg):
     done, report = gpudbg.checked([gpudbg.nvcc(WAITS), "pipeline"], on_error="trap", **QUICK)
     assert done.returncode == 1 and "deadlock" not in done.stderr, output_of(done)

@@ -102,6 +102,18 @@ PAIR(lanes_outside_mask, 1, 32)
     out[T] = data[T ^ (RACY ? 16 : 8)]; // RACE
 }
 
+PAIR(lanes_after_wider_sync, 1, 32)
+{
+    SHARED;
+    if (T < 24)
+        __syncwarp(0xffffff);
+    data[T] = T + 1; // RACE
+    if (T < (RACY ? 8 : 16))
+        __syncwarp(RACY ? 0xff : 0xffff);
+    if (T < 8)
+        out[T] = data[T + 8]; // RACE
+}
+
 PAIR(lanes_through_third, 1, 32)
 {
     if (T == 0)
@@ -420,6 +432,37 @@ PAIR(blocks_flag_for_whole_warp, 2, 32)
     }
 }
 
+PAIR(blocks_flag_before_barrier, 2, 64)
+{
+    if (B == 0) {
+        data[T] = T + 1; // RACE
+        __threadfence();
+        UNLESS_RACY __syncthreads();
+        if (T == 0)
+            atomicExch(flags, 1);
+    } else {
+        wait_for(flags);
+        __threadfence();
+        out[T] = data[T]; // RACE
+    }
+}
+
+PAIR(blocks_flag_by_shuffle, 2, 32)
+{
+    int seen = 0;
+    if (B == 0) {
+        data[T] = T + 1; // RACE
+        __threadfence();
+        if (__all_sync(~0, T < 32) && T == 0)
+            atomicExch(flags, 1);
+        return;
+    }
+    while (!RACY && T == 0 && !seen)
+        seen = device_atomic(*flags).load(cuda::memory_order_acquire);
+    if (__shfl_sync(~0, seen, 0) || RACY)
+        out[T] = data[T]; // RACE
+}
+
 PAIR(blocks_chain_of_flags, 3, 1)
 {
     if (B == 0)
@@ -531,6 +574,13 @@ PAIR(atomic_and_volatile_write, 2, 32)
         wait_for(data);
     if (T == 0 && B == 1)
         *(volatile int *)data = 2; // RACE
+}
+
+PAIR(atomic_and_reset, 2, 32)
+{
+    int ticket = out[ID] = atomicAdd(data, 1); // RACE
+    if ((RACY ? ID : ticket) == 63)
+        data[0] = 0; // RACE
 }
 
 PAIR(atomic_too_narrow, 2, 32)
