@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -159,6 +160,9 @@ class Bench:
             wrapper = [SANITIZER, "--tool", mode.name] if mode.sanitizer else []
             if mode.flags:
                 wrapper = [self.gpudbg, "run", *mode.flags, "--exit-code=0", f"--log={logs}/%p.jsonl", "--"]
+            if "GPUDBG_SIM_STATS" in variables:
+                # On several cores, blocks that wait for each other poll for a time that varies.
+                wrapper = ["taskset", "-c", str(random.choice(sorted(os.sched_getaffinity(0)))), *wrapper]
             command = [*wrapper, *self.commands[program], *arguments]
             outcome = self.execute(command, self.variables(mode) | variables, seconds)
             if mode.flags:
