@@ -37,7 +37,7 @@ struct kernel {
     const struct kernel_plan *plan; /* NULL until it is first needed, and if there is a `refusal` */
     char *refusal;
     atomic_uint attributes_set; /* counts the program's changes */
-    uint64_t checked_launches;
+    _Atomic uint64_t checked_launches;
     bool needs_origins; /* it has stored a NaN or an Inf, which only origins can judge */
     struct instance *instances;
     /* See breaks/twins.c. A twin is in no table, and goes when its kernel does. */

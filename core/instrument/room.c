@@ -35,15 +35,15 @@ static bool is_rare_call(const struct pass *pass, const struct ptx_stmt *call)
  */
 static bool is_suitable(const struct pass *pass)
 {
-    bool has_call = false;
+    bool calls = false;
     PTX_EACH_INSTR (instr, pass->builder.function->body) {
         enum ptx_opcode opcode = ptx_opcode(instr);
         if (opcode == PTX_OP_WGMMA || opcode == PTX_OP_TCGEN05 || opcode == PTX_OP_SETMAXNREG ||
             opcode == PTX_OP_UNKNOWN || (opcode == PTX_OP_CALL && !is_rare_call(pass, instr)))
             return false;
-        has_call |= opcode == PTX_OP_CALL;
+        calls |= opcode == PTX_OP_CALL;
     }
-    return has_call && !(pass_checks(pass) & ~(CHECK_BOUNDS | CHECK_NAN | CHECK_INF | CHECK_LEAK));
+    return calls && !(pass_checks(pass) & ~(CHECK_BOUNDS | CHECK_NAN | CHECK_INF | CHECK_LEAK));
 }
 
 static enum value_class class_of_operand(const struct room *room, const struct ptx_operand *operand)
@@ -184,6 +184,14 @@ static void save(struct ptx_stmt *call, const ptx_symbols *live, void *context)
         room->pass->frame->variable->size = at;
 }
 
+static bool has_call(const struct ptx_block *block)
+{
+    VEC_EACH (instr, block->instrs)
+        if (ptx_opcode(*instr) == PTX_OP_CALL)
+            return true;
+    return false;
+}
+
 uint32_t room_make(struct pass *kernel, uint32_t registers, uint32_t limit)
 {
     if (!is_suitable(kernel))
@@ -193,12 +201,16 @@ uint32_t room_make(struct pass *kernel, uint32_t registers, uint32_t limit)
     struct ptx_flow *flow = ptx_find_flow(kernel->arena, clone);
     struct room room = {.pass = kernel, .start = kernel->frame->variable->size, .pressure = registers};
     classify(&room);
-    if (!ptx_visit_live(kernel->arena, flow, &kernel->uses, MOST_LIVE, measure, &room))
+    struct ptx_liveness *liveness = ptx_find_liveness(kernel->arena, flow, &kernel->uses, MOST_LIVE);
+    if (!liveness)
         return 0;
+    for (const struct ptx_block *block = flow->blocks; block < flow->exit; block++)
+        ptx_visit_live(liveness, block, measure, &room);
     room.cap = occupancy_step(room.pressure);
     if (limit && (!room.cap || limit < room.cap))
         room.cap = limit;
-    if (room.cap)
-        ptx_visit_live(kernel->arena, flow, &kernel->uses, MOST_LIVE, save, &room);
+    for (const struct ptx_block *block = flow->blocks; room.cap && block < flow->exit; block++)
+        if (has_call(block))
+            ptx_visit_live(liveness, block, save, &room);
     return room.cap;
 }

@@ -7,11 +7,14 @@ struct block_state {
     uint32_t first_kill; /* a position */
 };
 
-struct search {
+struct ptx_liveness {
     struct arena *arena;
     const struct ptx_flow *flow;
     struct block_state *blocks;
     ptx_blocks pending;
+    uint32_t *places; /* by register: its place in `live`, plus one */
+    ptx_symbols live;
+    const struct ptx_stmt *instr;
 };
 
 static bool kills(const struct ptx_stmt *write, const struct ptx_symbol *reg)
@@ -19,7 +22,7 @@ static bool kills(const struct ptx_stmt *write, const struct ptx_symbol *reg)
     return !write->guard && reg->vector == 1;
 }
 
-static void note_live_in(struct search *search, struct ptx_block *block, uint32_t mark)
+static void note_live_in(struct ptx_liveness *search, struct ptx_block *block, uint32_t mark)
 {
     if (search->blocks[block->index].live_in == mark)
         return;
@@ -27,7 +30,7 @@ static void note_live_in(struct search *search, struct ptx_block *block, uint32_
     VEC_PUSH(search->arena, search->pending, block);
 }
 
-static void note_uses(struct search *search, const struct ptx_symbol *reg,
+static void note_uses(struct ptx_liveness *search, const struct ptx_symbol *reg,
                       const struct ptx_register_uses *uses)
 {
     uint32_t mark = reg->index + 1;
@@ -46,7 +49,7 @@ static void note_uses(struct search *search, const struct ptx_symbol *reg,
     }
 }
 
-static bool spread_back(struct search *search, struct ptx_symbol *reg, uint32_t most)
+static bool spread_back(struct ptx_liveness *search, struct ptx_symbol *reg, uint32_t most)
 {
     uint32_t mark = reg->index + 1;
     while (search->pending.count) {
@@ -66,16 +69,9 @@ static bool spread_back(struct search *search, struct ptx_symbol *reg, uint32_t 
     return true;
 }
 
-struct walk {
-    struct arena *arena;
-    ptx_symbols live;
-    uint32_t *places; /* by register: its place in `live`, plus one */
-    const struct ptx_stmt *instr;
-};
-
 static void revive(struct ptx_symbol **symbol, unsigned use, void *context)
 {
-    struct walk *walk = context;
+    struct ptx_liveness *walk = context;
     if (!(use & PTX_READ) || (*symbol)->kind != PTX_SYM_REGISTER || walk->places[(*symbol)->index])
         return;
     VEC_PUSH(walk->arena, walk->live, *symbol);
@@ -84,7 +80,7 @@ static void revive(struct ptx_symbol **symbol, unsigned use, void *context)
 
 static void retire(struct ptx_symbol **symbol, unsigned use, void *context)
 {
-    struct walk *walk = context;
+    struct ptx_liveness *walk = context;
     uint32_t place = (*symbol)->kind == PTX_SYM_REGISTER ? walk->places[(*symbol)->index] : 0;
     if (!place || !(use & PTX_WRITTEN) || !kills(walk->instr, *symbol))
         return;
@@ -93,27 +89,31 @@ static void retire(struct ptx_symbol **symbol, unsigned use, void *context)
     walk->places[(*symbol)->index] = 0;
 }
 
-bool ptx_visit_live(struct arena *arena, const struct ptx_flow *flow, const struct ptx_uses *uses,
-                    uint32_t most, ptx_live_visitor *visit, void *context)
+struct ptx_liveness *ptx_find_liveness(struct arena *arena, const struct ptx_flow *flow,
+                                       const struct ptx_uses *uses, uint32_t most)
 {
-    struct search search = {arena, flow, ARENA_ARRAY(arena, struct block_state, flow->count + 1), {0}};
+    struct ptx_liveness *search = ARENA_NEW(arena, struct ptx_liveness);
+    *search = (struct ptx_liveness){arena, flow, ARENA_ARRAY(arena, struct block_state, flow->count + 1),
+                                    .places = ARENA_ARRAY(arena, uint32_t, uses->count)};
     for (uint32_t i = 0; i < uses->count; i++) {
-        note_uses(&search, flow->function->registers.items[i], &uses->registers[i]);
-        if (!spread_back(&search, flow->function->registers.items[i], most))
-            return false;
+        note_uses(search, flow->function->registers.items[i], &uses->registers[i]);
+        if (!spread_back(search, flow->function->registers.items[i], most))
+            return NULL;
     }
-    struct walk walk = {.arena = arena, .places = ARENA_ARRAY(arena, uint32_t, uses->count)};
-    for (const struct ptx_block *block = flow->blocks; block < flow->exit; block++) {
-        VEC_EACH (reg, search.blocks[block->index].live_out)
-            revive(reg, PTX_READ, &walk);
-        for (uint32_t i = block->instrs.count; i-- > 0;) {
-            walk.instr = block->instrs.items[i];
-            visit(block->instrs.items[i], &walk.live, context);
-            ptx_visit_symbols(block->instrs.items[i], retire, &walk);
-            ptx_visit_symbols(block->instrs.items[i], revive, &walk);
-        }
-        while (walk.live.count)
-            walk.places[walk.live.items[--walk.live.count]->index] = 0;
+    return search;
+}
+
+void ptx_visit_live(struct ptx_liveness *walk, const struct ptx_block *block, ptx_live_visitor *visit,
+                    void *context)
+{
+    VEC_EACH (reg, walk->blocks[block->index].live_out)
+        revive(reg, PTX_READ, walk);
+    for (uint32_t i = block->instrs.count; i-- > 0;) {
+        walk->instr = block->instrs.items[i];
+        visit(block->instrs.items[i], &walk->live, context);
+        ptx_visit_symbols(block->instrs.items[i], retire, walk);
+        ptx_visit_symbols(block->instrs.items[i], revive, walk);
     }
-    return true;
+    while (walk->live.count)
+        walk->places[walk->live.items[--walk->live.count]->index] = 0;
 }
