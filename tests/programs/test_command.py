@@ -18,6 +18,7 @@ def variables_under(gpudbg, *flags, **others):
     return dict(entry.split("=", 1) for entry in done.stdout.split("\0") if entry), done.stderr
 
 
+@pytest.mark.unsanitized
 def test_flags_become_variables_and_win(gpudbg):
     found, stderr = variables_under(gpudbg, "--on-error", "trap", "--checks=all,-inf", on_error="bad")
     assert (found["GPUDBG_ON_ERROR"], found["GPUDBG_CHECKS"], stderr) == ("trap", "all,-inf", "")
@@ -25,12 +26,14 @@ def test_flags_become_variables_and_win(gpudbg):
     assert str(gpudbg.simulator) not in found.get("LD_LIBRARY_PATH", "")
 
 
+@pytest.mark.unsanitized
 def test_the_loaders_variables_are_kept(gpudbg):
     found, _ = variables_under(gpudbg, "--sim", env={"LD_PRELOAD": "libm.so.6", "LD_LIBRARY_PATH": "/a:/b"})
     assert found["LD_PRELOAD"] == f"libm.so.6:{gpudbg.preload}"
     assert found["LD_LIBRARY_PATH"] == f"{gpudbg.simulator}:/a:/b"
 
 
+@pytest.mark.unsanitized
 def test_a_run_inside_a_run_preloads_once(gpudbg):
     done = gpudbg.cli("run", gpudbg.command, "run", "printenv", "LD_PRELOAD")
     assert done.stdout == f"{gpudbg.preload}\n"

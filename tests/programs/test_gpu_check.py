@@ -8,7 +8,7 @@ import venv
 import pytest
 from harness import ROOT, output_of
 
-pytestmark = [pytest.mark.no_device, pytest.mark.sim_only]
+pytestmark = [pytest.mark.no_device, pytest.mark.sim_only, pytest.mark.unsanitized]
 
 PLANTED = """
 import signal

@@ -109,6 +109,7 @@ def test_every_option_in_the_help_is_offered_with_its_meaning(gpudbg):
     assert offered["--level"] == "How much goes to stderr"
 
 
+@pytest.mark.unsanitized
 def test_the_manual_formats_without_a_warning(gpudbg):
     done = gpudbg.plain(
         [installed("groff"), "-man", "-ww", "-Tascii", gpudbg.prefix / "share/man/man1/gpudbg.1"]
@@ -124,6 +125,7 @@ def test_the_page_for_sanitizer_users_names_only_flags_that_exist(gpudbg):
     assert named <= set(re.findall(r"--[a-z-]+", gpudbg.cli("--help").stdout))
 
 
+@pytest.mark.unsanitized
 def test_the_archive_works_where_it_is_unpacked_and_needs_only_glibc(gpudbg):
     done = gpudbg.plain([ROOT / "scripts/make-archive", gpudbg.prefix, "."])
     assert done.returncode == 0, output_of(done)
@@ -146,6 +148,7 @@ def test_the_archive_names_a_prefix_that_is_wrong(gpudbg):
     assert done.returncode == 2 and "lacks bin/gpudbg" in done.stderr
 
 
+@pytest.mark.unsanitized
 def test_the_cmake_example_fails_only_its_buggy_test(gpudbg):
     cmake, environment = installed("cmake"), {"PATH": os.environ["PATH"], "CUDACXX": str(tool("nvcc"))}
     configure = ["-S", ROOT / "examples/cmake", "-B", "build", f"-DCMAKE_PREFIX_PATH={gpudbg.prefix}"]

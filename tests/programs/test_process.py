@@ -230,6 +230,7 @@ def test_a_block_that_uses_all_registers_is_still_checked(gpudbg):
     gpudbg.expect_clean([program, gpudbg.source("heavy.ptx", heavy_kernel(56)), "full_block"])
 
 
+@pytest.mark.unsanitized
 def test_a_cooperative_launch_that_only_the_original_fits_still_runs(gpudbg):
     program = process(gpudbg)[0]
     done, report = gpudbg.checked([program, gpudbg.source("heavy.ptx", heavy_kernel(24)), "full_grid"])

@@ -96,6 +96,7 @@ def test_a_long_name_loses_its_inner_arguments(gpudbg):
     assert " in at::kernel<4, at::Add<...>>(int, at::Array<...>)\n" in text
 
 
+@pytest.mark.unsanitized
 def test_memory_does_not_follow_the_logs_size(gpudbg):
     """Were they all kept, either the prints or the operations would be over the limit."""
     operations, prints, limit = 900_000, 250_000, 220 << 20

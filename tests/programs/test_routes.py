@@ -113,6 +113,7 @@ def test_only_the_hooks_are_exported(gpudbg):
 
 
 @pytest.mark.no_device
+@pytest.mark.unsanitized
 def test_only_glibc_is_needed(gpudbg):
     headers = subprocess.check_output(["readelf", "-d", gpudbg.preload], text=True)
     needed = {name.split(".")[0] for name in re.findall(r"NEEDED.*\[(.*)\]", headers)}
