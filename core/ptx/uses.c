@@ -14,7 +14,8 @@ bool ptx_ends_block(const struct ptx_stmt *stmt)
 static void note_use(struct ptx_symbol **symbol, unsigned use, void *context)
 {
     struct walk *walk = context;
-    if ((*symbol)->kind != PTX_SYM_REGISTER)
+    /* Only malformed PTX has a register among its targets. */
+    if ((*symbol)->kind != PTX_SYM_REGISTER || walk->stmt->kind == PTX_STMT_TARGETS)
         return;
     struct ptx_register_uses *uses = &walk->uses->registers[(*symbol)->index];
     if (use & PTX_READ)
