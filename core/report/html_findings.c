@@ -70,7 +70,7 @@ static void add_stacks(struct text *out, const struct finding *finding, const st
     for (const struct labelled_stack *each = stacks; each < stacks + count; each++) {
         text_format(out, "<h4>%s</h4><ol>\n", each->label);
         for (const struct frame *frame = each->stack->frames;
-             frame < each->stack->frames + each->stack->count; frame++) {
+             frame && frame < each->stack->frames + each->stack->count; frame++) {
             text_add(out, frame == each->place ? "<li class=\"own\">" : "<li>");
             add_place(out, frame);
             html_add_between(out, " <span class=\"dim\">",
@@ -108,8 +108,8 @@ static void add_facts(struct text *out, const struct report *report, const struc
                     block[1], block[2], thread[0], thread[1], thread[2]);
     if (finding->has_address)
         text_format(out, "<div><dt>Address<dd>0x%" PRIx64 "</div>", finding->address);
-    for (const struct finding_value *value = finding->values; value < finding->values + finding->value_count;
-         value++) {
+    for (const struct finding_value *value = finding->values;
+         value && value < finding->values + finding->value_count; value++) {
         html_add_between(out, "<div><dt>", value->name, "");
         html_add_between(out, "<dd>", value->value, "</div>");
     }

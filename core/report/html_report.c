@@ -116,7 +116,8 @@ static void add_gaps(struct text *out, const struct coverage *coverage)
 {
     text_add(out,
              "<div class=\"long\"><table>\n<tr><th>Kernel<th class=\"number\">Launches<th>Checked<th>Why\n");
-    for (const struct coverage_gap *gap = coverage->gaps; gap < coverage->gaps + coverage->gap_count; gap++) {
+    for (const struct coverage_gap *gap = coverage->gaps; gap && gap < coverage->gaps + coverage->gap_count;
+         gap++) {
         text_add(out, "<tr><td>");
         html_add_kernel(out, gap->kernel);
         text_format(out, "<td class=\"number\">%" PRIu64 "<td>%s", gap->launches,

@@ -47,7 +47,8 @@ static void measure(struct chart *chart)
 {
     const struct trace *trace = chart->trace;
     chart->start_ns = UINT64_MAX;
-    for (const struct operation *each = trace->operations; each < trace->operations + trace->count; each++) {
+    for (const struct operation *each = trace->operations; each && each < trace->operations + trace->count;
+         each++) {
         if (!is_drawn(each))
             continue;
         uint64_t start = start_of(each), end = start + each->duration_ns + 1;
@@ -118,7 +119,8 @@ static void add_bars(struct chart *chart, const struct trace_analysis *analysis)
 {
     const struct trace *trace = chart->trace;
     size_t on_path = 0;
-    for (const struct operation *each = trace->operations; each < trace->operations + trace->count; each++) {
+    for (const struct operation *each = trace->operations; each && each < trace->operations + trace->count;
+         each++) {
         if (on_path < analysis->path_count && analysis->path[on_path] == each)
             on_path++;
         else if (is_drawn(each))

@@ -44,7 +44,7 @@ bool is_runs_own(const struct finding *finding)
 /* Nodes may have the program in different folders. */
 static void digest_add_stack(struct digest *digest, const struct stack *stack)
 {
-    for (const struct frame *frame = stack->frames; frame < stack->frames + stack->count; frame++) {
+    for (const struct frame *frame = stack->frames; frame && frame < stack->frames + stack->count; frame++) {
         const char *file = has_source_line(frame) ? frame->file : frame->object;
         digest_add_text(digest, file ? basename(file) : frame->instruction);
         digest_add_number(digest, has_source_line(frame) ? frame->line : frame->offset + frame->ptx_line);

@@ -40,7 +40,7 @@ static json_t *main_location(const struct logged_finding *entry, const char *roo
 static json_t *stack_json(const struct stack *stack, const char *label, const char *root)
 {
     struct encoder frames = {json_array()};
-    for (const struct frame *frame = stack->frames; frame < stack->frames + stack->count; frame++)
+    for (const struct frame *frame = stack->frames; frame && frame < stack->frames + stack->count; frame++)
         encode_element(&frames,
                        json_pack("{so}", "location", location_of(frame, frame->function, root).json));
     return json_pack("{so so}", "message", sarif_message(label), "frames", frames.json);

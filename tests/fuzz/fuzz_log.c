@@ -5,8 +5,8 @@
 
 static void render(const struct report *report)
 {
-    static report_renderer *const renderers[] = {render_text_report, render_json_report, render_sarif_report,
-                                                 render_junit_report, render_timeline};
+    static report_renderer *const renderers[] = {render_text_report,  render_json_report, render_sarif_report,
+                                                 render_junit_report, render_html_report, render_timeline};
     struct report_totals totals;
     REQUIRE(report_totals(report, &totals));
     AUTO_TEXT struct text out = {0};
