@@ -28,13 +28,22 @@ static bool file_matches(const char *glob, const char *path)
     return true;
 }
 
+/* The rule's name may be mangled, or may only look so. */
+static bool name_matches(const char *glob, const char *name)
+{
+    if (!name || name_glob_matches(glob, name))
+        return name;
+    AUTO_FREE char *demangled = *glob == '_' ? demangle(glob) : NULL;
+    return demangled && name_glob_matches(demangled, name);
+}
+
 static bool frame_matches(char *const *fields, const struct frame *frame)
 {
     const char *file = fields[RULE_FILE], *function = fields[RULE_FUNCTION];
     return launch_list_selects(fields[RULE_LINE], frame->line) &&
            (!file || (frame->file && file_matches(file, frame->file)) ||
             (frame->object && !fields[RULE_LINE] && file_matches(file, frame->object))) &&
-           (!function || (frame->function && name_glob_matches(function, frame->function)));
+           (!function || name_matches(function, frame->function));
 }
 
 static bool stack_matches(char *const *fields, const struct stack *stack)
@@ -49,7 +58,7 @@ static bool rule_matches(char *const *fields, const struct finding *finding)
 {
     const char *kernel = fields[RULE_KERNEL], *message = fields[RULE_MESSAGE];
     if (!kind_list_selects(fields[RULE_KIND], finding_kind_spelling(finding)) ||
-        (kernel && !(finding->kernel && name_glob_matches(kernel, finding->kernel))) ||
+        (kernel && !name_matches(kernel, finding->kernel)) ||
         (message && !(finding->message && text_matches(message, finding->message))))
         return false;
     return (!fields[RULE_FILE] && !fields[RULE_FUNCTION]) || stack_matches(fields, finding_where(finding)) ||
@@ -75,7 +84,8 @@ static void add_field(struct text *out, const char *name, struct word value)
     for (size_t i = 0; i < value.length; i++)
         text_format(&escaped, "%s%c", strchr("\\\"", value.start[i]) ? "\\" : "", value.start[i]);
     text_add_printable(&printable, text_string(&escaped));
-    const char *quote = strpbrk(text_string(&printable), " \\'#") ? "\"" : "";
+    /* The last starts a typographic quote, which the reader refuses outside plain ones. */
+    const char *quote = strpbrk(text_string(&printable), " \\'#\xE2") ? "\"" : "";
     text_format(out, " %s=%s%s%s", name, quote, text_string(&printable), quote);
     out->failed |= escaped.failed || printable.failed;
 }

@@ -1,6 +1,6 @@
-#include "core/session/names.h"
 #include "core/session/selection.h"
 #include "core/session/suppressions.h"
+#include "core/session/word_list.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -57,12 +57,12 @@ static bool check_kinds(const char *list, struct diag *diag)
            diag_fail(diag, "prints cannot be suppressed; GPUDBG_PRINT_BUFFER=0 keeps them out of the log");
 }
 
-static bool check_value(enum rule_field field, const char *value, struct diag *diag)
+static bool check_value(enum rule_field field, const char *value, bool is_quoted, struct diag *diag)
 {
     if (!*value)
         return diag_fail(diag, "%s= has no value", field_names[field]);
     /* Such a rule would match nothing, and nobody could see why. */
-    if (starts_with(value, "\u201C") || starts_with(value, "\u2018"))
+    if (!is_quoted && (starts_with(value, "\u201C") || starts_with(value, "\u2018")))
         return diag_fail(diag, "%s= has a typographic quote: use \"", field_names[field]);
     if (field == RULE_LINE && !launch_list_valid(value))
         return diag_fail(diag, "line=%.*s: expected numbers from 1 and ranges, such as 12,40-45",
@@ -89,13 +89,13 @@ static bool parse_field(const char **cursor, struct suppression *rule, struct di
     /* In `kernel= file=a.cu` the value is missing; in `kernel = scale` it is not. */
     bool is_spaced = at > name.start + name.length;
     at++;
+    at += is_spaced ? strspn(at, BLANKS) : 0;
     AUTO_TEXT struct text value = {0};
-    if (!(*cursor = parse_value(is_spaced ? at + strspn(at, BLANKS) : at, &value)))
+    if (!(*cursor = parse_value(at, &value)))
         return diag_fail(diag, "the quote after %s= is not closed", field_names[field]);
-    if (!value.failed && !check_value(field, text_string(&value), diag))
+    if (!value.failed && !check_value(field, text_string(&value), *at == '"' || *at == '\'', diag))
         return false;
-    bool is_name = field == RULE_KERNEL || field == RULE_FUNCTION;
-    rule->fields[field] = is_name && !value.failed ? demangle(value.data) : text_take(&value);
+    rule->fields[field] = text_take(&value);
     return rule->fields[field] || diag_fail(diag, "out of memory");
 }
 

@@ -41,11 +41,12 @@ struct path {
 
 /* What was polled at one place, an edge or an atomic, the last times that the warp came by. */
 struct habit {
+    const void *place;
     uint64_t mark, seen;
     uint32_t repeats;
 };
 
-enum { HABIT_BITS = 4 };
+enum { HABITS = 32 };
 
 /* How a warp finds that it is waiting in a loop for someone else. */
 struct spin_watch {
@@ -55,7 +56,8 @@ struct spin_watch {
     uint32_t resting; /* lanes that have given way to the rest of the warp */
     uint32_t last_spinner, fruitless_wakes;
     bool polled, tried_lock, is_locked_out, turn_over; /* in this turn */
-    struct habit habits[1 << HABIT_BITS];
+    struct habit habits[HABITS];
+    uint32_t habits_made; /* a new one replaces the oldest */
 };
 
 /* The lanes that have done each thing since stall.c last looked. */

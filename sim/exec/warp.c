@@ -93,9 +93,15 @@ static uint64_t scramble(uint64_t value)
     return (value ^ value >> 32) * UINT64_C(0x9e3779b97f4a7c15);
 }
 
+/* Two places of one wait must never share a habit, or the wait would go unseen. */
 static struct habit *habit_at(struct spin_watch *spin, const void *place)
 {
-    return &spin->habits[scramble((uintptr_t)place) >> (64 - HABIT_BITS)];
+    for (uint32_t i = 0; i < spin->habits_made && i < HABITS; i++)
+        if (spin->habits[i].place == place)
+            return &spin->habits[i];
+    struct habit *habit = &spin->habits[spin->habits_made++ % HABITS];
+    *habit = (struct habit){.place = place};
+    return habit;
 }
 
 static bool is_repeated(struct habit *habit, uint64_t seen)
