@@ -73,9 +73,10 @@ static void write_statistics(const char *path)
     if (file)
         fprintf(file,
                 "{\"warp_instructions\": %" PRIu64 ", \"launches\": %" PRIu64 ", \"bytes_copied\": %" PRIu64
-                ", \"modules_loaded\": %" PRIu64 "}\n",
+                ", \"modules_loaded\": %" PRIu64 ", \"host_reads\": %" PRIu64 ", \"host_writes\": %" PRIu64
+                "}\n",
                 statistics.warp_instructions, statistics.launches, statistics.bytes_copied,
-                statistics.modules_loaded);
+                statistics.modules_loaded, statistics.host_reads, statistics.host_writes);
     if (!file || fclose(file) != 0)
         complain("cannot write GPUDBG_SIM_STATS=%s: %s", path, strerror(errno));
 }

@@ -35,7 +35,7 @@ extern struct settings settings;
 void settings_read(void);
 
 struct statistics {
-    uint64_t warp_instructions, launches, bytes_copied, modules_loaded;
+    uint64_t warp_instructions, launches, bytes_copied, modules_loaded, host_reads, host_writes;
 };
 
 extern struct statistics statistics;

@@ -116,6 +116,8 @@ CUresult kernel_run(const struct kernel_work *kernel)
     exec_run(&device, &launch, &result);
     work_end_access();
     statistics.warp_instructions += result.warp_instructions;
+    statistics.host_reads += result.host_reads;
+    statistics.host_writes += result.host_writes;
     if (outcomes[result.status].is_explained)
         complain("%s", result.message);
     return outcomes[result.status].error;

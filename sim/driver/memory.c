@@ -289,6 +289,7 @@ bool memory_translate(CUcontext context, uint64_t address, struct exec_range *ra
     range->size = align_up(span_end(block->span), PAGE_BYTES) - range->address;
     range->host = address_space_bytes(range->address);
     range->read_only = !(access.write >> context->device & 1);
+    range->is_host_memory = block->heap->kind == MEMORY_PINNED || block->heap->kind == MEMORY_REGISTERED;
     return access.read >> context->device & 1;
 }
 

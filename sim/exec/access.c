@@ -8,7 +8,7 @@ struct region {
     uint64_t start, size;
     char *host;
     uint32_t lane_stride; /* for local memory, where each lane has its own */
-    bool read_only;
+    bool read_only, is_host_memory;
 };
 
 static bool holds(const struct exec_range *range, uint64_t address)
@@ -35,12 +35,13 @@ INLINED struct region global_region(struct warp *warp, const struct op *op, uint
 {
     struct grid *grid = warp->worker->grid;
     if (is_in_window(address, WORKSPACE_WINDOW) && grid->launch->cooperative)
-        return (struct region){WORKSPACE_WINDOW, sizeof grid->workspace, (char *)grid->workspace, 0, false};
+        return (struct region){WORKSPACE_WINDOW, sizeof grid->workspace, .host = (char *)grid->workspace};
     uint8_t *hint = &warp->worker->range_hints[op->rank % RANGE_HINTS];
     const struct exec_range *range = &warp->worker->ranges[*hint];
     if (!holds(range, address))
         range = search_ranges(warp->worker, hint, address);
-    return range ? (struct region){range->address, range->size, range->host, 0, range->read_only}
+    return range ? (struct region){range->address,   range->size,          range->host, 0,
+                                   range->read_only, range->is_host_memory}
                  : (struct region){0};
 }
 
@@ -51,7 +52,7 @@ INLINED struct region shared_region(const struct warp *warp, uint32_t address)
     if (owner > grid->cluster_blocks)
         return (struct region){0};
     const struct block *block = owner ? &warp->block->cluster->blocks[owner - 1] : warp->block;
-    return (struct region){owner << SHARED_RANK_SHIFT, grid->shared_bytes, block->shared, 0, false};
+    return (struct region){owner << SHARED_RANK_SHIFT, grid->shared_bytes, .host = block->shared};
 }
 
 INLINED struct region narrow_region(const struct warp *warp, enum ptx_space space, uint32_t address)
@@ -61,11 +62,11 @@ INLINED struct region narrow_region(const struct warp *warp, enum ptx_space spac
         return shared_region(warp, address);
     if (space == PTX_CONST) {
         const struct exec_range *bank = &grid->launch->kernel->module->const_bank;
-        return (struct region){0, bank->size, bank->host, 0, true};
+        return (struct region){0, bank->size, bank->host, .read_only = true};
     }
     if (space == PTX_PARAM && address >= ARGUMENTS_START)
-        return (struct region){ARGUMENTS_START, grid->argument_bytes, grid->arguments, 0, true};
-    return (struct region){0, warp->local_bytes, warp->local, warp->local_bytes, false};
+        return (struct region){ARGUMENTS_START, grid->argument_bytes, grid->arguments, .read_only = true};
+    return (struct region){0, warp->local_bytes, warp->local, .lane_stride = warp->local_bytes};
 }
 
 static bool is_narrow(enum ptx_space space)
@@ -91,6 +92,13 @@ INLINED struct region find_region(struct warp *warp, const struct op *op, enum p
     return region;
 }
 
+INLINED void count_access(const struct warp *warp, const struct region *region, enum access access)
+{
+    struct grid *grid = warp->worker->grid;
+    if (region->is_host_memory)
+        atomic_fetch_add(access == ACCESS_READ ? &grid->host_reads : &grid->host_writes, 1);
+}
+
 static char *find_bytes(struct warp *warp, const struct op *op, unsigned lane, enum ptx_space space,
                         uint64_t address, uint64_t size, enum access access)
 {
@@ -98,6 +106,7 @@ static char *find_bytes(struct warp *warp, const struct op *op, unsigned lane, e
     uint64_t offset = (is_narrow(space) ? (uint32_t)address : address) - region.start;
     if (offset >= region.size || size > region.size - offset || (region.read_only && access == ACCESS_WRITE))
         return NULL;
+    count_access(warp, &region, access);
     return region.host + (size_t)lane * region.lane_stride + offset;
 }
 
@@ -255,6 +264,7 @@ VECTORISED void locate_spread(struct warp *warp, const struct op *op, uint32_t m
     if (place >= region.size || size > region.size - place || first & (size - 1) ||
         (region.read_only && access == ACCESS_WRITE))
         fault_access(warp, op, first_lane(mask), op->at.space, first, size, size, access);
+    count_access(warp, &region, access);
     spread->lanes = mask;
     spread->is_private = region.lane_stride;
     if (!spread_evenly(warp, op, size, &region, place, spread))

@@ -17,6 +17,7 @@ struct exec_range {
     uint64_t address, size;
     void *host;
     bool read_only;
+    bool is_host_memory; /* which a GPU reaches over its bus */
 };
 
 /* Modules */
@@ -135,6 +136,7 @@ enum exec_status {
 struct exec_result {
     enum exec_status status;
     uint64_t warp_instructions;
+    uint64_t host_reads, host_writes; /* by a warp, of host memory; an atomic is a write */
     char message[8192]; /* the cause, with its kernel, line, block and thread; empty for EXEC_OK */
 };
 

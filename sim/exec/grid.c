@@ -237,6 +237,8 @@ void exec_run(const struct exec_device *device, const struct exec_launch *launch
         for (unsigned i = 0; i < crew.count; i++)
             pthread_join(crew.threads[i], NULL);
         result->warp_instructions = atomic_load(&grid.instructions);
+        result->host_reads = grid.host_reads;
+        result->host_writes = grid.host_writes;
     }
     free(grid.arguments);
     fesetenv(&programs);

@@ -129,7 +129,7 @@ struct grid {
     uint32_t shared_bytes, argument_bytes;
     char *arguments;
     uint64_t cluster_count;
-    _Atomic uint64_t next_cluster, instructions;
+    _Atomic uint64_t next_cluster, instructions, host_reads, host_writes;
     atomic_bool failed; /* whoever sets it writes `result` */
     struct exec_result *result;
     _Alignas(16) uint32_t workspace[16]; /* for cooperative groups: its own size, then the grid's barrier */

@@ -13,7 +13,7 @@ static bool allocate(void *context, uint64_t size, bool managed, struct exec_ran
     unsigned index = rig->range_count;
     ck_assert_uint_lt(index, RIG_RANGES);
     *range = (struct exec_range){FIRST_ADDRESS + index * RANGE_SPACING, size,
-                                 aligned_alloc(256, align_up(size, 256)), false};
+                                 .host = aligned_alloc(256, align_up(size, 256))};
     ck_assert_ptr_nonnull(range->host);
     memset(range->host, 0xee, size);
     rig->ranges[index] = *range;

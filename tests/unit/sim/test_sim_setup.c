@@ -87,6 +87,25 @@ START_TEST(statistics_are_written_at_exit_even_with_a_kernel_running)
     ASSERT_CONTAINS(stats.data, "{\"warp_instructions\": 4, ");
 }
 
+START_TEST(statistics_count_accesses_of_host_memory_alone)
+{
+    setenv("GPUDBG_SIM_STATS", "stats.json", true);
+    if (fork() == 0) {
+        start();
+        void *pinned;
+        OK(cuMemAllocHost(&pinned, sizeof(uint32_t)));
+        OK(launch(find(module, "twice"), NULL, new_word(0), 0));
+        OK(launch(find(module, "twice"), NULL, (uintptr_t)pinned, 0));
+        add(NULL, (uintptr_t)pinned, 1);
+        exit(cuCtxSynchronize());
+    }
+    int status;
+    ck_assert(wait(&status) > 0 && status == 0);
+    AUTO_TEXT struct text stats = {0};
+    ck_assert(text_add_file(&stats, "stats.json"));
+    ASSERT_CONTAINS(stats.data, "\"host_reads\": 1, \"host_writes\": 2}");
+}
+
 START_TEST(a_static_runtime_is_told_how_to_relink)
 {
     divert(STDERR_FILENO);
@@ -136,6 +155,7 @@ void add_tests(TCase *tests)
     ADD_TABLE_TEST(tests, settings_are_read_or_named_as_bad, choices);
     tcase_add_test(tests, there_can_be_no_device);
     tcase_add_test(tests, statistics_are_written_at_exit_even_with_a_kernel_running);
+    tcase_add_test(tests, statistics_count_accesses_of_host_memory_alone);
     tcase_add_test(tests, a_static_runtime_is_told_how_to_relink);
     tcase_add_test(tests, a_missing_call_is_refused_by_name);
     tcase_add_test(tests, handles_end_with_their_context);
