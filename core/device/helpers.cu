@@ -34,7 +34,7 @@ template <reach REACH, bool CHECKS_INIT> PART void check_access(frame *f)
         follow_stray_write(f);
     if (f->outcome == OUTCOME_COUNT)
         return;
-    bool is_skipped = (kernel_of(f)->wanted & OUTCOMES_SKIPPED) >> f->outcome & 1;
+    bool is_skipped = (kernel_of(f)->wanted & OUTCOMES_SKIPPED) >> f->outcome & 1 && !is_partly_valid_read(f);
     if (is_skipped)
         f->skip = f->skip | f->bit;
     if (is_skipped && f->access.flags & ACCESS_READS && count_skipped_read(f) == MAX_SKIPPED_READS)

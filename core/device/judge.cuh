@@ -139,7 +139,7 @@ template <reach REACH> PART void judge_stray(frame *f)
         accept_page<REACH>(f);
     else if (f->outcome == OUTCOME_UNKNOWN)
         f->outcome = OUTCOME_COUNT;
-    if (f->found_owner == OWNER_ALLOCATION)
+    if (f->found_owner == OWNER_ALLOCATION && !(f->outcome == OUTCOME_OUTSIDE && is_found(f, f->start, 1)))
         set(f->found, 0, 0);
 }
 
@@ -188,17 +188,46 @@ PART void note_inner_pointer(frame *f)
         (&site_of(f)->stayed)[f->outcome != OUTCOME_COUNT] = root;
 }
 
+/* Leaves out the bytes at either end of a load that nothing uses. */
+PART void narrow_to_used(frame *f)
+{
+    uint32_t used = ~f->access.unused_bytes & ~0U >> (SECTOR_BYTES - f->size);
+    f->start = f->start + (__ffs(used) - 1);
+    f->size = SECTOR_BYTES - __clz(used) - (__ffs(used) - 1);
+}
+
+/* A finding is about the whole instruction. For `init`, a good load ends with its last used byte. */
+PART void widen_again(frame *f)
+{
+    uint32_t before = __ffs(~f->access.unused_bytes) - 1;
+    f->start = f->start - before;
+    f->size = f->outcome == OUTCOME_COUNT ? f->size + before : f->access.size;
+}
+
+/* Such a read cannot fault, and skipping it would lose the bytes that are valid. */
+PART bool is_partly_valid_read(frame *f)
+{
+    uint64_t last = f->start + f->size - 1;
+    return f->outcome == OUTCOME_OUTSIDE && !(f->access.flags & ACCESS_WRITES) &&
+           (f->start ^ last) < SECTOR_BYTES && !(f->start & (f->access.alignment - 1)) &&
+           max(f->start, f->found.base) < min(last + 1, f->found.end);
+}
+
 /* Sets `outcome`, to OUTCOME_COUNT for a good access, and `found` to the bounds to report. */
 template <reach REACH> PART void judge(frame *f)
 {
     f->outcome = OUTCOME_COUNT;
     if (f->access.flags & ACCESS_IS_WIDENED)
         f->size = 1;
+    else if (f->access.unused_bytes)
+        narrow_to_used(f);
     judge_place<REACH>(f);
     note_inner_pointer(f);
     if (f->access.flags & ACCESS_IS_WIDENED) {
         bool is_cut = f->outcome == OUTCOME_COUNT && f->found.end - f->start - 1 < f->access.size;
         f->size = is_cut ? (uint32_t)(f->found.end - f->start) : f->access.size;
+    } else if (f->access.unused_bytes) {
+        widen_again(f);
     }
     if (f->outcome >= OUTCOME_CROSSED && f->start & (f->access.alignment - 1))
         f->outcome = OUTCOME_MISALIGNED;

@@ -117,6 +117,9 @@ struct heap_block {
     uint64_t base, size;
 };
 
+/* The widest load. Memory is never mapped in smaller pieces. */
+enum { SECTOR_BYTES = 32 };
+
 enum access_flag {
     ACCESS_READS = 1,
     ACCESS_WRITES = 2,
@@ -137,6 +140,7 @@ struct __attribute__((aligned(8))) device_access {
     /* A read that only copies may be of padding, unless the whole aligned stretch of this size is unwritten.
      */
     uint32_t stretch;
+    uint32_t unused_bytes; /* a bit for each byte of a load that nothing uses, if some other is used */
 };
 
 struct device_site {

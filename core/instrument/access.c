@@ -1,5 +1,7 @@
 #include "core/instrument/access.h"
 
+#include "core/ptx/used_bits.h"
+
 enum { MBARRIER_BYTES = 8, BULK_ALIGNMENT = 16, MATRIX_ROW_BYTES = 16, MAX_COPY_DEPTH = 6 };
 
 bool access_is_in(const struct ptx_stmt *instr)
@@ -50,6 +52,30 @@ static void set_length(struct pass *pass, struct access *access, struct ptx_oper
 }
 
 /* ---- Loads, stores and atomics ---- */
+
+/* The key is the load's place in the source, which its copies share. */
+void access_find_unused_bytes(struct pass *pass)
+{
+    struct ptx_flow *flow = ptx_find_flow(pass->arena, pass->builder.function);
+    const struct ptx_used_bits *used = ptx_find_used_bits(pass->arena, ptx_find_values(pass->arena, flow));
+    PTX_EACH_INSTR (instr, flow->function->body) {
+        uint32_t size = ptx_access_size(instr);
+        if ((ptx_opcode(instr) != PTX_OP_LD && ptx_opcode(instr) != PTX_OP_LDU) || size > SECTOR_BYTES)
+            continue;
+        uint32_t bytes = ptx_used_bytes(used, instr), unused = ~bytes & ((1ULL << size) - 1);
+        if (bytes && unused && instr->text.start)
+            map_put(pass->arena, &pass->unused_bytes, &instr->text.start, sizeof instr->text.start,
+                    arena_copy(pass->arena, &unused, sizeof unused));
+    }
+}
+
+uint32_t access_end_of_used(const struct access *access)
+{
+    uint32_t end = access->most;
+    while (access->shape.unused_bytes && access->shape.unused_bytes >> (end - 1) & 1)
+        end--;
+    return end;
+}
 
 static bool only_moves_bytes(const struct ptx_stmt *instr)
 {
@@ -157,6 +183,8 @@ static uint32_t describe_plain(struct pass *pass, struct ptx_stmt *instr, struct
     unsigned flags = (opcode == PTX_OP_ST ? 0 : ACCESS_READS) | (is_load ? 0 : ACCESS_WRITES);
     *found = access_at(instr, ptx_address_of(instr), instr->mnemonic->spaces[0], flags, size);
     found->shape.element = size / instr->mnemonic->vector;
+    const uint32_t *unused = map_get(&pass->unused_bytes, &instr->text.start, sizeof instr->text.start);
+    found->shape.unused_bytes = is_load && unused ? *unused : 0;
     if (found->space == PTX_PARAM)
         found->shape.alignment = 1;
     bool may_be_widened =

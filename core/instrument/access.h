@@ -22,6 +22,17 @@ struct access {
     bool is_aligned; /* if its root is an argument, as long as that is */
 };
 
+/* The first byte that must be valid, and the one after the last, counted from the address. */
+static inline uint32_t access_first_used(const struct access *access)
+{
+    return __builtin_ctz(~access->shape.unused_bytes);
+}
+
+uint32_t access_end_of_used(const struct access *access);
+
+/* The compiler widens a load to a size that it has an instruction for, even past the end of the data. This
+ * notes which bytes those are, before any pass adds uses of its own. */
+void access_find_unused_bytes(struct pass *pass);
 bool access_is_in(const struct ptx_stmt *instr);
 /* Gives how many accesses the instruction makes, or 0 if they are not modelled. What a guard or a length
  * needs is computed before the instruction. Needs pass->uses. */

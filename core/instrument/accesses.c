@@ -13,12 +13,15 @@ struct sorting {
 static bool is_provably_inside(const struct pass *pass, const struct access *access)
 {
     const struct root *root = access->root;
-    struct fixed_address address = pass_fixed_address(pass, &access->address);
-    if (!address.variable && root->kind == ROOT_VARIABLE && root->space == access->space && access->most &&
+    struct ptx_operand start = access->address;
+    start.offset += access_first_used(access);
+    uint32_t size = access_end_of_used(access) - access_first_used(access);
+    struct fixed_address address = pass_fixed_address(pass, &start);
+    if (!address.variable && root->kind == ROOT_VARIABLE && root->space == access->space && size &&
         !variable_is_dynamic(root->symbol))
-        return interval_is_inside(pass, &access->address, access->most, root->object);
-    return address.variable && !variable_is_dynamic(address.variable) && address.offset >= 0 &&
-           access->most && (uint64_t)address.offset + access->most <= address.variable->variable->size &&
+        return interval_is_inside(pass, &start, size, root->object);
+    return address.variable && !variable_is_dynamic(address.variable) && address.offset >= 0 && size &&
+           (uint64_t)address.offset + size <= address.variable->variable->size &&
            !(address.variable->variable->space == PTX_CONST && access->shape.flags & ACCESS_WRITES);
 }
 

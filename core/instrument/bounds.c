@@ -69,7 +69,8 @@ static struct demand demand_of(const struct span *span)
     struct demand demand = {
         span->accesses.items->root, INT64_MAX, INT64_MIN, 1, form.is_generic, form.type, false};
     VEC_EACH (access, span->accesses) {
-        int64_t start = access->shape.offset, end = start + access->most;
+        int64_t offset = access->shape.offset;
+        int64_t start = offset + access_first_used(access), end = offset + access_end_of_used(access);
         demand.before = start < demand.before ? start : demand.before;
         demand.after = end > demand.after ? end : demand.after;
         if (demand.root->kind != ROOT_ARGUMENT)

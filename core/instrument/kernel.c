@@ -102,6 +102,7 @@ static void run_passes(struct pass *pass)
     if (part && part->options.no_fma)
         fusion_forbid(pass);
     prints_find_marks(pass);
+    access_find_unused_bytes(pass);
     pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
     struct fusion fusion = fusion_find(pass);
     if (tool_calls_for(pass))

@@ -80,6 +80,7 @@ struct pass {
     struct arena *arena;
     struct ptx_builder builder;
     struct ptx_uses uses;
+    struct map unused_bytes; /* see access_find_unused_bytes() */
     struct ptx_symbol
         *launch; /* a kernel's parameter with the struct device_launch; a function's with the frame */
     struct ptx_symbol *frame; /* the struct device_frame: a kernel's variable, or a function's register */

@@ -14,6 +14,8 @@ BUILDS = [
     ("spaces", "bounds", ["-G"]),
     ("instructions", "bounds", []),
     ("instructions", "bounds,init", []),
+    ("widened", "bounds", []),
+    ("widened", "bounds,nan,inf,init", []),
     ("unwritten", "init", []),
     ("unwritten", "bounds,nan,inf,init", []),
     ("debug_floats", "nan,inf", ["-G"]),

@@ -12,7 +12,8 @@ def judge(sizes, freed, pointer, address, width):
     if pointer in freed:
         return "use-after-free" if holder == pointer else "oob", False
     if holder is None or holder in freed:
-        return "oob", False
+        is_partly_valid = pointer <= address < pointer + sizes[pointer] and not address % width
+        return "oob", is_partly_valid
     if address % width:
         return "misaligned", False
     return None if holder == pointer else "oob", True
