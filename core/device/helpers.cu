@@ -3,6 +3,7 @@
  * Rules: use only instructions that every PTX version and target has; never wait for the host or for another
  * thread; and use few registers, which every checked kernel pays for. That is why variables live in the
  * volatile frame, why no helper calls another, and why a kernel gets only the reach that it needs. */
+#include "floats.cuh"
 #include "init.cuh"
 #include "judge.cuh"
 #include "print.cuh"
@@ -167,22 +168,6 @@ HELPER void report_taint(frame *f, uint32_t site, uint32_t taint, uint32_t is_su
 
 /* ---- Floats ---- */
 
-/* A value with this origin got out at `sink`. */
-PART void report_origin(frame *f, uint32_t sink, uint32_t origin, uint64_t address)
-{
-    uint32_t birth = (origin & SITE_MASK) == BORN_IN_LIBRARY ? sink + 1 : origin & SITE_MASK;
-    if (!origin || birth > kernel_of(f)->site_count)
-        return;
-    f->site = birth ? birth - 1 : sink;
-    f->outcome = !birth ? OUTCOME_PASSED_ON : origin & ORIGIN_NAN ? OUTCOME_NAN : OUTCOME_INF;
-    f->start = sink;
-    f->found.base = address;
-    f->found_owner = OWNER_ALLOCATION;
-    /* Masks get here from every thread, and only their existence matters. */
-    if (birth || !site_of(f)->counts[OUTCOME_PASSED_ON])
-        record<true>(f);
-}
-
 /* The float with these bits, whose origin is not known, got out at `sink`. */
 PART void report_value(frame *f, uint32_t sink, uint32_t bits, uint64_t address)
 {
@@ -202,7 +187,7 @@ template <bool HAS_ORIGINS> PART void report_escapes(frame *f, uint32_t count)
     assume_local(f);
 #pragma unroll 1
     for (auto *escape = (volatile device_escape *)(f + 1); count; count--, escape++)
-        (HAS_ORIGINS ? report_origin : report_value)(f, escape->site, escape->evidence, escape->address);
+        HAS_ORIGINS ? judge_escape(f, escape) : report_value(f, escape->site, escape->evidence, escape->address);
 }
 
 HELPER void report_origins(frame *f, uint32_t count)

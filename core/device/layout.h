@@ -2,6 +2,7 @@
 #pragma once
 
 #include "block_layout.h"
+#include "float_layout.h"
 #include "print_layout.h"
 #include "race_layout.h"
 #include "sync_layout.h"
@@ -152,6 +153,7 @@ struct device_site {
             uint64_t stayed, strayed;
         };
     };
+    uint64_t kept_origins[2]; /* of an Inf and of a NaN, each below its launch's number; see ORIGIN_KEPT */
     uint64_t counts[OUTCOME_COUNT];
     struct device_access access;
     struct device_blocks blocks;
@@ -223,13 +225,6 @@ struct device_span {
 
 #define SPAN_IS_OFF 0x80000000U /* in `sites`: their guard is false */
 
-/* A float that may not be finite, where it got out. Several take the place of the spans. */
-struct device_escape {
-    uint32_t site;
-    uint32_t evidence; /* its origin; or without origins, the bits of a float of its class */
-    uint64_t address;
-};
-
 struct device_variable {
     uint64_t base; /* generic */
     uint32_t size, owner;
@@ -277,14 +272,3 @@ struct device_frame {
     uint16_t found_guard, found_owner;
     uint8_t found_is_live, found_adjoins, found_is_read_only, padding;
 };
-
-/* An origin is 0 for a finite value. Otherwise it has these flags and a site, plus one: that of its birth, or
- * of the load that brought a NaN in. It has none for a literal Inf, or for another value from outside. The
- * flags are ordered so that the larger of two origins is the one to report: a NaN before an Inf, an older one
- * before one that may be born now, and a birth before a load. */
-#define ORIGIN_NAN 0x80000000U
-#define ORIGIN_OLD 0x40000000U
-#define ORIGIN_NOT_FINITE 0x20000000U
-#define ORIGIN_BORN 0x10000000U
-/* In place of a site: one of the toolkit's functions, until the call that led there is known. */
-#define BORN_IN_LIBRARY SITE_MASK

@@ -5,11 +5,12 @@
 
 uint32_t origin_born_at(struct carrying *carrying, const struct ptx_stmt *instr, struct site site)
 {
+    uint32_t flags = ORIGIN_BORN | (float_starts_overflow(carrying->flow, instr) ? ORIGIN_OVERFLOW : 0);
     if (carrying->is_library)
-        return ORIGIN_BORN | BORN_IN_LIBRARY;
+        return flags | BORN_IN_LIBRARY;
     site.kind = SITE_BIRTH;
     site.argument = -1;
-    return ORIGIN_BORN | (1 + pass_add_site(carrying->pass, instr, site));
+    return flags | (1 + pass_add_site(carrying->pass, instr, site));
 }
 
 /* ---- Products ---- */
@@ -135,17 +136,16 @@ struct ptx_operand origin_of_arithmetic(struct carrying *carrying, struct flow f
                                         const struct ptx_operand *result)
 {
     struct ptx_operand older = ptx_int(0);
-    enum birth_cause cause = library_flips_exponent(carrying->instr) ? CAUSE_OVERFLOW : CAUSE_ARITHMETIC;
+    enum birth_cause cause = library_cause_of(carrying->pass, carrying->instr);
     for (uint32_t i = 0; i < flow.count; i++) {
         const struct ptx_operand *source = &carrying->instr->operands[flow.first + i];
-        if (library_overflows_with(carrying->pass, carrying->instr, source))
-            cause =
-                library_ends_logarithm(carrying->pass, carrying->instr) ? CAUSE_LOGARITHM : CAUSE_OVERFLOW;
-        else
+        if (!library_overflows_with(carrying->pass, carrying->instr, source))
             older = origin_larger(carrying, older, origin_of_operand(carrying, source, result));
     }
+    if (older.symbol && float_ends_overflow(carrying->flow, carrying->instr))
+        older = PTX_VALUE(carrying->builder, PTX_B32, "and.b32", older, ptx_int(~ORIGIN_OVERFLOW));
     enum ptx_type format = float_format_in(carrying->instr, 1);
-    struct ptx_operand operands = format && !cause && !carrying->is_library
+    struct ptx_operand operands = format && cause <= CAUSE_CONSTANT && !carrying->is_library
                                       ? save_operands(carrying, flow, format)
                                       : (struct ptx_operand){0};
     struct float_value value = {.format = float_format_of(carrying->flow, result)};

@@ -1,6 +1,8 @@
 /* Spreads formats and marks from register to register. */
 #include "core/instrument/float_flow.h"
 
+#include "core/instrument/float_library.h"
+
 static bool is_followed(const struct ptx_symbol *symbol)
 {
     if (!symbol || symbol->kind != PTX_SYM_REGISTER || symbol->vector > 1)
@@ -190,6 +192,36 @@ static void seed_born(struct spread *spread, const struct ptx_stmt *instr, struc
     }
 }
 
+/* What comes through a call or the thread's own memory may have been made by any function. */
+static void seed_exponential(struct spread *spread, const struct ptx_stmt *instr, struct flow flow)
+{
+    const struct pass *pass = spread->flow->pass;
+    bool is_from_elsewhere = flow.kind == FLOW_PRIVATE && pass->kernel->survey->has_exponentials &&
+                             !(pass->original->is_kernel && float_may_be_private(spread->flow, instr));
+    if (is_from_elsewhere || library_starts_exponential(instr))
+        mark(spread, ptx_result_of(instr), 0);
+}
+
+static void pass_exponential(struct spread *spread, const struct ptx_stmt *instr, struct flow flow)
+{
+    if (flow.kind == FLOW_SHUFFLE || float_keeps_growth(instr))
+        mark(spread, ptx_result_of(instr), 0);
+}
+
+static void seed_overflows(struct spread *spread, const struct ptx_stmt *instr, struct flow flow)
+{
+    if (!computes(flow) || float_starts_overflow(spread->flow, instr))
+        seed_computed(spread, instr, flow);
+    if (flow.kind == FLOW_PRIVATE && spread->flow->follows_untyped)
+        mark(spread, ptx_result_of(instr), 0);
+}
+
+static void pass_overflows(struct spread *spread, const struct ptx_stmt *instr, struct flow flow)
+{
+    if (!float_ends_overflow(spread->flow, instr))
+        mark_result(spread, instr, flow);
+}
+
 static void seed_tracked(struct spread *spread, const struct ptx_stmt *instr, struct flow flow)
 {
     (void)flow;
@@ -209,7 +241,7 @@ struct float_flow float_flow_find(struct pass *pass)
     bool hides_floats =
         pass->kernel->rewrite->request->module->is_debug ? survey->has_floats : survey->has_halves;
     struct float_flow flow = {.pass = pass,
-                              .marks = ARENA_ARRAY(pass->arena, uint8_t, count),
+                              .marks = ARENA_ARRAY(pass->arena, uint16_t, count),
                               .formats = ARENA_ARRAY(pass->arena, uint8_t, count),
                               .count = count,
                               .roots = roots_find(pass),
@@ -221,6 +253,9 @@ struct float_flow float_flow_find(struct pass *pass)
     spread_mark(&flow, FLOAT_FEEDS, seed_feeds, mark_any_sources, NULL);
     spread_mark(&flow, FLOAT_COMPUTED, seed_computed, NULL, mark_result);
     spread_mark(&flow, FLOAT_BORN, seed_born, NULL, mark_result);
+    spread_mark(&flow, FLOAT_EXPONENTIAL, seed_exponential, NULL, pass_exponential);
+    spread_mark(&flow, FLOAT_OVERFLOWS, seed_overflows, NULL, pass_overflows);
+    float_find_prints(&flow);
     spread_mark(&flow, FLOAT_TRACKED, seed_tracked, mark_sources, NULL);
     return flow;
 }

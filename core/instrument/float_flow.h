@@ -32,6 +32,8 @@ enum {
     FLOAT_BORN = 4,     /* it may hold a NaN or an Inf with a known birth */
     FLOAT_TRACKED = 8,  /* its value may get out, so its origin is needed */
     FLOAT_FEEDS = 16,   /* a float is computed from it */
+    FLOAT_EXPONENTIAL = 32, /* it may grow as an exponential does, so that dividing by its overflow is harmless */
+    FLOAT_OVERFLOWS = 64, /* it may hold an Inf that has ORIGIN_OVERFLOW */
 };
 
 /* Shared memory that only loads read, in a known format. A value does not get out by going there. */
@@ -42,18 +44,20 @@ struct float_variable {
     /* Of the latest run of stores, in the order of the text. */
     bool is_in_stores, is_mixed;
     enum ptx_type format;
-    uint8_t marks; /* of what is stored in it */
+    uint16_t marks; /* of what is stored in it */
 };
 
 struct float_flow {
     struct pass *pass;
-    uint8_t *marks, *formats;
+    uint16_t *marks;
+    uint8_t *formats;
     uint32_t count;
     struct roots *roots;
     /* Debug code passes floats through memory and calls as plain bits, so any such value may have an origin.
      */
     bool follows_untyped;
     struct map variables; /* from an instruction's address to the float_variable that it accesses */
+    ptx_stmts printed; /* the stores that make up printf's arguments, in the order of the text */
 };
 
 /* Needs pass->uses. */
@@ -67,6 +71,8 @@ enum ptx_type float_format_of(const struct float_flow *flow, const struct ptx_op
 struct flow float_flow_of(const struct float_flow *flow, const struct ptx_stmt *instr);
 /* The format that the instruction itself gives an operand, or PTX_TYPE_NONE. */
 enum ptx_type float_format_in(const struct ptx_stmt *instr, uint32_t operand);
+/* Whether a conversion to a float may overflow. */
+bool float_narrows(const struct ptx_stmt *cvt);
 /* What `instr` lets out, as a vector, which may be empty. */
 struct ptx_operand float_escaping(const struct float_flow *flow, const struct ptx_stmt *instr);
 /* The operand that `instr` puts into the thread's own memory or a followed variable, or passes to or from a
@@ -78,6 +84,22 @@ bool float_may_be_private(const struct float_flow *flow, const struct ptx_stmt *
 void float_expose_atomic_sums(struct pass *pass);
 /* The atomic whose addition this is, or NULL. */
 const struct ptx_stmt *float_atomic_of(const struct ptx_stmt *sum);
+
+/* float_overflow.c */
+
+/* Whether the result of this instruction is FLOAT_EXPONENTIAL if an operand is. */
+bool float_keeps_growth(const struct ptx_stmt *instr);
+/* Whether an Inf that is born at this arithmetic has ORIGIN_OVERFLOW. */
+bool float_starts_overflow(const struct float_flow *flow, const struct ptx_stmt *instr);
+/* Whether an Inf that passes through the instruction loses that flag. */
+bool float_ends_overflow(const struct float_flow *flow, const struct ptx_stmt *instr);
+/* The operand that `instr` divides by, if an overflow there would spoil the result; else NULL. */
+const struct ptx_operand *float_divisor(const struct float_flow *flow, const struct ptx_stmt *instr);
+
+/* float_prints.c */
+
+void float_find_prints(struct float_flow *flow);
+bool float_is_printed(const struct float_flow *flow, const struct ptx_stmt *store);
 
 /* float_shared.c */
 

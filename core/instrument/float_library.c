@@ -1,5 +1,7 @@
 #include "core/instrument/float_library.h"
 
+#include "core/instrument/fusion.h"
+
 #include <math.h>
 
 enum {
@@ -31,7 +33,8 @@ bool library_overflows_with(const struct pass *pass, const struct ptx_stmt *inst
     return ptx_opcode(instr) != PTX_OP_CVT && constant_in(pass, instr, operand - instr->operands) == INFINITY;
 }
 
-bool library_ends_logarithm(const struct pass *pass, const struct ptx_stmt *instr)
+/* fma(x, +Inf, +Inf) is how a logarithm treats what is not a positive number. */
+static bool ends_logarithm(const struct pass *pass, const struct ptx_stmt *instr)
 {
     return ptx_opcode(instr) == PTX_OP_FMA && constant_in(pass, instr, 2) == INFINITY &&
            constant_in(pass, instr, 3) == INFINITY;
@@ -48,7 +51,7 @@ static bool comes_from_logarithm(const struct pass *pass, const struct ptx_symbo
 {
     VEC_EACH (write, ptx_uses_of(&pass->uses, value)->writes) {
         enum ptx_opcode opcode = ptx_opcode(*write);
-        if (library_ends_logarithm(pass, *write))
+        if (ends_logarithm(pass, *write))
             return true;
         bool passes_on = opcode == PTX_OP_MOV || opcode == PTX_OP_MUL ||
                          (opcode == PTX_OP_SELP && !selects_literal(*write));
@@ -59,7 +62,7 @@ static bool comes_from_logarithm(const struct pass *pass, const struct ptx_symbo
     return false;
 }
 
-static bool is_near_polynomial(const struct ptx_stmt *instr)
+bool library_surrounds(const struct pass *pass, const struct ptx_stmt *instr)
 {
     unsigned terms = 0;
     for (int is_forwards = 0; is_forwards < 2; is_forwards++) {
@@ -67,7 +70,7 @@ static bool is_near_polynomial(const struct ptx_stmt *instr)
         for (const struct ptx_stmt *stmt = instr; stmt && seen < NEARBY_INSTRUCTIONS;
              stmt = is_forwards ? stmt->next : stmt->previous) {
             seen += stmt->line > 0;
-            terms += stmt->line && ptx_opcode(stmt) == PTX_OP_FMA;
+            terms += stmt->line && ptx_opcode(stmt) == PTX_OP_FMA && !isnan(constant_in(pass, stmt, 3));
         }
     }
     return terms >= SHORTEST_POLYNOMIAL;
@@ -100,7 +103,7 @@ bool library_selects(const struct pass *pass, const struct ptx_stmt *select,
     const ptx_stmts *reads = &ptx_uses_of(&pass->uses, select->operands->symbol)->reads;
     if (ptx_has(test, "lt") && (reads->count != 1 || ptx_opcode(reads->items[0]) != PTX_OP_SELP))
         return false;
-    return is_overflow_test(test, limit, constant_in(pass, select, other)) && is_near_polynomial(select);
+    return is_overflow_test(test, limit, constant_in(pass, select, other)) && library_surrounds(pass, select);
 }
 
 /* A register that only arithmetic and comparisons read holds one of the library's operands. */
@@ -134,6 +137,33 @@ bool library_flips_exponent(const struct ptx_stmt *instr)
     const struct ptx_operand *mask = &instr->operands[instr->count - 1];
     return ptx_opcode(instr) == PTX_OP_XOR && instr->mnemonic->types[0] == PTX_B32 &&
            mask->kind == PTX_OPERAND_INTEGER && mask->bits == F32_INFINITY;
+}
+
+/* The library makes its Inf beside the polynomial, and then selects one of the two. */
+static bool is_chosen_by_library(const struct pass *pass, const struct ptx_stmt *instr)
+{
+    const struct ptx_register_uses *uses = ptx_uses_of(&pass->uses, instr->operands->symbol);
+    bool is_chosen = uses->writes.count > 1 || (uses->reads.count == 1 && fusion_is_relay(uses->reads.items[0])) ||
+                     (uses->reads.count == 1 && ptx_opcode(uses->reads.items[0]) == PTX_OP_SELP);
+    return is_chosen && library_surrounds(pass, instr);
+}
+
+enum birth_cause library_cause_of(const struct pass *pass, const struct ptx_stmt *instr)
+{
+    if (ends_logarithm(pass, instr))
+        return CAUSE_LOGARITHM;
+    for (uint32_t i = 1; i < instr->count; i++)
+        if (library_overflows_with(pass, instr, &instr->operands[i]))
+            return is_chosen_by_library(pass, instr) ? CAUSE_OVERFLOW : CAUSE_CONSTANT;
+    return library_flips_exponent(instr) ? CAUSE_OVERFLOW : CAUSE_ARITHMETIC;
+}
+
+bool library_starts_exponential(const struct ptx_stmt *instr)
+{
+    enum { F32_FRACTION_BITS = 23, F64_HIGH_FRACTION_BITS = 20 };
+    if (ptx_opcode(instr) != PTX_OP_SHL || instr->count != 3 || instr->operands[2].kind != PTX_OPERAND_INTEGER)
+        return ptx_opcode(instr) == PTX_OP_EX2;
+    return instr->operands[2].bits == F32_FRACTION_BITS || instr->operands[2].bits == F64_HIGH_FRACTION_BITS;
 }
 
 bool library_takes_quadrant(const struct pass *pass, const struct ptx_symbol *integer, int depth)

@@ -4,11 +4,11 @@
 
 #include "core/instrument/float_format.h"
 
-/* Arithmetic with this operand is how the library overflows. */
+/* The operand is a literal +Inf that arithmetic takes in, which is how the library overflows. */
 bool library_overflows_with(const struct pass *pass, const struct ptx_stmt *instr,
                             const struct ptx_operand *operand);
-/* fma(x, +Inf, +Inf) is how a logarithm treats what is not a positive number. */
-bool library_ends_logarithm(const struct pass *pass, const struct ptx_stmt *instr);
+/* Why an Inf or a NaN would come of this arithmetic. */
+enum birth_cause library_cause_of(const struct pass *pass, const struct ptx_stmt *instr);
 /* The function has a literal +Inf that is the program's own. */
 bool library_leaves_positive_mask(const struct pass *pass);
 /* The instruction selects this literal Inf for an argument that is out of range, or at a pole. */
@@ -18,3 +18,7 @@ bool library_selects(const struct pass *pass, const struct ptx_stmt *select,
 bool library_flips_exponent(const struct ptx_stmt *instr);
 /* Only the lowest bits of this integer matter, as they do of a quadrant. */
 bool library_takes_quadrant(const struct pass *pass, const struct ptx_symbol *integer, int depth);
+/* The instruction makes a power of two, with ex2 or by shifting an integer into the place of an exponent. */
+bool library_starts_exponential(const struct ptx_stmt *instr);
+/* The instruction is among the terms of a polynomial, so it is likely to be a math function's. */
+bool library_surrounds(const struct pass *pass, const struct ptx_stmt *instr);

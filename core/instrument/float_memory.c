@@ -19,7 +19,7 @@ struct ptx_operand origin_address(struct carrying *carrying, enum ptx_type type,
     const char *take = type == PTX_B64 ? "mov.u64" : is_wide ? "cvt.u32.u64" : "mov.u32";
     struct ptx_stmt *cursor = builder->before;
     ptx_build_before(builder, carrying->instr);
-    struct ptx_operand base = ptx_sym(address->symbol);
+    struct ptx_operand base = address->symbol ? ptx_sym(address->symbol) : ptx_int(0);
     if (!ptx_register_of(address) || is_wide != (type == PTX_B64) ||
         ptx_uses_of(&carrying->pass->uses, base.symbol)->writes.count > 1)
         base = PTX_VALUE(builder, type, take, base);

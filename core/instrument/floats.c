@@ -114,23 +114,35 @@ static struct ptx_operand keep_address(struct pass *pass, const struct ptx_stmt 
                    address->offset);
 }
 
+static enum site_kind kind_of_escape(const struct watch *watch, const struct ptx_stmt *instr)
+{
+    if (ptx_opcode(instr) == PTX_OP_CVT)
+        return SITE_CONVERSION;
+    if (ptx_opcode(instr) == PTX_OP_ST && float_is_printed(&watch->flow, instr))
+        return SITE_PRINTED;
+    return float_divisor(&watch->flow, instr) ? SITE_DIVISION : SITE_STORE;
+}
+
 static void watch_escapes(struct watch *watch, struct ptx_stmt *instr, struct ptx_stmt *next)
 {
     struct ptx_operand escaping = float_escaping(&watch->flow, instr), address = {0};
     const struct ptx_stmt *store = float_atomic_of(instr) ? float_atomic_of(instr) : instr;
+    enum site_kind kind = kind_of_escape(watch, instr);
     ptx_build_before(&watch->pass->builder, store == instr ? instr : next);
     for (uint32_t i = 0; i < escaping.count; i++) {
         const struct ptx_operand *value = &escaping.items[i];
-        if (!is_watched(watch, instr, value))
+        if (!is_watched(watch, instr, value) || (kind == SITE_DIVISION && !watch->origins) ||
+ (kind == SITE_PRINTED && float_format_of(&watch->flow, value) != PTX_F64))
             continue;
         if (!address.symbol)
             address = keep_address(watch->pass, store);
-        struct site site = {.kind = ptx_opcode(instr) == PTX_OP_CVT ? SITE_CONVERSION : SITE_STORE,
+        struct site site = {.kind = kind,
                             .argument = -1,
                             .may_store_mask = watch->has_positive_mask,
                             .format = float_format_of(&watch->flow, value)};
         struct escape escape = {keep_evidence(watch, instr, value), address,
                                 pass_add_site(watch->pass, instr, site)};
+        escape.site |= kind == SITE_DIVISION ? ESCAPE_IS_DIVISOR : 0;
         escape.address.offset += i * ptx_type_info(store->mnemonic->types[0])->bits / 8;
         VEC_PUSH(watch->pass->arena, watch->waiting, escape);
     }

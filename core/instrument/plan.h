@@ -26,11 +26,21 @@ enum site_kind {
     SITE_LOAD,       /* where a NaN may come in */
     SITE_STORE,      /* where a float gets out, to memory */
     SITE_CONVERSION, /* likewise, to an integer */
+    SITE_PRINTED, /* likewise, to printf */
+    SITE_DIVISION, /* where an Inf may turn into a wrong, finite quotient */
 };
 
-/* Any but the first is the way of a math function that was inlined, whose operands would mean nothing to its
- * user. */
-enum birth_cause { CAUSE_ARITHMETIC, CAUSE_LITERAL, CAUSE_POLE, CAUSE_LOGARITHM, CAUSE_OVERFLOW, CAUSE_CALL };
+enum birth_cause {
+    CAUSE_ARITHMETIC,
+    CAUSE_CONSTANT, /* an operand is an infinite literal */
+    CAUSE_UNTESTED, /* the instruction stands for a chain of sums and products, of which only the end is tested */
+    /* The rest are the ways of math functions, whose operands would mean nothing to their user. */
+    CAUSE_LITERAL,
+    CAUSE_POLE,
+    CAUSE_LOGARITHM,
+    CAUSE_OVERFLOW,
+    CAUSE_CALL,
+};
 
 /* One of the values that a hit has. */
 struct probe_value {

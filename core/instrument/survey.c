@@ -1,5 +1,6 @@
 #include "core/instrument/survey.h"
 
+#include "core/instrument/float_library.h"
 #include "core/ptx/instr.h"
 
 enum { MAX_ALIAS_CHAIN = 8, MAX_CALL_DEPTH = 256 };
@@ -194,6 +195,7 @@ static void survey_instr(struct surveyor *surveyor, struct ptx_stmt *instr, bool
     const struct ptx_type_info *type = ptx_type_info(instr->mnemonic->types[0]);
     survey->has_floats |= type->class == PTX_CLASS_FLOAT;
     survey->has_halves |= type->class == PTX_CLASS_FLOAT && type->bits / type->lanes <= 16;
+    survey->has_exponentials |= library_starts_exponential(instr);
     survey->callees_may_use_shared |=
         is_in_callee && instr->mnemonic->traits & PTX_MEMORY &&
         (instr->mnemonic->spaces[0] == PTX_SHARED || instr->mnemonic->spaces[0] == PTX_GENERIC ||

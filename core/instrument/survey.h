@@ -13,7 +13,7 @@ struct survey {
     targets; /* whose address the module takes, if it calls through pointers */
     bool calls_indirectly;
     bool has_shared_in_functions, callees_may_use_shared;
-    bool has_floats, has_halves;
+    bool has_floats, has_halves, has_exponentials;
     bool has_generic_parameter; /* it takes the generic address of one of the kernel's */
     bool frees_blocks, calls_heap;
     bool reaches_unknown_memory; /* memory that no driver call of the program's allocated */

@@ -39,7 +39,13 @@ static void add_element(struct text *text, const char *lead, const struct alloca
 static void add_escape(struct text *text, const struct sighting *sighting, const struct site *sink,
                        const struct allocations *allocations)
 {
-    text_add(text, sink->kind == SITE_STORE ? "stored " : "converted to an integer ");
+    static const char *const ways[] = {
+        [SITE_STORE] = "stored ",
+        [SITE_CONVERSION] = "converted to an integer ",
+        [SITE_PRINTED] = "printed ",
+        [SITE_DIVISION] = "used as a divisor, which turns the quotient into 0, ",
+    };
+    text_add(text, sink->kind >= SITE_STORE ? ways[sink->kind] : "got out ");
     add_place(text, sink);
     add_element(text, " into ", allocations, sighting->event.base, sink->format);
 }
@@ -87,6 +93,7 @@ static bool divides_by_zero(const char *mnemonic, const struct device_birth *bir
 static void add_cause(struct text *text, const char *mnemonic, int length, const struct sighting *sighting)
 {
     static const char *const causes[] = {
+        [CAUSE_CONSTANT] = "an infinite constant, which the compiler may have folded from an overflow",
         [CAUSE_LITERAL] = "a selected NaN, as a math function gives outside its domain",
         [CAUSE_POLE] = "the logarithm of zero",
         [CAUSE_LOGARITHM] = "the logarithm of a negative number",
@@ -152,7 +159,7 @@ static void describe_store(struct finding *finding, const char *what, const stru
     struct text detail = {0};
     add_escape(&detail, sighting, site, allocations);
     text_add(&detail, "; this is where it got out, and GPUDBG_FLOAT_ORIGIN=exact finds where it was born");
-    finding->message = text_new("%s %s", what, site->kind == SITE_STORE ? "stored" : "converted");
+    finding->message = text_new("%s %s", what, site->kind == SITE_CONVERSION ? "converted" : site->kind == SITE_PRINTED ? "printed" : "stored");
     finding->detail = text_take(&detail);
 }
 

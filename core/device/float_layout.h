@@ -1,0 +1,33 @@
+/* What the float passes and their helper share. */
+#pragma once
+
+#include <stdint.h>
+
+/* An origin is 0 for a finite value. Otherwise it has these flags and a site, plus one: that of its birth, or
+ * of the load that brought a NaN in. It has none for a literal Inf, or for another value from outside. The
+ * flags are ordered so that the larger of two origins is the one to report: a NaN before an Inf, an older one
+ * before one that may be born now, and a birth before a load. */
+#define ORIGIN_NAN 0x80000000U
+#define ORIGIN_OLD 0x40000000U
+#define ORIGIN_NOT_FINITE 0x20000000U
+#define ORIGIN_BORN 0x10000000U
+/* It stands for the origin that this launch has left in the site's `kept_origins`. If there is none, the value
+ * came from outside; or with ORIGIN_ELSE_BORN, it was born at that site. */
+#define ORIGIN_KEPT 0x08000000U
+#define ORIGIN_ELSE_BORN 0x04000000U
+/* A NaN from outside, whose load is not known. */
+#define ORIGIN_ARRIVED 0x02000000U
+/* A sum, product or conversion overflowed, so a division by the value gives a wrong result. */
+#define ORIGIN_OVERFLOW 0x01000000U
+/* In place of a site: one of the toolkit's functions, until the call that led there is known. */
+#define BORN_IN_LIBRARY SITE_MASK
+
+/* A float that may not be finite, where it got out. Several take the place of the frame's spans. */
+struct device_escape {
+    uint32_t site;     /* with one of the flags below, or none */
+    uint32_t evidence; /* its origin; or without origins, the bits of a float of its class */
+    uint64_t address;
+};
+
+#define ESCAPE_IS_KEPT 0x80000000U    /* it has not got out yet: its origin goes to the site's `kept_origins` */
+#define ESCAPE_IS_DIVISOR 0x40000000U /* only an overflow is reported */

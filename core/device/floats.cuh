@@ -1,0 +1,71 @@
+/* Decides what a NaN or an Inf means, from its origin and the place that it has reached. */
+#pragma once
+
+#include "frame.cuh"
+
+PART volatile uint64_t *kept_origin(frame *f, uint32_t site, uint32_t origin)
+{
+    f->site = site;
+    return &site_of(f)->kept_origins[origin >= ORIGIN_NAN];
+}
+
+/* A later launch in another stream may have replaced this one's. Its origin is then the best guess. */
+PART uint32_t look_up_origin(frame *f, uint32_t origin)
+{
+    uint64_t kept = *kept_origin(f, (origin & SITE_MASK) - 1, origin);
+    if (kept >> 32 >= (uint32_t)launch_number(f))
+        return (uint32_t)kept & (origin | ~ORIGIN_OVERFLOW);
+    return origin & ORIGIN_ELSE_BORN ? (origin | ORIGIN_BORN) & ~ORIGIN_KEPT
+                                     : origin & ~ORIGIN_KEPT & ~ORIGIN_OVERFLOW & ~SITE_MASK;
+}
+
+/* The word is read first, since masks get here from every thread. The fence is for the other lanes of a
+ * shuffle, which orders no memory. */
+PART void keep_origin(frame *f, uint32_t site, uint32_t origin)
+{
+    uint64_t own = launch_number(f) << 32 | origin;
+    volatile uint64_t *kept = kept_origin(f, site, origin);
+    if (*kept >= own)
+        return;
+    atomicMax((unsigned long long *)kept, own);
+    __threadfence();
+}
+
+/* A value with this origin got out at `sink`. */
+PART void report_origin(frame *f, uint32_t sink, uint32_t origin, uint64_t address)
+{
+    uint32_t birth = (origin & SITE_MASK) == BORN_IN_LIBRARY ? sink + 1 : origin & SITE_MASK;
+    if (birth > kernel_of(f)->site_count)
+        return;
+    bool is_reported = birth || origin & ORIGIN_ARRIVED;
+    f->site = birth ? birth - 1 : sink;
+    f->outcome = !is_reported ? OUTCOME_PASSED_ON : origin & ORIGIN_NAN ? OUTCOME_NAN : OUTCOME_INF;
+    f->start = sink;
+    f->size = origin;
+    f->found.base = address;
+    f->found_owner = OWNER_ALLOCATION;
+    /* Masks get here from every thread, and only their existence matters. */
+    if (is_reported || !site_of(f)->counts[OUTCOME_PASSED_ON])
+        record<true>(f);
+}
+
+/* The toolkit's functions may divide by what has overflowed within them. */
+PART bool spoils_quotient(uint32_t origin)
+{
+    return (origin & (ORIGIN_OVERFLOW | ORIGIN_NAN)) == ORIGIN_OVERFLOW &&
+           (origin & SITE_MASK) != BORN_IN_LIBRARY;
+}
+
+PART void judge_escape(frame *f, const volatile device_escape *escape)
+{
+    uint32_t origin = escape->evidence;
+    if (!origin)
+        return;
+    if (origin & ORIGIN_KEPT)
+        origin = look_up_origin(f, origin);
+    uint32_t site = escape->site;
+    if (site & ESCAPE_IS_KEPT)
+        keep_origin(f, site & SITE_MASK, origin);
+    else if (!(site & ESCAPE_IS_DIVISOR) || spoils_quotient(origin))
+        report_origin(f, site & SITE_MASK, origin, escape->address);
+}
