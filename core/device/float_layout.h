@@ -11,8 +11,8 @@
 #define ORIGIN_OLD 0x40000000U
 #define ORIGIN_NOT_FINITE 0x20000000U
 #define ORIGIN_BORN 0x10000000U
-/* It stands for the origin that this launch has left in the site's `kept_origins`. If there is none, the value
- * came from outside; or with ORIGIN_ELSE_BORN, it was born at that site. */
+/* It stands for the origin that this launch has left in the site's `kept_origins`. If there is none, the
+ * value came from outside; or with ORIGIN_ELSE_BORN, it was born at that site. */
 #define ORIGIN_KEPT 0x08000000U
 #define ORIGIN_ELSE_BORN 0x04000000U
 /* A NaN from outside, whose load is not known. */
@@ -29,5 +29,6 @@ struct device_escape {
     uint64_t address;
 };
 
-#define ESCAPE_IS_KEPT 0x80000000U    /* it has not got out yet: its origin goes to the site's `kept_origins` */
+#define ESCAPE_IS_KEPT 0x80000000U /* it has not got out yet: its origin goes to the site's `kept_origins` \
+                                    */
 #define ESCAPE_IS_DIVISOR 0x40000000U /* only an overflow is reported */

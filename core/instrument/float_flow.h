@@ -32,7 +32,8 @@ enum {
     FLOAT_BORN = 4,     /* it may hold a NaN or an Inf with a known birth */
     FLOAT_TRACKED = 8,  /* its value may get out, so its origin is needed */
     FLOAT_FEEDS = 16,   /* a float is computed from it */
-    FLOAT_EXPONENTIAL = 32, /* it may grow as an exponential does, so that dividing by its overflow is harmless */
+    FLOAT_EXPONENTIAL =
+        32, /* it may grow as an exponential does, so that dividing by its overflow is harmless */
     FLOAT_OVERFLOWS = 64, /* it may hold an Inf that has ORIGIN_OVERFLOW */
 };
 
@@ -57,7 +58,7 @@ struct float_flow {
      */
     bool follows_untyped;
     struct map variables; /* from an instruction's address to the float_variable that it accesses */
-    ptx_stmts printed; /* the stores that make up printf's arguments, in the order of the text */
+    ptx_stmts printed;    /* the stores that make up printf's arguments, in the order of the text */
 };
 
 /* Needs pass->uses. */

@@ -143,7 +143,8 @@ bool library_flips_exponent(const struct ptx_stmt *instr)
 static bool is_chosen_by_library(const struct pass *pass, const struct ptx_stmt *instr)
 {
     const struct ptx_register_uses *uses = ptx_uses_of(&pass->uses, instr->operands->symbol);
-    bool is_chosen = uses->writes.count > 1 || (uses->reads.count == 1 && fusion_is_relay(uses->reads.items[0])) ||
+    bool is_chosen = uses->writes.count > 1 ||
+                     (uses->reads.count == 1 && fusion_is_relay(uses->reads.items[0])) ||
                      (uses->reads.count == 1 && ptx_opcode(uses->reads.items[0]) == PTX_OP_SELP);
     return is_chosen && library_surrounds(pass, instr);
 }
@@ -161,7 +162,8 @@ enum birth_cause library_cause_of(const struct pass *pass, const struct ptx_stmt
 bool library_starts_exponential(const struct ptx_stmt *instr)
 {
     enum { F32_FRACTION_BITS = 23, F64_HIGH_FRACTION_BITS = 20 };
-    if (ptx_opcode(instr) != PTX_OP_SHL || instr->count != 3 || instr->operands[2].kind != PTX_OPERAND_INTEGER)
+    if (ptx_opcode(instr) != PTX_OP_SHL || instr->count != 3 ||
+        instr->operands[2].kind != PTX_OPERAND_INTEGER)
         return ptx_opcode(instr) == PTX_OP_EX2;
     return instr->operands[2].bits == F32_FRACTION_BITS || instr->operands[2].bits == F64_HIGH_FRACTION_BITS;
 }

@@ -72,7 +72,8 @@ static bool is_tested(const struct pass *pass, const struct ptx_symbol *value, b
     return false;
 }
 
-/* A program that asks isinf() of the divisor, or of the sum under its root, deals with the overflow itself. */
+/* A program that asks isinf() of the divisor, or of the sum under its root, deals with the overflow itself.
+ */
 static bool is_expected(const struct pass *pass, const struct ptx_symbol *value, int depth)
 {
     const struct ptx_stmt *write = ptx_only_write(&pass->uses, value);

@@ -32,7 +32,8 @@ static void note_arguments(struct float_flow *flow, struct ptx_stmt *call, struc
     if (arguments.count != 2)
         return;
     struct fixed_address buffer = address_passed(flow->pass, call, &arguments.items[1]);
-    int64_t size = most_arguments(address_passed(flow->pass, call, arguments.items)) * (int64_t)sizeof(double);
+    int64_t size =
+        most_arguments(address_passed(flow->pass, call, arguments.items)) * (int64_t)sizeof(double);
     for (struct ptx_stmt *stmt = first; buffer.variable && stmt != call; stmt = stmt->next) {
         if (ptx_opcode(stmt) != PTX_OP_ST || !stmt->line || !ptx_address_of(stmt))
             continue;
@@ -58,12 +59,14 @@ void float_find_prints(struct float_flow *flow)
 
 static int compare_positions(const void *a, const void *b)
 {
-    uint32_t first = (*(struct ptx_stmt *const *)a)->position, second = (*(struct ptx_stmt *const *)b)->position;
+    uint32_t first = (*(struct ptx_stmt *const *)a)->position,
+             second = (*(struct ptx_stmt *const *)b)->position;
     return (first > second) - (first < second);
 }
 
 bool float_is_printed(const struct float_flow *flow, const struct ptx_stmt *store)
 {
     return flow->printed.count && store->line &&
-           bsearch(&store, flow->printed.items, flow->printed.count, sizeof(struct ptx_stmt *), compare_positions);
+           bsearch(&store, flow->printed.items, flow->printed.count, sizeof(struct ptx_stmt *),
+                   compare_positions);
 }

@@ -67,7 +67,8 @@ enum ptx_type float_format_in(const struct ptx_stmt *instr, uint32_t operand)
 
 bool float_narrows(const struct ptx_stmt *cvt)
 {
-    const struct ptx_type_info *to = ptx_type_info(cvt->mnemonic->types[0]), *from = ptx_type_info(cvt->mnemonic->types[1]);
+    const struct ptx_type_info *to = ptx_type_info(cvt->mnemonic->types[0]),
+                               *from = ptx_type_info(cvt->mnemonic->types[1]);
     return from->class != PTX_CLASS_FLOAT || to->bits * from->lanes < from->bits * to->lanes ||
            (cvt->mnemonic->types[0] == PTX_F16 && cvt->mnemonic->types[1] == PTX_BF16);
 }
@@ -223,7 +224,9 @@ struct ptx_operand float_escaping(const struct float_flow *flow, const struct pt
     case PTX_OP_ST:
     case PTX_OP_RED:
     case PTX_OP_STMATRIX:
-        return operands_from(instr, 1, !float_kept(flow, instr) || float_may_be_private(flow, instr) || float_is_printed(flow, instr));
+        return operands_from(instr, 1,
+                             !float_kept(flow, instr) || float_may_be_private(flow, instr) ||
+                                 float_is_printed(flow, instr));
     case PTX_OP_WMMA:
         return operands_from(instr, 1, ptx_has(instr, "store"));
     case PTX_OP_ATOM:

@@ -132,7 +132,7 @@ static void watch_escapes(struct watch *watch, struct ptx_stmt *instr, struct pt
     for (uint32_t i = 0; i < escaping.count; i++) {
         const struct ptx_operand *value = &escaping.items[i];
         if (!is_watched(watch, instr, value) || (kind == SITE_DIVISION && !watch->origins) ||
- (kind == SITE_PRINTED && float_format_of(&watch->flow, value) != PTX_F64))
+            (kind == SITE_PRINTED && float_format_of(&watch->flow, value) != PTX_F64))
             continue;
         if (!address.symbol)
             address = keep_address(watch->pass, store);

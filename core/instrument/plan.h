@@ -26,14 +26,15 @@ enum site_kind {
     SITE_LOAD,       /* where a NaN may come in */
     SITE_STORE,      /* where a float gets out, to memory */
     SITE_CONVERSION, /* likewise, to an integer */
-    SITE_PRINTED, /* likewise, to printf */
-    SITE_DIVISION, /* where an Inf may turn into a wrong, finite quotient */
+    SITE_PRINTED,    /* likewise, to printf */
+    SITE_DIVISION,   /* where an Inf may turn into a wrong, finite quotient */
 };
 
 enum birth_cause {
     CAUSE_ARITHMETIC,
     CAUSE_CONSTANT, /* an operand is an infinite literal */
-    CAUSE_UNTESTED, /* the instruction stands for a chain of sums and products, of which only the end is tested */
+    CAUSE_UNTESTED, /* the instruction stands for a chain of sums and products, of which only the end is
+                       tested */
     /* The rest are the ways of math functions, whose operands would mean nothing to their user. */
     CAUSE_LITERAL,
     CAUSE_POLE,

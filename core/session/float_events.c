@@ -159,7 +159,10 @@ static void describe_store(struct finding *finding, const char *what, const stru
     struct text detail = {0};
     add_escape(&detail, sighting, site, allocations);
     text_add(&detail, "; this is where it got out, and GPUDBG_FLOAT_ORIGIN=exact finds where it was born");
-    finding->message = text_new("%s %s", what, site->kind == SITE_CONVERSION ? "converted" : site->kind == SITE_PRINTED ? "printed" : "stored");
+    finding->message = text_new("%s %s", what,
+                                site->kind == SITE_CONVERSION ? "converted"
+                                : site->kind == SITE_PRINTED  ? "printed"
+                                                              : "stored");
     finding->detail = text_take(&detail);
 }
 
