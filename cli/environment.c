@@ -1,8 +1,11 @@
 #include "cli/environment.h"
 
 #include "cli/cli.h"
+#include "core/load/digest.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct library {
@@ -62,11 +65,37 @@ char *environment_simulator_folder(void)
     return find_folder(&simulator);
 }
 
-static bool search_first(const char *folder)
+/* The loader's variables have no way to quote these. */
+#define LOADER_SEPARATORS " :;$"
+
+/* Only its owner can change what it holds, so nobody else can choose the library that is loaded. */
+static bool make_own_folder(const char *path)
 {
-    if (strpbrk(folder, ":;"))
-        return complain("the dynamic loader cannot use a path with ':' or ';' in it; move %s", folder);
-    return set_joined("LD_LIBRARY_PATH", folder, ':', getenv("LD_LIBRARY_PATH"));
+    struct stat status;
+    if ((mkdir(path, 0755) != 0 && errno != EEXIST) || lstat(path, &status) != 0)
+        return false;
+    errno = EPERM;
+    return S_ISDIR(status.st_mode) && status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH));
+}
+
+/* The library's folder, or a link to it if the loader cannot use its path. The link stays, for processes that
+ * outlive the run. The caller frees it. NULL, having complained, on failure. */
+static char *folder_for_loader(const struct library *library)
+{
+    char *found = find_folder(library);
+    if (!found || !strpbrk(found, LOADER_SEPARATORS))
+        return found;
+    AUTO_FREE char *folder = found;
+    struct digest digest = {0};
+    digest_add_text(&digest, folder);
+    AUTO_FREE char *links = text_new(P_tmpdir "/gpudbg-links-%u", geteuid());
+    char *link = links ? text_new("%s/%016" PRIx64, links, digest.low) : NULL;
+    if (link && make_own_folder(links) && (symlink(folder, link) == 0 || errno == EEXIST))
+        return link;
+    complain("the dynamic loader cannot use the path %s, and no link to it can be made in %s: %s", folder,
+             links ? links : P_tmpdir, strerror(errno));
+    free(link);
+    return NULL;
 }
 
 bool environment_add_preload(void)
@@ -75,15 +104,11 @@ bool environment_add_preload(void)
     /* Two copies would check each other's kernels. */
     if (existing && strstr(existing, PRELOAD_FILE))
         return true;
-    AUTO_FREE char *folder = find_folder(&preload);
+    AUTO_FREE char *folder = folder_for_loader(&preload);
     if (!folder)
         return false;
-    /* LD_PRELOAD has no way to quote a blank, but a bare name is looked for on the search path. */
-    bool by_search = strpbrk(folder, " :") != NULL;
-    if (by_search && !search_first(folder))
-        return false;
     AUTO_TEXT struct text path = {0};
-    text_format(&path, "%s%s" PRELOAD_FILE, by_search ? "" : folder, by_search ? "" : "/");
+    text_format(&path, "%s/" PRELOAD_FILE, folder);
     /* AddressSanitizer insists on being first, so ours goes last. A program that links it cannot have that,
      * and need not, since we replace nothing that it does. */
     if (!set_joined("ASAN_OPTIONS", "verify_asan_link_order=0", ':', getenv("ASAN_OPTIONS")))
@@ -93,8 +118,8 @@ bool environment_add_preload(void)
 
 bool environment_add_simulator(void)
 {
-    AUTO_FREE char *folder = find_folder(&simulator);
-    return folder && search_first(folder);
+    AUTO_FREE char *folder = folder_for_loader(&simulator);
+    return folder && set_joined("LD_LIBRARY_PATH", folder, ':', getenv("LD_LIBRARY_PATH"));
 }
 
 static const struct {

@@ -15,6 +15,7 @@ const char usage_text[] = "Finds the bugs in an unmodified CUDA program's kernel
                           "        --kind LIST, --kernel GLOBS, --launch RANGES   show only these\n"
                           "        --severity note|warning|error   show only this and above\n"
                           "        --fail-on error|warning         exit 1 for this and above\n"
+                          "        --require-checked PERCENT       exit 1 if fewer launches were checked\n"
                           "        --follow                        keep reading until the job ends\n"
                           "        --suppressions FILE             leave these findings out\n"
                           "        --write-suppressions FILE       add rules for the findings to FILE\n"

@@ -1,4 +1,5 @@
 #include "cli/cli.h"
+#include "cli/supervisor.h"
 #include "core/session/printable.h"
 
 #include <errno.h>
@@ -47,6 +48,7 @@ static const struct {
     {"report", command_report},
     {"replay", command_replay},
     {REPLAY_HERE, command_replay_here},
+    {SIGNAL_WITNESS, command_signal_witness},
     {"ptx", command_ptx},
     {"doctor", command_doctor},
     {"help", command_help},

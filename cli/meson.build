@@ -10,6 +10,7 @@ lib_to_include = run_command(realpath, installed_lib, get_option('prefix') / get
 gpudbg = executable('gpudbg', 'arguments.c', 'complete.c',
   'doctor.c', 'doctor_file.c', 'environment.c', 'help.c', 'main.c',
   'ptx.c', 'ptx_input.c', 'replay.c', 'report.c', 'report_files.c', 'report_follow.c', 'report_places.c', 'run.c',
+  'supervisor.c',
   c_args: '-DBIN_TO_LIB="@0@"'.format(bin_to_lib), dependencies: [core, cuda_headers, dl], install: true)
 
 install_data('completion/gpudbg', install_dir: get_option('datadir') / 'bash-completion/completions')

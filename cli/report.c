@@ -7,6 +7,7 @@
 #include "core/report/log_reader.h"
 #include "core/report/render.h"
 #include "core/session/selection.h"
+#include "core/session/share.h"
 #include "core/session/word_list.h"
 
 #include <errno.h>
@@ -23,6 +24,7 @@ enum flag {
     LAUNCH,
     SEVERITY,
     FAIL_ON,
+    REQUIRE_CHECKED,
     SUPPRESSIONS,
     WRITE_SUPPRESSIONS,
     SOURCE_ROOT,
@@ -47,6 +49,7 @@ static const struct flag_row {
                 .expected = "a list of numbers from 1 and ranges, such as 5,100-200,1000-"},
     [SEVERITY] = {"--severity", .choices = "note, warning, error"},
     [FAIL_ON] = {"--fail-on", .choices = "error, warning"},
+    [REQUIRE_CHECKED] = {.name = "--require-checked"},
     [SUPPRESSIONS] = {.name = "--suppressions"},
     [WRITE_SUPPRESSIONS] = {.name = "--write-suppressions"},
     [SOURCE_ROOT] = {.name = "--source-root"},
@@ -132,6 +135,15 @@ static void request_release(struct request *request)
         free(request->values[flag]);
 }
 
+static bool take_required_share(struct report *report, const struct request *request)
+{
+    const char *flag = request->values[REQUIRE_CHECKED],
+               *value = flag ? flag : getenv("GPUDBG_REQUIRE_CHECKED");
+    return !value || (!flag && !*value) || share_parse(value, &report->required_share) ||
+           complain("%s%s: expected a percentage from 0 to 100, such as 99.5",
+                    flag ? "--require-checked " : "GPUDBG_REQUIRE_CHECKED=", value);
+}
+
 /* ---- Suppressions ---- */
 
 static bool is_file_name(const char *path)
@@ -204,7 +216,11 @@ static int print_report(const struct report *report, report_renderer *render, li
         out.failed = true;
     if (!print(&out))
         return EXIT_TROUBLE;
-    return report_fails(report, &totals.tally) ? EXIT_FOUND_ERRORS : EXIT_CLEAN;
+    AUTO_TEXT struct text why = {0};
+    bool lacks_coverage = report_lacks_coverage(&why, report, &totals.coverage);
+    if (lacks_coverage)
+        complain("%s", text_string(&why));
+    return lacks_coverage || report_fails(report, &totals.tally) ? EXIT_FOUND_ERRORS : EXIT_CLEAN;
 }
 
 /* One bad file among many hides nothing: the rest are still shown. */
@@ -249,5 +265,7 @@ int command_report(char **arguments)
         .improve = places_improve,
         .context = &places,
     };
-    return load_suppressions(&report, &request) ? read_and_print(&report, &request) : EXIT_TROUBLE;
+    return take_required_share(&report, &request) && load_suppressions(&report, &request)
+               ? read_and_print(&report, &request)
+               : EXIT_TROUBLE;
 }

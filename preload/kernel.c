@@ -52,7 +52,7 @@ static bool make_plan(struct kernel *kernel, CUfunction original, struct diag *d
     if (!program)
         return diag_fail(diag, "its module was loaded in a way that gpudbg does not see");
     if (!kernel_list_selects(process.options.kernels, kernel->name))
-        return diag_fail(diag, "GPUDBG_KERNELS leaves it out");
+        return diag_fail(diag, LEFT_OUT_REASON);
     if (program->refusal)
         return diag_fail(diag, "%s", program->refusal);
     const struct kernel_plan *plan = find_plan(&program->replacement, kernel->name);

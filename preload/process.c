@@ -2,6 +2,7 @@
 
 #include "core/report/colour.h"
 #include "core/report/quiet_write.h"
+#include "core/session/option_paths.h"
 #include "core/session/printable.h"
 #include "preload/abrupt_exit.h"
 #include "preload/breaks/breaks.h"
@@ -150,7 +151,8 @@ static bool end_session(void)
     journal_end();
     is_checking = false;
     session_end(process.session);
-    return session_tally(process.session, 0).by_severity[SEVERITY_ERROR] > 0;
+    return !session_meets_required_share(process.session) ||
+           session_tally(process.session, 0).by_severity[SEVERITY_ERROR] > 0;
 }
 
 static void at_exit(int status, void *unused)
@@ -171,6 +173,7 @@ __attribute__((constructor)) static void at_load(void)
 {
     int programs_errno = errno;
     lacks_stderr = fcntl(STDERR_FILENO, F_GETFD) < 0;
+    option_paths_make_absolute(environ);
     errno = programs_errno;
     on_exit(at_exit, NULL);
 }

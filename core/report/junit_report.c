@@ -103,6 +103,8 @@ static void add_summary(struct suite *suite, const struct report *report, const 
     render_text_ending(&text, report, totals);
     if (report_fails(report, &report->unlisted))
         close_case(suite, "failure", "there are more findings than can be listed", &text);
+    else if (report_lacks_coverage(&text, report, &totals->coverage))
+        close_case(suite, "failure", "too few launches were checked", &text);
     else
         close_case(suite, "system-out", NULL, &text);
 }

@@ -84,6 +84,7 @@ struct report {
     struct report_filter filter;
     struct suppressions suppressions; /* the report takes them over */
     bool fails_on_warnings;
+    unsigned required_share;                                 /* for share_falls_short() */
     bool keeps_operations;                                   /* all of them, however many */
     const char *source_root;                                 /* absolute; or NULL */
     void (*improve)(void *context, struct finding *finding); /* gets each new finding before it is judged */
@@ -130,6 +131,9 @@ struct report_totals {
 /* Its strings are the report's. False when memory runs out. Release it either way. */
 bool report_totals(const struct report *report, struct report_totals *totals);
 void report_totals_release(struct report_totals *totals);
+
+/* Whether so little was checked that the report fails. If so, it adds why. */
+bool report_lacks_coverage(struct text *why, const struct report *report, const struct coverage *coverage);
 
 static inline bool report_fails_on(const struct report *report, enum severity severity)
 {

@@ -1,4 +1,6 @@
 #include "core/report/report.h"
+#include "core/session/selection.h"
+#include "core/session/share.h"
 
 static int compare_strings(const char *a, const char *b)
 {
@@ -104,6 +106,18 @@ bool report_totals(const struct report *report, struct report_totals *totals)
         tally_add(&totals->tally, &entry->finding);
     merge_equal_gaps(&totals->coverage);
     return total_suppressions(report, &totals->suppressions);
+}
+
+bool report_lacks_coverage(struct text *why, const struct report *report, const struct coverage *coverage)
+{
+    uint64_t left_out = 0;
+    for (size_t i = 0; i < coverage->gap_count; i++)
+        left_out +=
+            compare_strings(coverage->gaps[i].reason, LEFT_OUT_REASON) ? 0 : coverage->gaps[i].launches;
+    if (!report->fails_on_warnings || !left_out || left_out < coverage->launches)
+        return share_falls_short(why, report->required_share, coverage->checked, coverage->launches);
+    text_add(why, "--kernels left out every kernel that was launched");
+    return true;
 }
 
 void report_totals_release(struct report_totals *totals)

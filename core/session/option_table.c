@@ -27,7 +27,7 @@ const struct option_row option_table[] = {
              "existing log is "
              "added to.",
      .allowed = "none, or a path that may have %p, %h, %r, %q{VAR} and %%", .null_word = "none",
-     .valid = log_path_valid},
+     .valid = log_path_valid, .path = PATH_PATTERN},
     {"LOG_MASK", OPTION_TEXT, FIELD(log_mask), "GROUPS", "all",
      .help = "The driver calls to log: `context`, `module`, `memory`, `copy`, `launch`, `sync`, `stream`, "
              "`graph`, "
@@ -49,6 +49,10 @@ const struct option_row option_table[] = {
      .help = "The exit status when there were errors and the program would have returned 0. `0` leaves it "
              "alone.",
      .most = 255},
+    {"REQUIRE_CHECKED", OPTION_SHARE, FIELD(required_share), "PERCENT", "0",
+     .help = "The run fails, as for an error, unless at least this percentage of its launches were fully "
+             "checked.",
+     .allowed = "a percentage from 0 to 100, such as 99.5"},
     {"KERNELS", OPTION_TEXT, FIELD(kernels), "GLOBS", "all",
      .help = "The kernels to check, by mangled, demangled or bare name. `!` excludes: `gemm*,!*_ref`.",
      .allowed = "a list of name globs, such as gemm*,!*_ref", .null_word = "all", .valid = kernel_list_valid},
@@ -58,7 +62,7 @@ const struct option_row option_table[] = {
      .valid = launch_list_valid},
     {"SUPPRESSIONS", OPTION_TEXT, FIELD(suppressions), "FILE", "none",
      .help = "A file of findings to leave out, such as `gpudbg report --write-suppressions` writes.",
-     .null_word = "none"},
+     .null_word = "none", .path = PATH_FILE},
     {"INSPECT", OPTION_TEXT, FIELD(inspect), "BUFFERS", "none",
      .help =
          "The buffers to take statistics of after each launch: `all`, or a list of numbers and name globs, "
@@ -99,7 +103,7 @@ const struct option_row option_table[] = {
              "process if there is no terminal. `auto` pauses if errors do."},
     {"TOOLS", OPTION_TEXT, FIELD(tools), "LIST", "none",
      .help = "Instrumentation tools to load: shared libraries, with commas between them.",
-     .null_word = "none"},
+     .null_word = "none", .path = PATH_LIBRARIES},
     {"QUARANTINE", OPTION_SIZE, FIELD(quarantine), "SIZE", "512M",
      .help = "How much freed memory is kept from the driver, so that a use after free meets no new owner. "
              "It is given up when the program needs it."},
@@ -112,24 +116,28 @@ const struct option_row option_table[] = {
     {"CACHE", OPTION_TEXT, FIELD(cache), "FOLDER", "auto",
      .help = "Where rewritten kernels are kept for later runs, or `none`. `auto` is `gpudbg` in "
              "`$XDG_CACHE_HOME`, else in `~/.cache`.",
-     .null_word = "none"},
+     .null_word = "none", .path = PATH_FILE},
     {"CACHE_SIZE", OPTION_SIZE, FIELD(cache_size), "SIZE", "256M",
      .help = "The most that the cache holds. What was used longest ago goes first."},
     {"PTXAS", OPTION_TEXT, FIELD(ptxas), "PATH", "auto",
      .help = "The `ptxas` for PTX that the driver is too old to compile. `auto` tries Triton's variable, "
              "`CUDA_HOME`, `CUDA_PATH`, the `PATH` and `/usr/local/cuda`.",
-     .null_word = "auto"},
+     .null_word = "auto", .path = PATH_PROGRAM},
     {"SIM_ARCH", OPTION_NUMBER, FIELD(sim_arch), "N", "90",
      .help = "The simulated compute capability: `80` is 8.0.", .least = 50, .most = 129},
     {"SIM_DEVICES", OPTION_NUMBER, FIELD(sim_devices), "N", "1", .help = "The number of simulated devices.",
      .most = 16},
+    {"SIM_DRIVER", OPTION_NUMBER, FIELD(sim_driver), "N", "13000",
+     .help = "The CUDA version of the simulated driver, which lacks all later calls: `12020` is 12.2.",
+     .least = 12000, .most = 13020},
     {"SIM_SEED", OPTION_NUMBER, FIELD(sim_seed), "N", "0",
      .help = "Unless `0`, the simulator shuffles lanes, warps and blocks with this seed.", .most = INT32_MAX},
     {"SIM_STATS", OPTION_TEXT, FIELD(sim_stats), "PATH", "none",
-     .help = "A file in which the simulator writes its counts, as JSON, at exit.", .null_word = "none"},
+     .help = "A file in which the simulator writes its counts, as JSON, at exit.", .null_word = "none",
+     .path = PATH_FILE},
     {"SIM_PTXAS", OPTION_TEXT, FIELD(sim_ptxas), "PATH", "none",
      .help = "A `ptxas` that the simulator runs on each module, refusing what it refuses.",
-     .null_word = "none"},
+     .null_word = "none", .path = PATH_FILE},
     {0},
 };
 

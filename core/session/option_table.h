@@ -10,10 +10,13 @@ enum option_type {
     OPTION_CHECKS,
     OPTION_CHOICE,
     OPTION_NUMBER,
+    OPTION_SHARE,
     OPTION_SIZE,
     OPTION_SWITCH,
     OPTION_TEXT,
 };
+
+enum option_path { PATH_NONE, PATH_FILE, PATH_PATTERN, PATH_PROGRAM, PATH_LIBRARIES };
 
 struct option_row {
     const char *name; /* "ON_ERROR", for GPUDBG_ON_ERROR and --on-error */
@@ -27,6 +30,7 @@ struct option_row {
     const char *null_word;                               /* of a text: the value that is stored as NULL */
     bool (*valid)(const char *value);                    /* of a text; may be NULL */
     bool (*judge)(const char *value, struct diag *diag); /* the same, for one that can say what is wrong */
+    enum option_path path;                               /* of a text that names files */
 };
 
 /* Ends with a row that has no name. */

@@ -1,5 +1,6 @@
 #include "core/session/option_table.h"
 #include "core/session/printable.h"
+#include "core/session/share.h"
 #include "core/session/word_list.h"
 
 enum { LONGEST_QUOTE = 120 };
@@ -118,6 +119,9 @@ bool option_set(struct options *options, const struct option_row *option, const 
         break;
     case OPTION_NUMBER:
         good = set_number(field, option, trimmed);
+        break;
+    case OPTION_SHARE:
+        good = share_parse(trimmed, field);
         break;
     case OPTION_SIZE:
         good = set_size(field, trimmed);

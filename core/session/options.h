@@ -24,10 +24,11 @@ struct options {
     enum report_time report;
     enum on_error on_error;
     unsigned exit_code;
-    char *kernels;      /* for kernel_list_selects() */
-    char *launches;     /* for launch_list_selects() */
-    char *suppressions; /* a path; NULL for none */
-    char *inspect;      /* for buffer_list_matches() */
+    unsigned required_share; /* for share_falls_short() */
+    char *kernels;           /* for kernel_list_selects() */
+    char *launches;          /* for launch_list_selects() */
+    char *suppressions;      /* a path; NULL for none */
+    char *inspect;           /* for buffer_list_matches() */
     uint64_t print_buffer;
     unsigned print_per_thread;
     enum host_stacks host_stack;
@@ -44,8 +45,8 @@ struct options {
     char *cache; /* a folder; "auto" for the user's own; NULL for no cache */
     uint64_t cache_size;
     char *ptxas; /* NULL to look for one */
-    /* The simulator reads these four for itself; they are here so that a mistake in them is named. */
-    unsigned sim_arch, sim_devices, sim_seed;
+    /* The simulator reads these for itself; they are here so that a mistake in them is named. */
+    unsigned sim_arch, sim_devices, sim_driver, sim_seed;
     char *sim_stats, *sim_ptxas;
 };
 

@@ -54,6 +54,14 @@ bool kernel_list_selects(const char *list, const char *symbol)
     return included || only_excludes;
 }
 
+bool kernel_list_names_any(const char *list)
+{
+    for (struct word glob; list && word_list_next(&list, &glob);)
+        if (!word_take_mark(&glob, '!'))
+            return true;
+    return false;
+}
+
 char *kernel_list_demangle(const char *list)
 {
     struct text out = {0};

@@ -7,6 +7,10 @@
  * '!' excludes. `symbol` is the name in the module. */
 bool kernel_list_valid(const char *list);
 bool kernel_list_selects(const char *list, const char *symbol);
+/* Whether it has a glob that does not exclude. */
+bool kernel_list_names_any(const char *list);
+
+#define LEFT_OUT_REASON "GPUDBG_KERNELS leaves it out"
 
 /* One such glob, without the '!'. */
 bool name_glob_matches(const char *glob, const char *demangled);

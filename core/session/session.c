@@ -4,7 +4,11 @@
 #include "core/report/suppressions_json.h"
 #include "core/report/text_lines.h"
 #include "core/session/log_path.h"
+#include "core/session/option_paths.h"
 #include "core/session/printable.h"
+#include "core/session/run_state.h"
+#include "core/session/selection.h"
+#include "core/session/share.h"
 
 #include <time.h>
 #include <uthash.h>
@@ -37,6 +41,7 @@ struct session {
     session_output *output;
     uint64_t started;
     struct log_writer *log; /* NULL for none */
+    struct run_state *run;  /* NULL unless the process is under `gpudbg run` */
     bool log_has_failed;
     bool log_is_wanted; /* for more than prints */
     struct entry *entries, *first_unshown;
@@ -85,12 +90,13 @@ struct session *session_new(const struct options *options, session_output *outpu
         return NULL;
     *session = (struct session){.options = options, .output = output, .started = monotonic_time()};
     AUTO_FREE char *path = options->log ? log_path_expand(options->log) : NULL;
-    if (options->log && !(path && (session->log = log_writer_new(path, options->checks)))) {
+    if (options->log && !(path && (session->log = log_writer_new(path_from_here(path), options->checks)))) {
         free(session);
         return NULL;
     }
     if (options->suppressions)
-        load_suppressions(session, options->suppressions);
+        load_suppressions(session, path_from_here(options->suppressions));
+    session->run = run_state_open();
     return session;
 }
 
@@ -131,6 +137,7 @@ void session_free(struct session *session)
     coverage_release(&session->coverage);
     text_release(&session->gap_key);
     log_writer_free(session->log);
+    run_state_close(session->run);
     free(session);
 }
 
@@ -148,6 +155,8 @@ static void note_log_result(struct session *session, bool is_written, const stru
 void session_start_log(struct session *session)
 {
     struct diag diag;
+    if (session->run)
+        session->run->processes++;
     if (session->log && session->options->log_named)
         note_log_result(session, log_start(session->log, &diag), &diag);
 }
@@ -264,6 +273,9 @@ struct finding *session_add(struct session *session, const char *key, struct fin
     struct diag diag;
     if (session->log)
         note_log_result(session, log_write_finding(session->log, &finding, &diag), &diag);
+    if (session->run && finding.severity == SEVERITY_ERROR && session->options->exit_code)
+        run_state_note_error(session->run, &finding,
+                             session_has_log(session) ? session_log_path(session) : NULL);
     /* A run that is killed now should still say that something was launched. */
     if (finding.id == 1)
         log_coverage(session);
@@ -407,6 +419,11 @@ void session_count_launch(struct session *session, const char *kernel, const cha
     coverage->checked += gap ? 0 : change;
     coverage->partial += gap && partial ? change : 0;
     session->has_changed = true;
+    if (session->run) {
+        session->run->launches += change;
+        session->run->checked += gap ? 0 : change;
+        session->run->left_out += gap && same_text(gap, LEFT_OUT_REASON) ? change : 0;
+    }
     if (!gap)
         return;
     struct text *key = &session->gap_key;
@@ -445,6 +462,27 @@ void session_checkpoint(struct session *session)
         return;
     session->next_checkpoint = now + (now / 4 < longest_pause ? now / 4 : longest_pause);
     log_counts(session);
+}
+
+void session_flush(struct session *session)
+{
+    if (session->has_changed)
+        log_counts(session);
+    session_show(session, 0);
+}
+
+bool session_meets_required_share(const struct session *session)
+{
+    unsigned required = session->options->required_share;
+    AUTO_TEXT struct text why = {0};
+    text_add(&why, "gpudbg: ");
+    if ((session->run && session->run->required_share == required) ||
+        !share_falls_short(&why, required, session->coverage.checked, session->coverage.launches))
+        return true;
+    text_add(&why, "\n");
+    if (session->options->level >= LEVEL_ERROR)
+        session->output(text_string(&why));
+    return false;
 }
 
 static bool wants_summary(const struct session *session, const struct tally *tally)

@@ -18,7 +18,8 @@ void session_free(struct session *session);
 /* Nanoseconds since session_new(). */
 uint64_t session_time(const struct session *session);
 
-/* Opens a log that the user named, so that it is there even if nothing is found. */
+/* The process has used CUDA. Opens a log that the user named, so that it is there even if nothing is found.
+ */
 void session_start_log(struct session *session);
 /* Absolute; NULL if there is to be no log. */
 const char *session_log_path(const struct session *session);
@@ -59,5 +60,10 @@ void session_count_launch(struct session *session, const char *kernel, const cha
 void session_show(struct session *session, uint64_t age_ns);
 /* Brings the log's counts up to date, less often the longer the run. */
 void session_checkpoint(struct session *session);
+/* The process may be about to end with no warning: writes and shows all that has waited. */
+void session_flush(struct session *session);
+/* For a process that is ending. If not, it says so. `gpudbg run` judges its own demand, over all processes.
+ */
+bool session_meets_required_share(const struct session *session);
 /* Completes the log, and shows what is left and the summary. */
 void session_end(struct session *session);

@@ -1,4 +1,5 @@
 /* The driver's life in a process: start, each call's way in and out, fork and exit. */
+#include "core/session/run_state.h"
 #include "sim/driver/capture.h"
 #include "sim/driver/context.h"
 #include "sim/driver/memory.h"
@@ -153,6 +154,7 @@ CUresult driver_get_export_table(const void **table, const CUuuid *id)
     if (!is_called_by_compiler() && !has_explained) {
         complain("NVIDIA's own CUDA runtime cannot run on the simulator: link with `nvcc -cudart shared` "
                  "(in CMake, -DCMAKE_CUDA_RUNTIME_LIBRARY=Shared); cuBLAS and its kin need a GPU");
+        run_state_note_trouble("the simulator cannot start NVIDIA's CUDA runtime");
         has_explained = true;
     }
     return CUDA_ERROR_NOT_SUPPORTED;
