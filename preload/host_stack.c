@@ -32,9 +32,11 @@ static const struct host_stack *stand_in;
 static void name_python_frames(struct host_stack *stack, const struct python_mark *marks, size_t count)
 {
     stack->python = count ? calloc(count, sizeof(struct frame *)) : NULL;
-    while (stack->python && stack->python_depth < count &&
-           (stack->python[stack->python_depth] = python_frame(&marks[stack->python_depth])))
-        stack->python_depth++;
+    for (size_t i = 0; stack->python && i < count; i++) {
+        const struct frame *frame = python_frame(&marks[i]);
+        if (frame && !(frame->file && strstr(frame->file, "/gpudbg/_glue/")))
+            stack->python[stack->python_depth++] = frame;
+    }
 }
 
 const struct host_stack *host_stack_capture(void)

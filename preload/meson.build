@@ -4,6 +4,7 @@ subdir('inspect')
 subdir('logging')
 subdir('memory')
 subdir('breaks')
+subdir('python')
 subdir('record')
 subdir('sessions')
 subdir('tool')
@@ -16,6 +17,7 @@ preload = shared_library('gpudbg',
   logging_sources,
   breaks_sources,
   memory_sources,
+  python_sources,
   record_sources,
   sessions_sources,
   tool_api_sources,

@@ -8,6 +8,7 @@
 #include "preload/memory/faults.h"
 #include "preload/prints.h"
 #include "preload/process.h"
+#include "preload/python/arguments.h"
 #include "preload/races.h"
 #include "preload/trace/journal.h"
 #include "preload/writers.h"
@@ -42,6 +43,7 @@ void watch_note_launch(uint64_t number, const struct host_stack *stack)
 {
     launches[number % REMEMBERED_LAUNCHES].number = number;
     launches[number % REMEMBERED_LAUNCHES].stack = stack;
+    arguments_note_launch(number);
 }
 
 const struct host_stack *watch_launch_stack(uint64_t number)
@@ -81,9 +83,12 @@ static struct finding describe(const struct sighting *sighting)
 
 static void report_hit(const struct instance *instance, struct hit *hit, bool has_faulted)
 {
-    struct sighting sighting = {hit->event, instance->kernel->plan, has_faulted,
+    struct sighting sighting = {hit->event,
+                                instance->kernel->plan,
+                                has_faulted,
                                 hit->event.launch == launch_with_skip,
-                                hit->event.outcome >= OUTCOME_NAN && writers_may_have_fed(hit->event.launch)};
+                                hit->event.outcome >= OUTCOME_NAN && writers_may_have_fed(hit->event.launch),
+                                arguments_of_launch(hit->event.launch)};
     if (hit->has_left_own)
         sighting.event.outcome = OUTCOME_CROSSED;
     AUTO_TEXT struct text key = {0};

@@ -1,2 +1,2 @@
 core_sources += files('address_index.c', 'allocation.c', 'allocations.c', 'flat_view.c', 'layers.c',
-  'range_table.c', 'sub_allocations.c')
+  'range_table.c', 'sub_allocations.c', 'tensors.c')

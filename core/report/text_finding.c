@@ -74,6 +74,17 @@ static void add_host_line(struct text *out, const char *lead, const struct stack
     add_python_line(out, stack, place);
 }
 
+static void add_forward_line(struct text *out, const struct stack *stack)
+{
+    for (const struct frame *frame = stack->frames; frame && frame < stack->frames + stack->count; frame++) {
+        if (!has_source_line(frame) || !frame->function || !same_text(frame->function, FORWARD_FUNCTION))
+            continue;
+        text_add(out, "  in the backward pass of ");
+        add_quoted_place(out, frame);
+        text_add(out, "\n");
+    }
+}
+
 static void add_ptx_place(struct text *out, const struct frame *frame)
 {
     text_format(out, "PTX line %u", frame->ptx_line);
@@ -229,6 +240,7 @@ void render_finding(struct text *out, const struct finding *finding)
         add_host_line(out, "  that was at ", &finding->other_stack, NULL);
     add_host_line(out, finding->kernel ? "  launched from " : "  called from ", &finding->host_stack,
                   finding->kernel);
+    add_forward_line(out, finding->host_stack.count ? &finding->host_stack : &finding->stack);
 }
 
 const char *without_label(const char *lines)

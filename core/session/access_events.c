@@ -101,6 +101,14 @@ static void add_position(struct text *text, const struct sighting *sighting, con
     else if (end > size)
         text_format(text, "its last %" PRId64 " byte%s past the end: ", end - size,
                     end - size == 1 ? " is" : "s are");
+    const struct tensor *tensor =
+        event->owner == OWNER_ALLOCATION
+            ? tensors_find(sighting->tensors, target->range.base, size, event->value, target->argument)
+            : NULL;
+    if (tensor) {
+        tensor_add_element(text, tensor, target->range.base + (offset < size && end > size ? size : offset));
+        return;
+    }
     if (element && event->size > (uint32_t)element)
         text_format(text, "elements %" PRId64 " to %" PRId64 " of ", offset / element, end / element - 1);
     else

@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/instrument/plan.h"
 #include "core/memory/allocations.h"
+#include "core/memory/tensors.h"
 #include "core/session/finding.h"
 
 struct sighting {
@@ -12,6 +13,7 @@ struct sighting {
     bool has_faulted;        /* the context died of a bad address after an OUTCOME_UNKNOWN */
     bool follows_skip;       /* an access was skipped earlier in the same launch */
     bool follows_not_finite; /* the launch could read a NaN or an Inf that was reported before */
+    struct tensors tensors;  /* the launch's arguments, if a framework has described them */
 };
 
 /* Whether the event's numbers are ones that the kernel could have written. */

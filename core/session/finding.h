@@ -47,6 +47,8 @@ struct frame {
 
 /* The `object` of a Python frame. Those follow a host stack's native frames. */
 #define PYTHON_OBJECT "<python>"
+/* The `function` of a Python frame that stands for the forward call whose backward pass is running. */
+#define FORWARD_FUNCTION "<forward call>"
 
 /* Innermost first. */
 struct stack {

@@ -1,0 +1,1 @@
+python_sources = files('arguments.c', 'operators.c', 'startup.c')
