@@ -5,23 +5,30 @@
 #include "preload/memory/driver_pools.h"
 #include "preload/memory/quarantine.h"
 #include "preload/memory/shadow.h"
+#include "preload/memory/shortage.h"
 #include "preload/process.h"
 
 /* The driver packs small allocations side by side, so an overrun would land in a live neighbour, where it
  * cannot be skipped, and a read just before a buffer would look like a use of its neighbour's end. */
 enum { MIN_GUARD = 512, MAX_GUARD = 4096, LARGE_PAGE = 2 << 20, GUARD_BUDGET = 256 << 20 };
 
-static uint64_t guard_cost; /* under the state lock */
+/* A guard that takes a page of its own has a budget apart, so that a few hundred such cannot use up the one
+ * of the small. Under the state lock. */
+static uint64_t guard_costs[2];
+
+static bool has_own_pages(uint64_t size)
+{
+    return size > LARGE_PAGE / 2;
+}
 
 static uint64_t cost_of(uint64_t size, uint64_t guard)
 {
-    bool has_own_pages = size > LARGE_PAGE / 2;
-    return has_own_pages ? align_up(size + guard, LARGE_PAGE) - align_up(size, LARGE_PAGE) : guard;
+    return has_own_pages(size) ? align_up(size + guard, LARGE_PAGE) - align_up(size, LARGE_PAGE) : guard;
 }
 
 void memory_count(const struct allocation *allocation, int sign)
 {
-    guard_cost += sign * cost_of(allocation->size, allocation->guard);
+    guard_costs[has_own_pages(allocation->size)] += sign * cost_of(allocation->size, allocation->guard);
     driver_pools_count(allocation, sign);
     shadow_count_lack(allocation, sign);
 }
@@ -31,13 +38,15 @@ static bool can_afford(size_t size, size_t guard)
     if (!size || size > SIZE_MAX / 2 || !(process.options.checks & CHECK_BOUNDS))
         return false;
     HOLD(state_lock);
-    return guard <= GUARD_BUDGET && guard_cost + cost_of(size, guard) <= GUARD_BUDGET;
+    return guard <= GUARD_BUDGET && guard_costs[has_own_pages(size)] + cost_of(size, guard) <= GUARD_BUDGET;
 }
 
 size_t padded_size(size_t size)
 {
     size_t guard = size < MIN_GUARD ? MIN_GUARD : size > MAX_GUARD ? MAX_GUARD : align_up(size, MIN_GUARD);
     guard += -size % MIN_GUARD; /* up to where the next one can start */
+    /* With an odd step, a pointer that is shifted by a few buffers' length is seldom another's start. */
+    guard += size >= MIN_GUARD && (size + guard) / MIN_GUARD % 2 == 0 ? MIN_GUARD : 0;
     return can_afford(size, guard) ? size + guard : size;
 }
 
@@ -64,6 +73,8 @@ CUresult allocated_padded(CUresult result, const void *address, size_t size, siz
         memcpy(&wanted.base, address, sizeof wanted.base);
         note(wanted);
     }
+    if (result == CUDA_ERROR_OUT_OF_MEMORY)
+        shortage_note(size, kind == ALLOCATION_DEVICE ? ON_THIS_DEVICE : ON_THE_HOST);
     return result;
 }
 
@@ -81,6 +92,8 @@ CUresult hook_allocate_rows(const struct call *call, CUdeviceptr *address, size_
     CUresult result = real(address, pitch, width, rows, element);
     if (result == CUDA_ERROR_OUT_OF_MEMORY && rows != height)
         result = real(address, pitch, width, rows = height, element);
+    if (result == CUDA_ERROR_OUT_OF_MEMORY)
+        shortage_note(size, ON_THIS_DEVICE);
     return result ? result
                   : allocated_padded(result, address, *pitch * height, *pitch * rows, ALLOCATION_DEVICE);
 }
@@ -92,6 +105,13 @@ static CUresult ask_pool(const struct call *call, CUdeviceptr *address, size_t s
                 : ((__typeof__(cuMemAllocAsync) *)call->real)(address, size, stream);
 }
 
+static enum shortage_place place_of(const CUmemoryPool *pool, CUstream stream)
+{
+    CUcontext context;
+    return !pool && !driver.cuStreamGetCtx(stream, &context) && context == driver_context() ? ON_THIS_DEVICE
+                                                                                            : ON_ANY_DEVICE;
+}
+
 CUresult hook_allocate_in_stream(const struct call *call, CUdeviceptr *address, size_t size,
                                  const CUmemoryPool *pool, CUstream stream)
 {
@@ -100,7 +120,8 @@ CUresult hook_allocate_in_stream(const struct call *call, CUdeviceptr *address, 
         return ask_pool(call, address, size, pool, stream);
     size_t padded = driver_pool_has_limit(pool) ? size : padded_size(size);
     CUresult result = ask_pool(call, address, padded, pool, stream);
-    if (result == CUDA_ERROR_OUT_OF_MEMORY) {
+    if (result == CUDA_ERROR_OUT_OF_MEMORY &&
+        shortage_note(size, place_of(pool, call_stream(call, stream)))) {
         quarantine_yield_in_stream(call_stream(call, stream));
         result = ask_pool(call, address, padded = size, pool, stream);
     }

@@ -6,6 +6,9 @@
 
 #include <utlist.h>
 
+/* The driver grows and shrinks a pool in steps of this size. */
+enum { CHUNK_BYTES = 32 << 20 };
+
 struct usage {
     CUmemoryPool pool;
     uint64_t used, high;
@@ -71,6 +74,35 @@ void driver_pools_trim(void)
             driver.cuMemPoolTrimTo(pool, keep);
 }
 
+static uint64_t used_bytes(CUmemoryPool pool)
+{
+    HOLD(state_lock);
+    const struct usage *usage = find(pool);
+    return usage ? usage->used : 0;
+}
+
+/* An estimate of what the pool would have given back, had the quarantine not kept it. */
+static uint64_t spare_bytes(CUmemoryPool pool, CUcontext context)
+{
+    uint64_t held = align_up(quarantine_pool_bytes(pool, context), CHUNK_BYTES);
+    cuuint64_t reserved, keep;
+    if (!held || driver.cuMemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &reserved) ||
+        driver.cuMemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep))
+        return 0;
+    uint64_t used = used_bytes(pool), needed = keep > used ? keep : used;
+    uint64_t spare = needed < reserved ? (reserved - needed) / CHUNK_BYTES * CHUNK_BYTES : 0;
+    return !used || spare < held ? spare : held;
+}
+
+uint64_t driver_pools_spare_bytes(CUcontext context)
+{
+    uint64_t bytes = 0;
+    CUmemoryPool pool;
+    for (size_t i = 0; (pool = pool_at(i)); i++)
+        bytes += spare_bytes(pool, context);
+    return bytes;
+}
+
 CUresult created_pool(CUresult result, const CUmemoryPool *pool, const CUmemPoolProps *properties)
 {
     HOLD(state_lock);
@@ -84,9 +116,10 @@ CUresult hook_get_pool_attribute(const struct call *call, CUmemoryPool pool, CUm
                                  void *value)
 {
     __typeof__(cuMemPoolGetAttribute) *real = call->real;
-    if (which == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)
-        quarantine_yield_pooled();
+    uint64_t spare = which == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT ? spare_bytes(pool, NULL) : 0;
     CUresult result = real(pool, which, value);
+    if (result == CUDA_SUCCESS && spare && *(cuuint64_t *)value >= spare)
+        *(cuuint64_t *)value -= spare;
     HOLD(state_lock);
     const struct usage *usage = result == CUDA_SUCCESS ? find(pool) : NULL;
     if (usage && which == CU_MEMPOOL_ATTR_USED_MEM_CURRENT)

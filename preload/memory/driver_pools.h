@@ -11,3 +11,5 @@ void driver_pools_count(const struct allocation *allocation, int sign);
 bool driver_pool_has_limit(const CUmemoryPool *pool);
 /* Has each give up what it would have at a synchronisation. */
 void driver_pools_trim(void);
+/* How much more the context's device would have free without the stream-ordered quarantine. */
+uint64_t driver_pools_spare_bytes(CUcontext context);

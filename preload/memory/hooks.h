@@ -58,7 +58,7 @@ CUresult closed_import(CUresult result, CUdeviceptr address);
 
 CUresult reserved(CUresult result, const CUdeviceptr *address);
 CUresult unreserved(CUresult result, CUdeviceptr address);
-CUresult created_physical(CUresult result, const CUmemGenericAllocationHandle *handle,
+CUresult created_physical(CUresult result, const CUmemGenericAllocationHandle *handle, size_t size,
                           const CUmemAllocationProp *properties);
 CUresult released_physical(CUresult result, CUmemGenericAllocationHandle handle);
 CUresult mapped(CUresult result, CUmemGenericAllocationHandle handle);

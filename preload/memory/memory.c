@@ -9,7 +9,6 @@
 #include "preload/memory/shadow.h"
 #include "preload/memory/stream_order.h"
 #include "preload/process.h"
-#include "preload/races.h"
 #include "preload/writers.h"
 
 static bool is_map_complete;
@@ -74,11 +73,6 @@ const char *memory_gap(void)
 {
     return shadows_are_lacking() ? "init leaves out allocations that there is no device memory to shadow"
                                  : NULL;
-}
-
-bool memory_yield(void)
-{
-    return quarantine_yield(NULL) || shadows_yield() || races_yield();
 }
 
 void memory_end_context(CUcontext context)

@@ -19,7 +19,8 @@ void memory_note_unchecked_writes(void);
 /* Why no launch is fully checked at present, or NULL. */
 const char *memory_gap(void);
 
-/* A call has run out of memory. Gives up some of gpudbg's own, and gives whether there was any. */
+/* A call has run out of memory. Gives up some of gpudbg's own, and gives whether there was any. It never
+ * waits long for a kernel. */
 bool memory_yield(void);
 
 /* The driver has destroyed a context. */

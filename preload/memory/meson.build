@@ -17,6 +17,7 @@ memory_sources = files(
   'quarantine.c',
   'queries.c',
   'shadow.c',
+  'shortage.c',
   'stream_order.c',
   'torch.c',
   'transfer.c',

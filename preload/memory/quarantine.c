@@ -1,5 +1,6 @@
 #include "preload/memory/quarantine.h"
 
+#include "preload/completion.h"
 #include "preload/memory/driver_pools.h"
 #include "preload/memory/guard_zones.h"
 #include "preload/memory/shadow.h"
@@ -7,7 +8,7 @@
 
 #include <utlist.h>
 
-enum { MAX_HELD = 1024, LARGE_BYTES = 1 << 20 };
+enum { MAX_HELD = 1024, LARGE_BYTES = 1 << 20, PAGE_BYTES = 2 << 20 };
 
 struct held {
     struct allocation was;
@@ -48,13 +49,10 @@ static void unlink_held(struct queue *queue, struct held *held)
     queue->count--;
 }
 
-/* The oldest, of a context if that is not NULL. */
-static struct held *take(struct queue *queue, CUcontext context)
+static struct held *take_oldest(struct queue *queue)
 {
     HOLD(state_lock);
     struct held *held = queue->items;
-    while (held && context && held->context != context)
-        held = held->next;
     if (held)
         unlink_held(queue, held);
     return held;
@@ -93,31 +91,65 @@ static bool is_unused(const struct held *held)
     return !held->event || driver.cuEventQuery(held->event) != CUDA_ERROR_NOT_READY;
 }
 
-static void release(struct held *held)
+/* cuMemFree would wait for every kernel of the context, and one of those may be waiting for the program. */
+static bool free_without_waiting(const struct held *held)
 {
-    AUTO_VISIT struct visit visit = driver_visit(held->context);
-    if (held->event)
-        guard_zones_check(&held->was);
+    CUstream stream;
+    if (held->was.kind != ALLOCATION_DEVICE || driver.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING))
+        return false;
     quarantine_let_go(&held->was);
-    if (held->was.kind == ALLOCATION_PINNED)
-        driver.cuMemFreeHost((void *)held->was.base);
-    else
-        driver.cuMemFree(held->was.base);
-    shadow_free(held->was.shadow);
-    discard(held);
+    bool is_freed = !driver.cuMemFreeAsync(held->was.base, stream);
+    driver.cuStreamSynchronize(stream);
+    driver.cuStreamDestroy(stream);
+    return is_freed;
 }
 
-static bool release_oldest(struct queue *queue, CUcontext context)
+/* `idle` is a context that has just been waited for, or NULL. False if it would have to wait. */
+static bool release(struct held *held, CUcontext idle)
 {
-    struct held *held = take(queue, context);
+    AUTO_VISIT struct visit visit = driver_visit(held->context);
+    if (held->was.kind == ALLOCATION_POOLED ? is_unused(held) : held->context == idle) {
+        if (held->event)
+            guard_zones_check(&held->was);
+        quarantine_let_go(&held->was);
+        if (held->was.kind == ALLOCATION_PINNED)
+            driver.cuMemFreeHost((void *)held->was.base);
+        else
+            driver.cuMemFree(held->was.base);
+    } else if (!free_without_waiting(held)) {
+        return false;
+    }
+    shadow_free(held->was.shadow);
+    discard(held);
+    return true;
+}
+
+static bool release_oldest(struct queue *queue, CUcontext idle)
+{
+    struct held *held = take_oldest(queue);
     if (!held)
         return false;
-    bool can_go = is_unused(held);
-    if (can_go)
-        release(held);
-    else
+    if (release(held, idle))
+        return true;
+    /* One that waits for another context must not hold up those behind it. */
+    put(held, queue == &pooled);
+    return false;
+}
+
+/* Gives whether any could go. */
+static bool release_all(struct queue *queue, CUcontext idle)
+{
+    bool has_any = false;
+    struct held *held, *waiting = NULL, *next;
+    while ((held = take_oldest(queue))) {
+        if (release(held, idle))
+            has_any = true;
+        else
+            LL_PREPEND(waiting, held);
+    }
+    LL_FOREACH_SAFE (waiting, held, next)
         put(held, true);
-    return can_go;
+    return has_any;
 }
 
 bool quarantine_wants(const struct allocation *freed)
@@ -135,7 +167,7 @@ static struct held *make_room_for(const struct allocation *freed, CUcontext cont
 {
     struct queue *queue = queue_for(freed);
     while (!has_room(queue, freed->size))
-        if (!release_oldest(queue, queue == &plain ? context : NULL))
+        if (!release_oldest(queue, context))
             return NULL;
     struct held *held = malloc(sizeof *held);
     if (held)
@@ -164,36 +196,33 @@ bool quarantine_add_in_stream(const struct allocation *freed, CUstream stream)
 
 bool quarantine_yield_pooled(void)
 {
-    bool has_any = false;
-    struct held *held, *waiting = NULL, *next;
-    while ((held = take(&pooled, NULL))) {
-        if (is_unused(held)) {
-            release(held);
-            has_any = true;
-        } else {
-            LL_PREPEND(waiting, held);
-        }
-    }
-    LL_FOREACH_SAFE (waiting, held, next)
-        put(held, true);
+    bool has_any = release_all(&pooled, NULL);
     if (has_any)
         driver_pools_trim();
     return has_any;
 }
 
-bool quarantine_yield(CUcontext context)
+static CUcontext context_of_oldest(void)
 {
-    bool has_any = quarantine_yield_pooled();
-    while (release_oldest(&plain, context))
-        has_any = true;
-    return has_any;
+    HOLD(state_lock);
+    return plain.items ? plain.items->context : NULL;
+}
+
+/* Pinned and managed memory can only be freed by a call that waits. */
+bool quarantine_yield(void)
+{
+    if (quarantine_yield_pooled() || release_all(&plain, NULL))
+        return true;
+    CUcontext context = context_of_oldest();
+    return context && !completion_wait_for_context(&(struct context){.handle = context}) &&
+           release_all(&plain, context);
 }
 
 /* The driver too makes one stream wait for another's free when memory is short. */
 void quarantine_yield_in_stream(CUstream stream)
 {
     quarantine_yield_pooled();
-    for (struct held *held; (held = take(&pooled, NULL)); discard(held)) {
+    for (struct held *held; (held = take_oldest(&pooled)); discard(held)) {
         if (held->event && driver.cuStreamWaitEvent(stream, held->event, 0)) {
             put(held, true);
             return;
@@ -205,13 +234,54 @@ void quarantine_yield_in_stream(CUstream stream)
     }
 }
 
-uint64_t quarantine_bytes(CUcontext context)
+/* Whether nothing live is in that page, and `first` is the lowest that is held there; NULL for none. */
+static bool is_only_held(uint64_t page, const struct allocation *first)
+{
+    const struct allocation *each;
+    bool has_met = false;
+    for (uint64_t at = page; (each = layers_first(&process.allocations.layers, 0, at, page + PAGE_BYTES));
+         at = allocation_end(each)) {
+        has_met |= first && each->base == first->base;
+        if (allocation_is_live(each) || (each->is_held && !has_met))
+            return false;
+    }
+    return true;
+}
+
+/* The driver takes device memory in pages, which small allocations share, as do gpudbg's own counters. */
+uint64_t quarantine_bytes(CUcontext handle)
+{
+    HOLD(state_lock);
+    const struct context *context = context_find(handle);
+    uint64_t pages = context && is_only_held(context->counters / PAGE_BYTES * PAGE_BYTES, NULL);
+    for (const struct held *held = plain.items; held; held = held->next) {
+        if (held->context != handle || held->was.kind != ALLOCATION_DEVICE)
+            continue;
+        uint64_t first = held->was.base / PAGE_BYTES,
+                 last = (allocation_end(&held->was) + held->was.guard - 1) / PAGE_BYTES;
+        pages += is_only_held(first * PAGE_BYTES, &held->was);
+        if (last > first)
+            pages += last - first - 1 + is_only_held(last * PAGE_BYTES, &held->was);
+    }
+    return pages * PAGE_BYTES;
+}
+
+uint64_t quarantine_bytes_elsewhere(CUcontext context)
+{
+    HOLD(state_lock);
+    uint64_t bytes = pooled.bytes + pooled.count * PAGE_BYTES;
+    for (const struct held *held = plain.items; held; held = held->next)
+        bytes += held->context == context ? 0 : held->was.size + PAGE_BYTES;
+    return bytes;
+}
+
+uint64_t quarantine_pool_bytes(CUmemoryPool pool, CUcontext context)
 {
     HOLD(state_lock);
     uint64_t bytes = 0;
-    for (const struct held *held = plain.items; held; held = held->next)
-        if (held->context == context && held->was.kind == ALLOCATION_DEVICE)
-            bytes += held->was.size;
+    for (const struct held *held = pooled.items; held; held = held->next)
+        if (held->was.pool == pool && (!context || !held->context || held->context == context))
+            bytes += held->was.size + held->was.guard;
     return bytes;
 }
 

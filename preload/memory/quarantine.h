@@ -1,7 +1,7 @@
 /* Freed allocations that the driver has not been told of, so that their addresses are not reused at once.
  *
- * Releasing plain memory waits for its context's kernels. So that is done only where the program has just
- * waited for them itself, or where it would otherwise run out of memory. */
+ * A plain free waits for its context's kernels. So that call is made only where they have just been waited
+ * for; elsewhere device memory is freed in a stream of its own. */
 #pragma once
 
 #include "core/memory/allocation.h"
@@ -15,14 +15,18 @@ bool quarantine_add_in_stream(const struct allocation *freed, CUstream stream);
 /* The driver is about to be told of it after all. */
 void quarantine_let_go(const struct allocation *freed);
 
-/* These two release what they can, and give whether there was any. The first waits for the kernels of
- * `context`, or with NULL of any; the second takes only stream-ordered memory, and never waits. */
-bool quarantine_yield(CUcontext context);
+/* These two release what they can, and give whether there was any. The second takes only stream-ordered
+ * memory. */
+bool quarantine_yield(void);
 bool quarantine_yield_pooled(void);
 /* Frees all stream-ordered memory for `stream` to use, even where its free has yet to happen. */
 void quarantine_yield_in_stream(CUstream stream);
 
-/* The device memory that it holds in a context. */
+/* How much more a context's device would have free without the context's plain memory here. */
 uint64_t quarantine_bytes(CUcontext context);
+/* At least as much as all the rest takes. */
+uint64_t quarantine_bytes_elsewhere(CUcontext context);
+/* What it holds of a pool and was freed in that context, or with NULL in any. */
+uint64_t quarantine_pool_bytes(CUmemoryPool pool, CUcontext context);
 /* The driver has destroyed it. Needs the state lock. */
 void quarantine_end_context(CUcontext context);

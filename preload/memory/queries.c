@@ -1,11 +1,7 @@
 /* Answers questions about memory as the driver would without guards, shadows and the quarantine. */
 #include "preload/memory/hooks.h"
-#include "preload/memory/quarantine.h"
-#include "preload/memory/shadow.h"
+#include "preload/memory/shortage.h"
 #include "preload/process.h"
-#include "preload/races.h"
-
-#include <time.h>
 
 CUdeviceptr as_unchecked(CUdeviceptr address)
 {
@@ -47,37 +43,11 @@ size_t length_to_attach(CUdeviceptr address, size_t length)
     return length == size_without_guard(address) ? 0 : length;
 }
 
-/* Even an idle device takes a moment to pass an event. */
-static CUresult wait_briefly(CUevent event)
-{
-    enum { TRIES = 20, NAP_NS = 100000 };
-    CUresult result;
-    for (int i = 0; (result = driver.cuEventQuery(event)) == CUDA_ERROR_NOT_READY && i < TRIES; i++)
-        nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
-    return result;
-}
-
-static bool is_idle(CUcontext context)
-{
-    AUTO_VISIT struct visit visit = driver_visit(NULL);
-    CUevent event;
-    if (driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING))
-        return false;
-    bool is_done = !captures_record_context(context, event) && !wait_briefly(event);
-    driver.cuEventDestroy(event);
-    return is_done;
-}
-
-/* Releasing the quarantine gives the exact answer, but would wait for running kernels. */
 CUresult hook_get_free_memory(const struct call *call, size_t *free_bytes, size_t *total_bytes)
 {
     __typeof__(cuMemGetInfo) *real = call->real;
-    CUcontext context = driver_context();
-    quarantine_yield_pooled();
-    if (context && quarantine_bytes(context) && is_idle(context))
-        quarantine_yield(context);
     CUresult result = real(free_bytes, total_bytes);
     if (result == CUDA_SUCCESS && free_bytes)
-        *free_bytes += quarantine_bytes(context) + shadows_bytes() + races_bytes(context);
+        *free_bytes += shortage_spare_bytes();
     return result;
 }

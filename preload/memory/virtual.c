@@ -3,6 +3,7 @@
 #include "preload/host_stack.h"
 #include "preload/memory/hooks.h"
 #include "preload/memory/shadow.h"
+#include "preload/memory/shortage.h"
 #include "preload/process.h"
 
 #include <stdatomic.h>
@@ -63,12 +64,15 @@ CUresult unreserved(CUresult result, CUdeviceptr address)
     return result;
 }
 
-CUresult created_physical(CUresult result, const CUmemGenericAllocationHandle *handle,
+CUresult created_physical(CUresult result, const CUmemGenericAllocationHandle *handle, size_t size,
                           const CUmemAllocationProp *properties)
 {
     if (result == CUDA_SUCCESS && !properties->requestedHandleTypes &&
         properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE)
         set_add(&fresh, *handle);
+    if (result == CUDA_ERROR_OUT_OF_MEMORY)
+        shortage_note(size,
+                      properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE ? ON_ANY_DEVICE : ON_THE_HOST);
     return result;
 }
 

@@ -55,6 +55,8 @@ def assert_marked(stack, program, name):
     "name",
     [
         "reused",
+        "after_questions",
+        "pooled_after_questions",
         "beside_unknown_memory",
         "pinned",
         "pooled_reused",
@@ -117,7 +119,8 @@ def test_leak(gpudbg, name, words):
         "full_pool",
         "many_threads",
         "across_a_reset",
-        # These two need the device to themselves.
+        # These need the device to themselves.
+        pytest.param("runs_short_beside_a_kernel", marks=SIM_ONLY),
         pytest.param("free_memory_comes_back", marks=SIM_ONLY),
         pytest.param("yields", marks=SIM_ONLY),
     ],

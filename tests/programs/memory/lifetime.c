@@ -14,6 +14,32 @@ static void reused(void)
     expect_all(new, 0);
 }
 
+static void after_questions(void)
+{
+    CUdeviceptr hopeless;
+    start();
+    CUdeviceptr old = new_buffer();
+    CHECK(cuMemFree(old)); /* after_questions: */
+    EXPECT(CUDA_ERROR_OUT_OF_MEMORY, cuMemAlloc(&hopeless, 2 * free_bytes()));
+    CUdeviceptr new = new_buffer();
+    run("fill", COUNT, BUG ? old : new, 0);
+}
+
+static void pooled_after_questions(void)
+{
+    CUdeviceptr old, new;
+    CUmemoryPool pool;
+    start();
+    CHECK(cuMemAllocAsync(&old, BYTES, NULL));
+    CHECK(cuMemFreeAsync(old, NULL)); /* pooled_after_questions: */
+    CHECK(cuCtxSynchronize());
+    CHECK(cuDeviceGetDefaultMemPool(&pool, 0));
+    CHECK(cuMemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &(cuuint64_t){0}));
+    EXPECT(CUDA_ERROR_OUT_OF_MEMORY, cuMemAllocAsync(&new, 2 * free_bytes(), NULL));
+    CHECK(cuMemAllocAsync(&new, BYTES, NULL));
+    run("fill", COUNT, BUG ? old : new, 0);
+}
+
 /* An unchecked kernel makes addresses that gpudbg does not know possibly valid, but not those that it holds.
  */
 static void beside_unknown_memory(void)
@@ -269,11 +295,49 @@ static void freed_is_unknown(void)
 
 static void free_memory_comes_back(void)
 {
+    static const size_t sizes[] = {1, 3000, MIB, MIB + 1, 2 * MIB, 64 * MIB};
+    CUdeviceptr plain[COUNT_OF(sizes)], pooled[COUNT_OF(sizes)];
     start();
-    CHECK(cuMemFree(allocate(1)));
+    run("fill", 1, plain[0] = allocate(BYTES), 0);
+    CHECK(cuMemFree(plain[0]));
     size_t before = free_bytes();
-    CHECK(cuMemFree(allocate(64 * MIB)));
-    REQUIRE(free_bytes() + 4 * MIB >= before);
+    for (int round = 0; round < 3; round++) {
+        for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+            plain[i] = allocate(sizes[i]);
+            CHECK(cuMemAllocAsync(&pooled[i], sizes[i], NULL));
+        }
+        REQUIRE(free_bytes() < before - 128 * MIB);
+        for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+            CHECK(cuMemFree(plain[i]));
+            CHECK(cuMemFreeAsync(pooled[i], NULL));
+        }
+        CHECK(cuCtxSynchronize());
+        REQUIRE(free_bytes() == before);
+    }
+}
+
+/* The kernel waits for the program, so no call may wait for the kernel. */
+static void runs_short_beside_a_kernel(void)
+{
+    CUdeviceptr address;
+    CUmemGenericAllocationHandle handle;
+    void *host;
+    const size_t too_much = 1ULL << 41;
+    start();
+    CHECK(cuMemAllocHost(&host, BYTES));
+    CHECK(cuMemFreeHost(host));
+    CHECK(cuMemAllocManaged(&address, BYTES, CU_MEM_ATTACH_GLOBAL));
+    CHECK(cuMemFree(address));
+    CHECK(cuMemFree(allocate(400 * MIB)));
+    volatile unsigned *gate = close_gate(independent_stream());
+    EXPECT(CUDA_ERROR_OUT_OF_MEMORY, cuMemAlloc(&address, too_much));
+    EXPECT(CUDA_ERROR_OUT_OF_MEMORY, cuMemAllocPitch(&address, &(size_t){0}, MIB, too_much / MIB, 4));
+    EXPECT(CUDA_ERROR_OUT_OF_MEMORY, cuMemAllocManaged(&address, too_much, CU_MEM_ATTACH_GLOBAL));
+    EXPECT(CUDA_ERROR_OUT_OF_MEMORY, cuMemAllocHost(&host, too_much));
+    EXPECT(CUDA_ERROR_OUT_OF_MEMORY, cuMemAllocAsync(&address, too_much, independent_stream()));
+    EXPECT(CUDA_ERROR_OUT_OF_MEMORY, cuMemCreate(&handle, too_much, &on_device, 0));
+    allocate(free_bytes() - 128 * MIB);
+    open_gate(gate);
 }
 
 static void yields(void)
@@ -356,10 +420,11 @@ static void across_a_reset(void)
     }
 }
 
-MAIN(SCENARIO(reused), SCENARIO(beside_unknown_memory), SCENARIO(pinned), SCENARIO(pooled_reused),
-     SCENARIO(other_stream), SCENARIO(other_stream_after_waiting), SCENARIO(default_stream),
-     SCENARIO(within_a_graph), SCENARIO(unmapped), SCENARIO(twice), SCENARIO(twice_in_stream),
-     SCENARIO(twice_pinned), SCENARIO(interior), SCENARIO(wrong_call), SCENARIO(leak_at_exit),
-     SCENARIO(leak_at_reset), SCENARIO(beside_a_graphs_free), SCENARIO(free_waits),
+MAIN(SCENARIO(reused), SCENARIO(after_questions), SCENARIO(pooled_after_questions),
+     SCENARIO(runs_short_beside_a_kernel), SCENARIO(beside_unknown_memory), SCENARIO(pinned),
+     SCENARIO(pooled_reused), SCENARIO(other_stream), SCENARIO(other_stream_after_waiting),
+     SCENARIO(default_stream), SCENARIO(within_a_graph), SCENARIO(unmapped), SCENARIO(twice),
+     SCENARIO(twice_in_stream), SCENARIO(twice_pinned), SCENARIO(interior), SCENARIO(wrong_call),
+     SCENARIO(leak_at_exit), SCENARIO(leak_at_reset), SCENARIO(beside_a_graphs_free), SCENARIO(free_waits),
      SCENARIO(questions_do_not_wait), SCENARIO(freed_is_unknown), SCENARIO(free_memory_comes_back),
      SCENARIO(yields), SCENARIO(full_pool), SCENARIO(many_threads), SCENARIO(across_a_reset))
