@@ -3,28 +3,14 @@
 
 #include "block_layout.h"
 #include "float_layout.h"
+#include "gap_layout.h"
 #include "print_layout.h"
 #include "race_layout.h"
+#include "range_layout.h"
 #include "sync_layout.h"
 
 #include <stddef.h>
 #include <stdint.h>
-
-/* ---- The table of allocations: a skip list that the host writes while kernels read it ---- */
-
-enum { RANGE_LEVELS = 9, NULL_PAGE_BYTES = 1 << 16 };
-#define RANGE_LIVE UINT64_MAX
-
-/* Node 0 is the head: it starts at address 0, is empty, and holds the list's height in `guard`. */
-struct range_node {
-    uint64_t base, size;
-    uint64_t last_launch; /* the last launch that may use it; RANGE_LIVE until it is freed */
-    uint64_t written;     /* the address of a byte for each of its own, 0 until that is written; or 0 */
-    uint16_t guard;       /* bytes after it that gpudbg holds, so that nothing else lies there */
-    uint8_t adjoins;      /* a buffer may run on into it from its neighbour */
-    uint8_t is_read_only;
-    uint32_t next[RANGE_LEVELS]; /* 0 ends a level */
-};
 
 /* ---- Events, from the device to the host ---- */
 
@@ -89,9 +75,10 @@ struct mailbox {
     uint32_t has_unknown_memory; /* some valid memory may be missing from the table */
     uint32_t overflowed;         /* an event found no room */
     uint32_t heap_is_unknown;    /* a block of the heap found none, or may have come or gone unseen */
-    uint32_t unused;
+    uint32_t events_taken;       /* how many the host is done with, so that their slots are free again */
     /* Launches up to `reused_launch` may still use blocks in this range that the table has replaced. */
     uint64_t reused_base, reused_end, reused_launch;
+    struct gap_inbox gaps;
     struct device_event events[MAILBOX_EVENTS];
 };
 
@@ -185,6 +172,8 @@ struct device_kernel {
     uint32_t wanted; /* a bit for each outcome that is recorded */
     uint32_t traps;  /* a bit for each outcome that stops the kernel */
     uint32_t site_count;
+    uint64_t launch_with_gap; /* the latest; see note_gap() */
+    uint64_t polls;           /* so it may be handed memory while it runs */
 };
 
 #define DEVICE_BIRTHS_AT(site)                                            \

@@ -249,13 +249,13 @@ static bool is_only_held(uint64_t page, const struct allocation *first)
 }
 
 /* The driver takes device memory in pages, which small allocations share, as do gpudbg's own counters. */
-uint64_t quarantine_bytes(CUcontext handle)
+uint64_t quarantine_bytes(CUcontext context)
 {
     HOLD(state_lock);
-    const struct context *context = context_find(handle);
-    uint64_t pages = context && is_only_held(context->counters / PAGE_BYTES * PAGE_BYTES, NULL);
+    const struct context *ours = context_find(context);
+    uint64_t pages = ours && is_only_held(ours->counters / PAGE_BYTES * PAGE_BYTES, NULL);
     for (const struct held *held = plain.items; held; held = held->next) {
-        if (held->context != handle || held->was.kind != ALLOCATION_DEVICE)
+        if (held->context != context || held->was.kind != ALLOCATION_DEVICE)
             continue;
         uint64_t first = held->was.base / PAGE_BYTES,
                  last = (allocation_end(&held->was) + held->was.guard - 1) / PAGE_BYTES;

@@ -328,6 +328,7 @@ static void runs_short_beside_a_kernel(void)
     CHECK(cuMemFreeHost(host));
     CHECK(cuMemAllocManaged(&address, BYTES, CU_MEM_ATTACH_GLOBAL));
     CHECK(cuMemFree(address));
+    new_buffer(); /* so that small shadows do not share the large one's pages */
     CHECK(cuMemFree(allocate(400 * MIB)));
     volatile unsigned *gate = close_gate(independent_stream());
     EXPECT(CUDA_ERROR_OUT_OF_MEMORY, cuMemAlloc(&address, too_much));
