@@ -2,6 +2,7 @@
 
 #include "core/instrument/arguments.h"
 #include "core/instrument/bounds.h"
+#include "core/instrument/budgets.h"
 #include "core/instrument/calls.h"
 #include "core/instrument/float_flow.h"
 #include "core/instrument/floats.h"
@@ -179,13 +180,27 @@ static void limit_registers(struct pass *pass, const struct cloning *cloning)
     uint32_t threads = ptx_stated_threads(clone);
     if (threads)
         request.max_threads = align_up(threads, WARP) * (blocks ? blocks->values[0] : 1);
-    uint32_t limit = own ? own->values[0] : register_limit(&request, cloning->kernel.survey);
+    /* The roles of a warp-specialised kernel share out just the registers that it starts with. */
+    const struct image_part *part = cloning->kernel.rewrite->request->part;
+    bool has_stated_registers = own || (threads ? blocks != NULL : part && part->options.max_registers);
+    if (has_stated_registers && budgets_are_set(pass->clones))
+        return;
+    bool may_wait = cloning->kernel.survey->may_wait_for_blocks;
+    uint32_t limit = register_limit(&request, cloning->kernel.survey);
+    if (own && (!may_wait || !limit || own->values[0] < limit))
+        limit = own->values[0];
     uint32_t cap = room_make(pass, request.registers, limit);
-    if (!cap && (!threads || cloning->kernel.survey->may_wait_for_blocks))
+    if (own)
+        clone->attributes.items[own - clone->attributes.items].values[0] = limit;
+    if (!cap && (!threads || may_wait))
         cap = limit;
-    if (cap && !own)
-        VEC_PUSH(pass->arena, clone->attributes,
-                 (struct ptx_attribute){.name = "maxnreg", .values = {cap}, .count = 1});
+    if (!cap || own)
+        return;
+    VEC_PUSH(pass->arena, clone->attributes,
+             (struct ptx_attribute){.name = "maxnreg", .values = {cap}, .count = 1});
+    /* ptxas ignored them in the original. With a cap it would not, and a warp could wait for ever for
+     * registers. */
+    budgets_remove(pass->clones);
 }
 
 static uint32_t tool_bytes(const struct rewrite *rewrite)
@@ -214,6 +229,25 @@ static bool choose_region_helper(struct pass *pass)
     return helper > HELPER_CHECK_REGION;
 }
 
+static void print_variant(const struct cloning *cloning, const struct clones *clones)
+{
+    struct pass *kernel = clones->passes.items[0];
+    function_list callees = {0};
+    VEC_EACH (dispatcher, clones->dispatchers)
+        VEC_PUSH(cloning->arena, callees, *dispatcher);
+    for (uint32_t i = clones->passes.count; i-- > 1;) {
+        ptx_declare_registers(&clones->passes.items[i]->builder);
+        VEC_PUSH(cloning->arena, callees, clones->passes.items[i]->builder.function);
+    }
+    budgets_copy_callees(kernel, &callees);
+    ptx_declare_registers(&kernel->builder);
+    VEC_EACH (callee, callees)
+        ptx_print_declaration(cloning->out, *callee);
+    VEC_EACH (callee, callees)
+        ptx_print_function(cloning->out, *callee);
+    ptx_print_function(cloning->out, kernel->builder.function);
+}
+
 static void finish_variant(const struct cloning *cloning, const struct clones *clones)
 {
     struct pass *kernel = clones->passes.items[0];
@@ -230,17 +264,10 @@ static void finish_variant(const struct cloning *cloning, const struct clones *c
     prints_start_thread(kernel);
     bool needs_scopes = choose_region_helper(kernel);
     needs_scopes |= races_start_thread(kernel);
-    VEC_EACH (pass, clones->passes) {
-        if (needs_scopes)
+    if (needs_scopes)
+        VEC_EACH (pass, clones->passes)
             variables_add_scope(*pass);
-        ptx_declare_registers(&(*pass)->builder);
-        if (*pass != kernel)
-            ptx_print_declaration(cloning->out, (*pass)->builder.function);
-    }
-    VEC_EACH (dispatcher, clones->dispatchers)
-        ptx_print_function(cloning->out, *dispatcher);
-    for (uint32_t i = clones->passes.count; i-- > 0;)
-        ptx_print_function(cloning->out, clones->passes.items[i]->builder.function);
+    print_variant(cloning, clones);
 }
 
 static bool has_floats_to_watch(const struct kernel_plan *plan)
