@@ -4,9 +4,9 @@ subdir('runtime')
 
 # Both libraries are built in this folder, so that it can go on LD_LIBRARY_PATH as it is. -Bsymbolic keeps
 # cuGetProcAddress from handing out a preloaded library's function of the same name, and nodelete keeps the
-# code of running threads from being unloaded.
+# code of running threads from being unloaded. driver/entry.c needs separate-code.
 sim_install_dir = get_option('libdir') / 'gpudbg/sim'
-sim_link_args = ['-Wl,-Bsymbolic', '-Wl,-z,nodelete', '-Wl,--exclude-libs,ALL']
+sim_link_args = ['-Wl,-Bsymbolic', '-Wl,-z,nodelete,-z,separate-code', '-Wl,--exclude-libs,ALL']
 
 sim_driver = shared_library('cuda', sim_driver_sources, soversion: '1', link_args: sim_link_args,
   dependencies: [sim_exec, cuda_headers, dl], install: true, install_dir: sim_install_dir)

@@ -19,6 +19,8 @@ struct record {
 enum { FORMAT_SIZED = 4 };
 enum {
     COMPAT_ARCH_SPECIFIC = 0x09,
+    INFO_FRAME_BYTES = 0x11,
+    INFO_STACK_BYTES = 0x12,
     INFO_PARAMETER = 0x17,
     INFO_REGISTERS = 0x2f,
     INFO_LARGE_PARAMETER = 0x45
@@ -226,16 +228,23 @@ static void read_parameters(struct arena *arena, struct image_bytes info, struct
             kernel->parameter_sizes[ordinal] = size;
 }
 
-static uint32_t *registers_by_symbol(struct arena *arena, const struct cubin *cubin, size_t symbol_count)
+static struct image_kernel *needs_by_symbol(struct arena *arena, const struct cubin *cubin,
+                                            size_t symbol_count)
 {
-    uint32_t *registers = ARENA_ARRAY(arena, uint32_t, symbol_count);
+    struct image_kernel *needs = ARENA_ARRAY(arena, struct image_kernel, symbol_count);
     struct reader records = {.rest = cubin_section(cubin, ".nv.info")};
     for (struct record record; next_record(&records, &record);) {
         uint64_t symbol = read_unsigned(&record.data, 4);
-        if (record.attribute == INFO_REGISTERS && symbol < symbol_count)
-            registers[symbol] = (uint32_t)read_unsigned(&record.data, 4);
+        uint32_t value = (uint32_t)read_unsigned(&record.data, 4);
+        if (symbol >= symbol_count)
+            continue;
+        if (record.attribute == INFO_REGISTERS)
+            needs[symbol].registers = value;
+        bool is_size = record.attribute == INFO_FRAME_BYTES || record.attribute == INFO_STACK_BYTES;
+        if (is_size && value != UINT32_MAX && value > needs[symbol].stack_bytes)
+            needs[symbol].stack_bytes = value;
     }
-    return registers;
+    return needs;
 }
 
 /* From a function's name to the bytes of its .nv.info section. */
@@ -263,12 +272,13 @@ void cubin_list_symbols(struct arena *arena, const struct cubin *cubin, struct i
 {
     struct image_bytes symbols = cubin_section(cubin, ".symtab"), names = cubin_section(cubin, ".strtab");
     size_t count = symbols.size / sizeof(Elf64_Sym);
-    const uint32_t *registers = registers_by_symbol(arena, cubin, count);
+    const struct image_kernel *needs = needs_by_symbol(arena, cubin, count);
     struct map infos = info_by_function(arena, cubin);
     for (size_t i = 0; i < count; i++) {
         Elf64_Sym symbol;
         read_at(symbols, i * sizeof symbol, &symbol, sizeof symbol);
-        struct image_kernel kernel = {.name = string_at(names, symbol.st_name), .registers = registers[i]};
+        struct image_kernel kernel = needs[i];
+        kernel.name = string_at(names, symbol.st_name);
         const struct image_bytes *info = map_get(&infos, kernel.name, strlen(kernel.name));
         if (is_external_variable(cubin, &symbol))
             VEC_PUSH(arena, code->variables, kernel.name);

@@ -96,6 +96,7 @@ typedef VEC(struct image_part) image_parts;
 struct image_kernel {
     const char *name;
     uint32_t registers;
+    uint32_t stack_bytes; /* with its callees', where ptxas can work that out */
     uint32_t parameter_count;
     uint32_t *parameter_sizes;
 };

@@ -55,6 +55,7 @@ static void add_kernel(struct assembly *assembly, const struct kernel_request *r
     struct survey survey = survey_kernel(rewrite->scratch, rewrite->request->module, request->kernel);
     const char *name = request->kernel->symbol->name;
     struct kernel_plan plan = {.name = arena_string(arena, name, strlen(name))};
+    plan.may_wait = survey.may_wait_for_blocks;
     plan.refusal = find_malformation(arena, &survey);
     if (!plan.refusal)
         kernel_add_clones(rewrite, request, &survey, &plan, &assembly->clones);

@@ -133,6 +133,7 @@ struct kernel_plan {
     bool reaches_unknown_memory; /* such as the driver's own */
     bool has_unseen_accesses;    /* they are among its gaps */
     bool uses_heap;
+    bool may_wait;    /* for another block, another kernel or the host */
     bool checks_sync; /* with the context's sync_table */
     bool prints, asserts;
     bool has_probes, has_unwatched_accesses;

@@ -1,7 +1,7 @@
 #include "core/instrument/survey.h"
 
 #include "core/instrument/float_library.h"
-#include "core/ptx/instr.h"
+#include "core/ptx/uses.h"
 
 enum { MAX_ALIAS_CHAIN = 8, MAX_CALL_DEPTH = 256 };
 
@@ -11,6 +11,9 @@ struct surveyor {
     struct survey survey;
     struct map seen, seen_targets, seen_prototypes;
     const struct ptx_operand *callee; /* of the current instruction */
+    const struct ptx_function *function;
+    struct ptx_uses uses; /* of that function; found only when they are needed */
+    bool polls, loops;
 };
 
 const struct ptx_function *survey_unaliased(const struct ptx_function *function)
@@ -136,15 +139,42 @@ static void reach_symbol(struct ptx_symbol **found, unsigned use, void *context)
     }
 }
 
-/* A read that sees other blocks' writes, as a wait for them must. */
-static bool polls(const struct ptx_stmt *instr)
+/* A plain load may give the same stale value for ever, so a wait for another block needs one of these. */
+static bool may_see_other_blocks(const struct ptx_stmt *instr)
 {
+    static const char *const past_l1[] = {"volatile", "acquire", "relaxed", "cv", "cg", "L1::no_allocate"};
+    enum ptx_opcode opcode = ptx_opcode(instr);
+    if (opcode == PTX_OP_FENCE || opcode == PTX_OP_MEMBAR || opcode == PTX_OP_NANOSLEEP ||
+        opcode == PTX_OP_MULTIMEM || opcode == PTX_OP_UNKNOWN)
+        return true;
     if (instr->mnemonic->spaces[0] != PTX_GLOBAL && instr->mnemonic->spaces[0] != PTX_GENERIC)
         return false;
-    if (ptx_opcode(instr) == PTX_OP_ATOM)
-        return ptx_has(instr, "cas") || ptx_has(instr, "acquire");
-    return ptx_opcode(instr) == PTX_OP_LD &&
-           (ptx_has(instr, "volatile") || ptx_has(instr, "acquire") || ptx_has(instr, "relaxed"));
+    for (size_t i = 0; opcode == PTX_OP_LD && i < COUNT_OF(past_l1); i++)
+        if (ptx_has(instr, past_l1[i]))
+            return true;
+    return opcode == PTX_OP_ATOM;
+}
+
+/* A function may be called in a loop. An atomic whose result is dropped, as in a histogram, sees nothing. */
+static bool polls(struct surveyor *surveyor, const struct ptx_stmt *instr, bool is_in_callee)
+{
+    if (!may_see_other_blocks(instr))
+        return false;
+    if (!surveyor->uses.count)
+        surveyor->uses = ptx_find_uses(surveyor->arena, (struct ptx_function *)surveyor->function);
+    const struct ptx_symbol *result =
+        ptx_opcode(instr) == PTX_OP_ATOM && instr->count ? ptx_register_of(instr->operands) : NULL;
+    bool is_dropped = result && !is_in_callee && !ptx_has(instr, "acquire") && !ptx_has(instr, "acq_rel") &&
+                      !ptx_uses_of(&surveyor->uses, result)->reads.count;
+    return !is_dropped && (is_in_callee || instr->is_in_loop);
+}
+
+static bool may_branch_back(const struct ptx_stmt *instr)
+{
+    const struct ptx_symbol *target =
+        ptx_opcode(instr) == PTX_OP_BRA && instr->count ? instr->operands->symbol : NULL;
+    return ptx_opcode(instr) == PTX_OP_BRX ||
+           (target && target->kind == PTX_SYM_LABEL && target->label && target->label->line <= instr->line);
 }
 
 static void note_target(struct ptx_symbol **found, unsigned use, void *context)
@@ -200,7 +230,8 @@ static void survey_instr(struct surveyor *surveyor, struct ptx_stmt *instr, bool
         is_in_callee && instr->mnemonic->traits & PTX_MEMORY &&
         (instr->mnemonic->spaces[0] == PTX_SHARED || instr->mnemonic->spaces[0] == PTX_GENERIC ||
          instr->mnemonic->spaces[1] == PTX_SHARED);
-    survey->may_wait_for_blocks |= polls(instr);
+    surveyor->polls = surveyor->polls || polls(surveyor, instr, is_in_callee);
+    surveyor->loops |= may_branch_back(instr);
     survey->has_generic_parameter |=
         ptx_opcode(instr) == PTX_OP_CVTA && instr->mnemonic->spaces[0] == PTX_PARAM;
     if (surveyor->callee && !survey_callee(instr))
@@ -229,11 +260,16 @@ struct survey survey_kernel(struct arena *arena, const struct ptx_module *module
 {
     struct surveyor surveyor = {.arena = arena, .module = module};
     reach_function(&surveyor, kernel);
-    for (uint32_t i = 0; i < surveyor.survey.functions.count; i++)
-        PTX_EACH_INSTR (instr, surveyor.survey.functions.items[i]->body)
+    for (uint32_t i = 0; i < surveyor.survey.functions.count; i++) {
+        surveyor.function = surveyor.survey.functions.items[i];
+        surveyor.uses = (struct ptx_uses){0};
+        PTX_EACH_INSTR (instr, surveyor.function->body)
             survey_instr(&surveyor, instr, i > 0);
+    }
     if (surveyor.survey.functions.count > 1 && recurses(arena, &(struct map){0}, kernel, 0))
         surveyor.survey.stack = STACK_RECURSIVE;
+    surveyor.survey.may_wait_for_blocks =
+        surveyor.polls && (surveyor.loops || surveyor.survey.stack == STACK_RECURSIVE);
     return surveyor.survey;
 }
 

@@ -349,8 +349,18 @@ CUresult context_set_limit(CUlimit limit, size_t value)
     REQUIRE((unsigned)limit < CU_LIMIT_MAX, INVALID_VALUE);
     REQUIRE(limit != CU_LIMIT_MALLOC_HEAP_SIZE || context->malloc_heap.blocks.count == 0, INVALID_VALUE);
     REQUIRE(value <= DEVICE_MEMORY_BYTES, OUT_OF_MEMORY);
+    if (limit == CU_LIMIT_STACK_SIZE && value != context->limits[limit])
+        queue_wait_for_context(context);
     context->limits[limit] = value;
     return CUDA_SUCCESS;
+}
+
+void context_grow_stack(CUcontext context, size_t bytes)
+{
+    if (bytes <= context->limits[CU_LIMIT_STACK_SIZE])
+        return;
+    context->limits[CU_LIMIT_STACK_SIZE] = bytes;
+    queue_wait_for_context(context);
 }
 
 CUresult context_get_cache_config(CUfunc_cache *config)

@@ -44,6 +44,8 @@ void context_delete_part(CUcontext context, void *part);
 
 /* Waits for the work that has been submitted so far, shows its output, and gives the sticky error. */
 CUresult context_drain(CUcontext context);
+/* Raises the stack limit for a kernel that needs more, which waits for all of the context's work. */
+void context_grow_stack(CUcontext context, size_t bytes);
 void context_flush_output(CUcontext context);
 /* Ends its kernels; queued work is skipped. */
 void context_fail(CUcontext context, CUresult error);

@@ -414,3 +414,14 @@ CUresult copy_3d_batch(size_t count, CUDA_MEMCPY3D_BATCH_OP *ops, unsigned long 
     }
     return CUDA_SUCCESS;
 }
+
+CUresult copy_with_attributes(CUdeviceptr to, CUdeviceptr from, size_t size, CUmemcpyAttributes *attributes,
+                              CUstream stream)
+{
+    return copy_batch(&to, &from, &size, 1, attributes, &(size_t){0}, 1, stream);
+}
+
+CUresult copy_3d_with_attributes(CUDA_MEMCPY3D_BATCH_OP *op, unsigned long long flags, CUstream stream)
+{
+    return copy_3d_batch(1, op, flags, stream);
+}

@@ -125,7 +125,7 @@ CUresult driver_init(unsigned flags)
 
 CUresult driver_get_version(int *version)
 {
-    return GIVE(version, DRIVER_VERSION);
+    return GIVE(version, settings.driver_version);
 }
 
 /* NVIDIA's compilers ask for private tables too, but manage without. The lock is released meanwhile, since

@@ -22,17 +22,18 @@
 #undef TWIN
 #undef LACK
 
-enum { DRIVER_VERSION = 13000, MAX_DEVICES = 16 };
+enum { MAX_DEVICES = 16 };
 
 struct settings {
     unsigned arch, seed;
-    int device_count;
+    int device_count, driver_version;
     const char *stats_path, *ptxas; /* NULL when not set */
 };
 
-/* Fixed once cuInit has succeeded. */
+/* Fixed once cuInit has succeeded. The version is read earlier, as the library is loaded. */
 extern struct settings settings;
 void settings_read(void);
+void settings_read_version(void);
 
 struct statistics {
     uint64_t warp_instructions, launches, bytes_copied, modules_loaded, host_reads, host_writes;

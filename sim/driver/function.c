@@ -9,7 +9,7 @@
 struct traits {
     const struct exec_kernel_info *info;
     const struct program *program;
-    unsigned registers;
+    struct kernel_needs needs;
     struct tuning *tuning;
     const struct tuning *inherited; /* a function's, from its kernel; may be NULL */
 };
@@ -18,11 +18,11 @@ static struct traits function_traits(CUfunction function)
 {
     const struct exec_kernel_info *info = exec_kernel_info(function->code);
     CUmodule module = function->module;
-    if (!function->registers)
-        function->registers = program_registers(module->program, info);
+    if (!function->needs.registers)
+        function->needs = program_needs(module->program, info);
     const struct tuning *inherited =
         function->kernel ? &function->kernel->tunings[module->context->device] : NULL;
-    return (struct traits){info, module->program, function->registers, &function->tuning, inherited};
+    return (struct traits){info, module->program, function->needs, &function->tuning, inherited};
 }
 
 static CUresult kernel_traits(CUkernel kernel, CUdevice device, struct traits *traits)
@@ -33,14 +33,13 @@ static CUresult kernel_traits(CUkernel kernel, CUdevice device, struct traits *t
     struct exec_module *outline = program_outline(program);
     REQUIRE(outline, INVALID_PTX);
     const struct exec_kernel_info *info = exec_kernel_info(exec_find_kernel(outline, kernel->name));
-    *traits =
-        (struct traits){info, program, program_registers(program, info), &kernel->tunings[device], NULL};
+    *traits = (struct traits){info, program, program_needs(program, info), &kernel->tunings[device], NULL};
     return CUDA_SUCCESS;
 }
 
 static int max_threads(const struct traits *traits)
 {
-    int by_registers = occupancy_warps_by_registers(traits->registers) * WARP_SIZE;
+    int by_registers = occupancy_warps_by_registers(traits->needs.registers) * WARP_SIZE;
     bool has_maxntid = traits->info->max_threads && !traits->info->required_block[0];
     int declared = has_maxntid ? (int)traits->info->max_threads : MAX_BLOCK_THREADS;
     return by_registers < declared ? by_registers : declared;
@@ -57,8 +56,8 @@ static int attribute_value(const struct traits *traits, CUfunction_attribute att
         [ATTRIBUTE(MAX_THREADS_PER_BLOCK)] = max_threads(traits),
         [ATTRIBUTE(SHARED_SIZE_BYTES)] = (int)info->shared_bytes,
         [ATTRIBUTE(CONST_SIZE_BYTES)] = (int)info->const_bytes,
-        [ATTRIBUTE(LOCAL_SIZE_BYTES)] = (int)info->local_bytes,
-        [ATTRIBUTE(NUM_REGS)] = (int)traits->registers,
+        [ATTRIBUTE(LOCAL_SIZE_BYTES)] = (int)traits->needs.stack_bytes,
+        [ATTRIBUTE(NUM_REGS)] = (int)traits->needs.registers,
         [ATTRIBUTE(PTX_VERSION)] = (int)traits->program->ptx->target,
         [ATTRIBUTE(BINARY_VERSION)] = (int)settings.arch,
         [ATTRIBUTE(MAX_DYNAMIC_SHARED_SIZE_BYTES)] = DEFAULT_SHARED_BYTES - (int)info->shared_bytes,
@@ -102,9 +101,20 @@ static CUresult get_parameter(const struct exec_kernel_info *info, size_t index,
     return GIVE(offset, info->parameters[index].offset);
 }
 
-static CUresult check_cache_config(CUfunc_cache config)
+static CUresult set_cache_config(struct tuning *tuning, CUfunc_cache config)
 {
-    return (unsigned)config <= CU_FUNC_CACHE_PREFER_EQUAL ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    REQUIRE((unsigned)config <= CU_FUNC_CACHE_PREFER_EQUAL, INVALID_VALUE);
+    tuning->cache_config = config;
+    return CUDA_SUCCESS;
+}
+
+CUfunc_cache function_cache_config(CUfunction function)
+{
+    struct traits traits = function_traits(function);
+    if (traits.tuning->cache_config)
+        return traits.tuning->cache_config;
+    return traits.inherited && traits.inherited->cache_config ? traits.inherited->cache_config
+                                                              : function->module->context->cache_config;
 }
 
 int function_attribute(CUfunction function, CUfunction_attribute attribute)
@@ -131,7 +141,7 @@ CUresult function_set_attribute(CUfunction function, CUfunction_attribute attrib
 CUresult function_set_cache_config(CUfunction function, CUfunc_cache config)
 {
     REQUIRE(handle_is(function, HANDLE_FUNCTION), INVALID_HANDLE);
-    return check_cache_config(config);
+    return set_cache_config(&function->tuning, config);
 }
 
 /* Only cuLaunchGrid would use the shape, but PyCUDA sets it before each cuLaunchKernel too. */
@@ -191,7 +201,7 @@ CUresult kernel_set_cache_config(CUkernel kernel, CUfunc_cache config, CUdevice 
 {
     REQUIRE(handle_is(kernel, HANDLE_KERNEL), INVALID_HANDLE);
     TRY(device_check(device));
-    return check_cache_config(config);
+    return set_cache_config(&kernel->tunings[device], config);
 }
 
 CUresult kernel_get_parameter(CUkernel kernel, size_t index, size_t *offset, size_t *size)

@@ -107,6 +107,10 @@ CUresult kernel_run(const struct kernel_work *kernel)
                                  .grid_id = ++statistics.launches,
                                  .seed = settings.seed,
                                  .cancel = &context->cancel};
+    const uint32_t *block = kernel->shape.block;
+    launch.resident_blocks =
+        SM_COUNT *
+        occupancy_blocks(kernel->function, (int)(block[0] * block[1] * block[2]), kernel->shape.shared_bytes);
     memcpy(launch.grid, kernel->shape.grid, sizeof launch.grid);
     memcpy(launch.block, kernel->shape.block, sizeof launch.block);
     memcpy(launch.cluster, kernel->shape.cluster, sizeof launch.cluster);

@@ -1,4 +1,5 @@
 /* Checks a launch and takes a copy of its arguments. */
+#include "sim/driver/context.h"
 #include "sim/driver/module.h"
 #include "sim/driver/queue.h"
 
@@ -158,6 +159,10 @@ static CUresult launch(CUfunction function, const struct launch_shape *shape, CU
     TRY(stream_find_for_work(&stream));
     TRY(function_find(&function, stream->context));
     TRY(stream_find_for_work(&stream)); /* again, since loading may have waited */
+    if (!stream->capture)
+        context_grow_stack(stream->context, function_attribute(function, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES));
+    TRY(stream_find_for_work(&stream)); /* and so may that */
+    REQUIRE(handle_is(function, HANDLE_FUNCTION), INVALID_HANDLE);
     REQUIRE(function->module->context == stream->context, INVALID_HANDLE);
     struct work *work;
     TRY(work_new_kernel(function, shape, arguments, extra, &work));

@@ -290,6 +290,7 @@ bool memory_translate(CUcontext context, uint64_t address, struct exec_range *ra
     range->host = address_space_bytes(range->address);
     range->read_only = !(access.write >> context->device & 1);
     range->is_host_memory = block->heap->kind == MEMORY_PINNED || block->heap->kind == MEMORY_REGISTERED;
+    range->is_managed = block->heap->kind == MEMORY_MANAGED;
     return access.read >> context->device & 1;
 }
 

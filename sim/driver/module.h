@@ -10,6 +10,7 @@
 struct tuning {
     int values[CU_FUNC_ATTRIBUTE_MAX];
     bool is_set[CU_FUNC_ATTRIBUTE_MAX];
+    CUfunc_cache cache_config;
 };
 
 struct CUfunc_st {
@@ -17,7 +18,7 @@ struct CUfunc_st {
     CUmodule module;
     CUkernel kernel; /* NULL outside a library */
     struct exec_kernel *code;
-    unsigned registers; /* 0 until first needed */
+    struct kernel_needs needs; /* zeroes until first needed */
     struct tuning tuning;
 };
 
@@ -59,6 +60,8 @@ void module_release(CUmodule module);
 /* Replaces a CUkernel by its function in `context`. That may load its library, and so wait. */
 CUresult function_find(CUfunction *function, CUcontext context);
 int function_attribute(CUfunction function, CUfunction_attribute attribute);
+/* Its own, else its kernel's, else its context's. */
+CUfunc_cache function_cache_config(CUfunction function);
 /* How many blocks of the function fit on one multiprocessor. */
 int occupancy_blocks(CUfunction function, int threads, size_t dynamic_shared_bytes);
 int occupancy_warps_by_registers(unsigned registers);

@@ -2,7 +2,7 @@
 #include "sim/driver/module.h"
 #include "sim/driver/work.h"
 
-enum { SM_PARTITIONS = 4, WARP_REGISTER_GRANULE = 256, SHARED_GRANULE = 128 };
+enum { SM_PARTITIONS = 4, WARP_REGISTER_GRANULE = 256, SHARED_GRANULE = 128, LEAST_CARVEOUT = 32 * 1024 };
 
 static int least(int a, int b)
 {
@@ -35,7 +35,11 @@ int occupancy_blocks(CUfunction function, int threads, size_t dynamic_shared_byt
                       occupancy_warps_by_registers(function_attribute(function, CU_FUNC_ATTRIBUTE_NUM_REGS)));
     int blocks = least(model->sm_blocks, warps / ((threads + WARP_SIZE - 1) / WARP_SIZE));
     int shared = (int)align_up(fixed_shared_bytes(function) + dynamic_shared_bytes, SHARED_GRANULE);
-    return shared ? least(blocks, model->sm_shared_bytes / shared) : blocks;
+    int carveout = model->sm_shared_bytes;
+    if (function_cache_config(function) == CU_FUNC_CACHE_PREFER_L1 &&
+        function_attribute(function, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT) < 0)
+        carveout = shared > LEAST_CARVEOUT ? shared : LEAST_CARVEOUT;
+    return shared ? least(blocks, carveout / shared) : blocks;
 }
 
 CUresult occupancy_get_blocks(int *blocks, CUfunction function, int threads, size_t shared_bytes)

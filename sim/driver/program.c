@@ -7,7 +7,7 @@
 #include <errno.h>
 #include <stdio.h>
 
-enum { NEWEST_PTX_VERSION = 90, DEFAULT_REGISTERS = 32 };
+enum { DEFAULT_REGISTERS = 32 };
 
 /* ---- Options and logs ---- */
 
@@ -215,12 +215,18 @@ bool program_check_functions(const struct ptx_module *ptx, struct diag *diag)
     return true;
 }
 
+/* CUDA 12.2 has PTX 8.2, and 13.0 has 9.0. */
+static unsigned newest_ptx_version(void)
+{
+    return (unsigned)(settings.driver_version / 1000 - 4) * 10 + settings.driver_version % 100 / 10;
+}
+
 static CUresult check(struct program *program, const struct ptx_module *ptx, struct text *log)
 {
     const char *no_jit = getenv("CUDA_DISABLE_PTX_JIT");
     if (!program->code.has_cubin && no_jit && same_text(no_jit, "1"))
         return CUDA_ERROR_JIT_COMPILATION_DISABLED;
-    if (!program->code.has_cubin && ptx->version > NEWEST_PTX_VERSION) {
+    if (!program->code.has_cubin && ptx->version > newest_ptx_version()) {
         text_format(log, "unsupported .version %u.%u", ptx->version / 10, ptx->version % 10);
         return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
     }
@@ -271,12 +277,13 @@ struct exec_module *program_outline(struct program *program)
     return program->outline;
 }
 
-unsigned program_registers(const struct program *program, const struct exec_kernel_info *kernel)
+struct kernel_needs program_needs(const struct program *program, const struct exec_kernel_info *kernel)
 {
     const struct image_kernel *machine_code =
         image_find_kernel(program->code.has_cubin ? &program->code : &program->assembled, kernel->name);
     if (machine_code && machine_code->registers)
-        return machine_code->registers;
+        return (struct kernel_needs){machine_code->registers, machine_code->stack_bytes};
     unsigned limit = kernel->max_registers ? kernel->max_registers : program->max_registers;
-    return limit && limit < DEFAULT_REGISTERS ? limit : DEFAULT_REGISTERS;
+    return (struct kernel_needs){limit && limit < DEFAULT_REGISTERS ? limit : DEFAULT_REGISTERS,
+                                 kernel->local_bytes};
 }

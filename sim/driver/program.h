@@ -38,7 +38,13 @@ bool program_check_functions(const struct ptx_module *ptx, struct diag *diag);
 void program_release(struct program *program);
 /* A copy that belongs to no context and never runs, to answer questions about kernels. NULL on failure. */
 struct exec_module *program_outline(struct program *program);
-unsigned program_registers(const struct program *program, const struct exec_kernel_info *kernel);
+
+/* Of each thread. Without machine code they are guessed. */
+struct kernel_needs {
+    unsigned registers, stack_bytes;
+};
+
+struct kernel_needs program_needs(const struct program *program, const struct exec_kernel_info *kernel);
 
 CUresult program_read_file(const char *path, struct text *content);
 

@@ -1,8 +1,10 @@
 /* Executable graphs. A launch puts the nodes into the stream, in an order that respects the edges. */
 #include "sim/driver/capture.h"
 #include "sim/driver/conditional.h"
+#include "sim/driver/context.h"
 #include "sim/driver/graph.h"
 #include "sim/driver/ipc.h"
+#include "sim/driver/module.h"
 #include "sim/driver/pool.h"
 #include "sim/driver/user_object.h"
 
@@ -116,8 +118,24 @@ static bool has_live_allocation(CUgraph graph)
     return false;
 }
 
+static size_t stack_bytes(CUgraph graph)
+{
+    size_t most = 0;
+    LIST_EACH (struct CUgraphNode_st, node, graph->nodes) {
+        const struct work *work = node->work;
+        size_t bytes = work->type == CU_GRAPH_NODE_TYPE_GRAPH    ? stack_bytes(work->child)
+                       : work->type == CU_GRAPH_NODE_TYPE_KERNEL ? work->kernel.function->needs.stack_bytes
+                                                                 : 0;
+        most = bytes > most ? bytes : most;
+    }
+    return most;
+}
+
 CUresult replay_launch(CUgraphExec replay, CUstream stream)
 {
+    TRY(stream_find_for_work(&stream));
+    if (!stream->capture && handle_is(replay, HANDLE_REPLAY))
+        context_grow_stack(stream->context, stack_bytes(replay->graph));
     TRY(stream_find_for_work(&stream));
     REQUIRE(handle_is(replay, HANDLE_REPLAY), INVALID_VALUE);
     TRY(capture_forbid(stream));

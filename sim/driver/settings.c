@@ -6,9 +6,9 @@
 #include <strings.h>
 #include <unistd.h>
 
-enum { DEFAULT_ARCH = 90 };
+enum { DEFAULT_ARCH = 90, OLDEST_DRIVER = 12000, DEFAULT_DRIVER = 13000, NEWEST_DRIVER = 13020 };
 
-struct settings settings = {.arch = DEFAULT_ARCH, .device_count = 1};
+struct settings settings = {.arch = DEFAULT_ARCH, .device_count = 1, .driver_version = DEFAULT_DRIVER};
 
 /* Without surrounding blanks, and the caller's to free; NULL when unset or empty. */
 static char *read_variable(const char *name)
@@ -68,6 +68,17 @@ static void read_seed(void)
         settings.seed = (unsigned)seed;
     else
         complain("GPUDBG_SIM_SEED=%s is not a number from 0 to %d; using 0", value, INT32_MAX);
+}
+
+void settings_read_version(void)
+{
+    AUTO_FREE char *value = read_variable("GPUDBG_SIM_DRIVER");
+    int version = value ? to_number(value) : DEFAULT_DRIVER;
+    if (version >= OLDEST_DRIVER && version <= NEWEST_DRIVER)
+        settings.driver_version = version;
+    else
+        complain("GPUDBG_SIM_DRIVER=%s is not a number from %d to %d; using %d", value, OLDEST_DRIVER,
+                 NEWEST_DRIVER, DEFAULT_DRIVER);
 }
 
 static char *read_path(const char *name)

@@ -8,7 +8,7 @@ struct region {
     uint64_t start, size;
     char *host;
     uint32_t lane_stride; /* for local memory, where each lane has its own */
-    bool read_only, is_host_memory;
+    bool read_only, is_host_memory, is_managed;
 };
 
 static bool holds(const struct exec_range *range, uint64_t address)
@@ -40,8 +40,8 @@ INLINED struct region global_region(struct warp *warp, const struct op *op, uint
     const struct exec_range *range = &warp->worker->ranges[*hint];
     if (!holds(range, address))
         range = search_ranges(warp->worker, hint, address);
-    return range ? (struct region){range->address,   range->size,          range->host, 0,
-                                   range->read_only, range->is_host_memory}
+    return range ? (struct region){range->address,   range->size,           range->host,      0,
+                                   range->read_only, range->is_host_memory, range->is_managed}
                  : (struct region){0};
 }
 
@@ -95,6 +95,8 @@ INLINED struct region find_region(struct warp *warp, const struct op *op, enum p
 INLINED void count_access(const struct warp *warp, const struct region *region, enum access access)
 {
     struct grid *grid = warp->worker->grid;
+    if (region->is_host_memory || region->is_managed)
+        warp->worker->host_may_answer = true;
     if (region->is_host_memory)
         atomic_fetch_add(access == ACCESS_READ ? &grid->host_reads : &grid->host_writes, 1);
 }

@@ -18,6 +18,7 @@ struct exec_range {
     void *host;
     bool read_only;
     bool is_host_memory; /* which a GPU reaches over its bus */
+    bool is_managed;
 };
 
 /* Modules */
@@ -89,7 +90,7 @@ struct exec_image {
 /* The callbacks are called from the launch's threads, several at once. */
 struct exec_device {
     unsigned arch;     /* 90 for sm_90 */
-    unsigned sm_count; /* for %nsmid; it does not limit how many blocks can wait for one another */
+    unsigned sm_count; /* for %nsmid */
     unsigned threads;  /* the most host threads that a launch may use; 0 for one per core */
     void *context;
     /* The accessible range round `address`, or false if it is unmapped. A launch caches ranges, so they
@@ -112,6 +113,7 @@ struct exec_launch {
     uint32_t grid[3], block[3];
     uint32_t cluster[3]; /* zeroes when the launch names none; the kernel's own then applies */
     uint32_t dynamic_shared_bytes;
+    uint32_t resident_blocks;  /* how many the device holds at once; 0 for no limit */
     const void *arguments;     /* exec_kernel_info.argument_bytes of them */
     bool cooperative;          /* the executor provides the workspace that a grid sync needs */
     uint64_t grid_id;          /* %gridid */

@@ -2,6 +2,7 @@
 #include "core/base/text.h"
 #include "sim/exec/machine.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 /* Releases `cause`, since nothing can after the jump. */
@@ -94,7 +95,11 @@ static void add_waiting_warps(struct text *text, const struct grid *grid, const 
 void fault_deadlock(struct worker *worker, const struct cluster *cluster)
 {
     struct text cause = {0};
+    const struct grid *grid = worker->grid;
     text_add(&cause, "deadlock");
+    if (cluster->stall.counted_in && cluster->stall.polled_global)
+        text_format(&cause, "; only %" PRIu64 " of the grid's %" PRIu64 " blocks fit on the device at once",
+                    grid->resident_limit * grid->cluster_blocks, grid->cluster_count * grid->cluster_blocks);
     for (uint32_t rank = 0; rank < worker->grid->cluster_blocks; rank++) {
         const struct block *block = &cluster->blocks[rank];
         if (!block->live_warps)

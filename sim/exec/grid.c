@@ -1,7 +1,7 @@
 /* A launch: sharing its clusters among host threads.
  *
  * A worker runs one cluster to its end, then claims the next. When all of its clusters seem to be waiting
- * for another, it takes on one more beside them, up to what a large GPU would hold. */
+ * for another, it takes on one more beside them, up to what the device holds at once. */
 #include "sim/exec/machine.h"
 
 #include <fenv.h>
@@ -13,7 +13,6 @@ enum {
     MAX_HELPERS = 255,
     /* Below this much work, starting threads costs more than it saves. */
     INSTRUCTIONS_BEFORE_HELP = 5000,
-    RESIDENT_WARPS = 160 * 64,
     SHARED_GRANULE = 128,
     MAX_SHARED_BYTES = 1 << SHARED_RANK_SHIFT,
     ARGUMENT_SLACK = 256,
@@ -57,9 +56,11 @@ static void call_crew(struct crew *crew, struct grid *grid)
 static bool claim_cluster(struct worker *worker)
 {
     struct grid *grid = worker->grid;
-    uint64_t resident_warps = (uint64_t)worker->resident_count * grid->cluster_blocks * grid->block_warps;
-    if (resident_warps >= RESIDENT_WARPS && !grid->launch->cooperative)
-        return false;
+    uint64_t resident = grid->resident_clusters;
+    do
+        if (resident >= grid->resident_limit || grid->next_cluster >= grid->cluster_count)
+            return false;
+    while (!atomic_compare_exchange_weak(&grid->resident_clusters, &resident, resident + 1));
     uint64_t number = atomic_fetch_add(&grid->next_cluster, 1);
     if (number >= grid->cluster_count)
         return false;
@@ -84,7 +85,7 @@ static struct strains run_residents(struct worker *worker)
     struct strains strains = {STRAIN_LIMIT, STRAIN_NONE};
     for (struct cluster **place = &worker->resident, *cluster; (cluster = *place);) {
         worker->strain = STRAIN_NONE;
-        worker->polled_global = false;
+        worker->polled_global = worker->host_may_answer = false;
         if (cluster_run_round(worker, cluster)) {
             place = &cluster->next;
         } else {
@@ -92,6 +93,7 @@ static struct strains run_residents(struct worker *worker)
             cluster->next = worker->spare;
             worker->spare = cluster;
             worker->resident_count--;
+            worker->grid->resident_clusters--;
         }
         /* A loop with a barrier in it polls without ever using up a turn. */
         if (worker->polled_global && worker->strain == STRAIN_NONE)
@@ -187,6 +189,9 @@ static bool measure(struct grid *grid)
     }
     uint64_t shared = (uint64_t)launch->kernel->dynamic_shared_start + launch->dynamic_shared_bytes;
     grid->cluster_blocks = (uint32_t)blocks;
+    grid->resident_limit = !launch->resident_blocks           ? UINT64_MAX
+                           : launch->resident_blocks < blocks ? 1
+                                                              : launch->resident_blocks / blocks;
     grid->block_threads = (uint32_t)threads;
     grid->block_warps = (grid->block_threads + LANES - 1) / LANES;
     grid->shared_bytes = (uint32_t)align_up(shared, SHARED_GRANULE);
@@ -225,7 +230,10 @@ static bool prepare(struct grid *grid)
 void exec_run(const struct exec_device *device, const struct exec_launch *launch, struct exec_result *result)
 {
     *result = (struct exec_result){.status = EXEC_OK};
-    struct grid grid = {.device = device, .launch = launch, .result = result};
+    struct grid grid = {.device = device,
+                        .launch = launch,
+                        .result = result,
+                        .lull = {PTHREAD_MUTEX_INITIALIZER, .number = 1}};
 
     /* The program may have changed the rounding mode, or be flushing subnormals. */
     fenv_t programs;

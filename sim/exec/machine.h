@@ -4,6 +4,7 @@
 
 #include "sim/exec/routine.h"
 
+#include <pthread.h>
 #include <setjmp.h>
 
 enum {
@@ -107,7 +108,15 @@ struct stall_watch {
     uint64_t rounds;
     uint64_t shared, private; /* digests of the cluster's state */
     int64_t since;
-    bool polled_global;
+    bool polled_global, host_may_answer;
+    uint64_t lull, counted_in; /* the grid's lull when the period began, and the last that counted this one */
+};
+
+/* A time in which no cluster has been seen to get on. */
+struct lull {
+    pthread_mutex_t lock;
+    uint64_t number, waiting_clusters;
+    int64_t since;
 };
 
 struct cluster {
@@ -128,7 +137,9 @@ struct grid {
     uint32_t cluster_blocks, block_threads, block_warps;
     uint32_t shared_bytes, argument_bytes;
     char *arguments;
-    uint64_t cluster_count;
+    uint64_t cluster_count, resident_limit;
+    _Atomic uint64_t resident_clusters;
+    struct lull lull;
     _Atomic uint64_t next_cluster, instructions, host_reads, host_writes;
     atomic_bool failed; /* whoever sets it writes `result` */
     struct exec_result *result;
@@ -152,9 +163,9 @@ struct worker {
     uint64_t instructions, dice;
     struct cluster *resident, *spare;
     uint32_t resident_count;
-    enum strain strain; /* the most that the running cluster has shown this round */
-    bool polled_global;
-    bool lanes_signal_lanes; /* in this launch, resting has been seen to help */
+    enum strain strain;                  /* the most that the running cluster has shown this round */
+    bool polled_global, host_may_answer; /* the second: it has used memory that the host can write */
+    bool lanes_signal_lanes;             /* in this launch, resting has been seen to help */
     struct frame *free_frames[FRAME_CLASSES], *frames;
     struct exec_range ranges[RECENT_RANGES];
     uint8_t range_hints[RANGE_HINTS]; /* where in `ranges` an op last found its own */

@@ -30,6 +30,10 @@ static void assert_finds(size_t row, int version, cuuint64_t flags, const char *
 START_TEST(every_call_is_found_by_version_and_flags)
 {
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        if (rows[i].version > CUDA_VERSION) {
+            ck_assert_ptr_null(dlsym(RTLD_DEFAULT, rows[i].base));
+            continue;
+        }
         assert_finds(i, rows[i].version, CU_GET_PROC_ADDRESS_DEFAULT, "");
         int version = rows[i].twin[0] && rows[i].version < 7000 ? 7000 : rows[i].version;
         assert_finds(i, version, CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM, rows[i].twin);

@@ -189,6 +189,48 @@ START_TEST(threads_share_a_context)
     ck_assert_int_eq(read_word(total), THREADS * ROUNDS);
 }
 
+/* Each block counts itself, and waits for `n`. */
+static const char grid_barrier[] =
+    PTX_HEADER ".visible .entry meet(.param .u64 p, .param .u32 n) {\n"
+               ".reg .u64 a; .reg .u32 v, w; .reg .pred q; ld.param.u64 a, [p]; ld.param.u32 v, [n];\n"
+               "red.global.add.u32 [a], 1;\n"
+               "again: atom.global.add.u32 w, [a], 0; setp.lt.u32 q, w, v; @q bra again; ret; }\n"
+               ".visible .entry deep(.param .u64 p, .param .u32 n) { .local .b8 frame[3000]; ret; }\n";
+
+START_TEST(only_as_many_blocks_run_at_once_as_fit)
+{
+    enum { SHARED_BYTES = 48 * 1024 };
+    divert(STDERR_FILENO);
+    start();
+    CUfunction meet = find(load(grid_barrier), "meet");
+    int each, multiprocessors;
+    OK(cuOccupancyMaxActiveBlocksPerMultiprocessor(&each, meet, 1, SHARED_BYTES));
+    OK(cuDeviceGetAttribute(&multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 0));
+    for (unsigned excess = 0; excess <= 1; excess++) {
+        unsigned blocks = each * multiprocessors + excess;
+        CUdeviceptr count = new_word(0);
+        OK(cuLaunchKernel(meet, blocks, 1, 1, 1, 1, 1, SHARED_BYTES, NULL, (void *[]){&count, &blocks},
+                          NULL));
+        ck_assert_int_eq(cuCtxSynchronize(), excess ? CUDA_ERROR_LAUNCH_TIMEOUT : CUDA_SUCCESS);
+    }
+    ASSERT_CONTAINS(diverted(), "deadlock; only 32 of the grid's 33 blocks fit on the device at once");
+}
+
+START_TEST(a_launch_that_grows_the_stack_waits_for_running_kernels)
+{
+    start();
+    CUfunction deep = find(load(grid_barrier), "deep");
+    struct gate *gate = block_stream(new_stream(CU_STREAM_NON_BLOCKING));
+    open_soon(gate);
+    OK(launch(deep, NULL, 0, 0));
+    ck_assert(gate->has_passed);
+    size_t limit;
+    OK(cuCtxGetLimit(&limit, CU_LIMIT_STACK_SIZE));
+    ck_assert_int_ge(limit, 3000);
+    block_stream(new_stream(CU_STREAM_NON_BLOCKING));
+    OK(launch(deep, NULL, 0, 0));
+}
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, launches_are_asynchronous_and_streams_independent);
@@ -200,5 +242,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, an_asynchronous_copy_takes_pageable_bytes_at_once);
     tcase_add_test(tests, after_a_fault_callbacks_run_and_host_functions_do_not);
     tcase_add_test(tests, printed_text_appears_at_a_synchronisation);
+    tcase_add_test(tests, only_as_many_blocks_run_at_once_as_fit);
+    tcase_add_test(tests, a_launch_that_grows_the_stack_waits_for_running_kernels);
     tcase_add_test(tests, threads_share_a_context);
 }
