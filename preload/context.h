@@ -14,8 +14,8 @@ struct context {
     CUdevice device;
     CUstream stream; /* ours; it waits for no other */
     CUdeviceptr counters;
-    CUdeviceptr heap_blocks, shared_marks, sync_table; /* 0 until a kernel needs them */
-    uint64_t race_tables;                              /* as device_counters has it */
+    CUdeviceptr heap_blocks, shared_marks, unwritten_table, sync_table; /* 0 until a kernel needs them */
+    uint64_t race_tables;                                               /* as device_counters has it */
     bool has_tried_race_tables;
     struct print_inbox *prints; /* NULL until a kernel needs it */
     struct pinned *pinned;

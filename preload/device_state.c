@@ -42,6 +42,26 @@ static bool has_shared_memory(const struct kernel_plan *plan)
     return false;
 }
 
+static bool follows_reads(const struct kernel_plan *plan)
+{
+    VEC_EACH (site, plan->sites)
+        if (site->access.flags & ACCESS_IS_FOLLOWED)
+            return true;
+    return false;
+}
+
+static CUresult add_unwritten_table(struct context *context)
+{
+    uint8_t tiles[2][TILE_LINES * TILE_LINE_BYTES];
+    for (size_t i = 0; i < sizeof *tiles; i++) {
+        tiles[0][i] = i / TILE_LINE_BYTES;
+        tiles[1][i] = i % TILE_LINE_BYTES;
+    }
+    CUresult result = add_table(context, &context->unwritten_table, sizeof(struct unwritten_table),
+                                offsetof(struct device_counters, unwritten_table));
+    return result ? result : context_upload(context, context->unwritten_table, tiles, sizeof tiles);
+}
+
 static CUresult add_tables(struct context *context, const struct kernel_plan *plan)
 {
     CUresult result = prints_prepare(context, plan);
@@ -55,6 +75,8 @@ static CUresult add_tables(struct context *context, const struct kernel_plan *pl
     if (result == CUDA_SUCCESS && process.options.checks & CHECK_INIT && has_shared_memory(plan))
         result = add_table(context, &context->shared_marks, SHARED_MARKS * sizeof(uint64_t),
                            offsetof(struct device_counters, shared_marks));
+    if (result == CUDA_SUCCESS && !context->unwritten_table && follows_reads(plan))
+        result = add_unwritten_table(context);
     if (result == CUDA_SUCCESS && plan->checks_sync)
         result = add_table(context, &context->sync_table, sizeof(struct sync_table),
                            offsetof(struct device_counters, sync_table));

@@ -144,15 +144,6 @@ template <class action> PART void publish_with(frame *f, action finish)
     event->state = EVENT_READY;
 }
 
-template <bool HAS_BIRTH> PART void publish(frame *f)
-{
-    publish_with(f, [f](volatile device_event *event) {
-#pragma unroll 1
-        for (int i = 0; HAS_BIRTH && i < MAX_BIRTH_OPERANDS; i++)
-            event->birth.words[i] = site_of(f)->births[f->outcome == OUTCOME_NAN].words[i];
-    });
-}
-
 /* Each word is read first, so that a million threads with one bug make few atomics. */
 PART void mark_block(frame *f)
 {
@@ -176,15 +167,24 @@ PART void mark_block(frame *f)
 }
 
 /* Counts `outcome` at `site`. The first time, publishes them with `start` and `found`. */
-template <bool HAS_BIRTH = false> PART void record(frame *f)
+template <class action> PART void record_with(frame *f, action finish)
 {
     if (!(kernel_of(f)->wanted >> f->outcome & 1))
         return;
     mark_block(f);
     if (atomicAdd((unsigned long long *)&site_of(f)->counts[f->outcome], 1))
         return;
-    publish<HAS_BIRTH>(f);
+    publish_with(f, finish);
     __threadfence_system();
     if (kernel_of(f)->traps >> f->outcome & 1)
         __trap();
+}
+
+template <bool HAS_BIRTH = false> PART void record(frame *f)
+{
+    record_with(f, [f](volatile device_event *event) {
+#pragma unroll 1
+        for (int i = 0; HAS_BIRTH && i < MAX_BIRTH_OPERANDS; i++)
+            event->birth.words[i] = site_of(f)->births[f->outcome == OUTCOME_NAN].words[i];
+    });
 }

@@ -4,7 +4,9 @@
 #include <stdint.h>
 
 /* X(name, what the summary says) */
-#define DEVICE_GAPS(X) \
+#define DEVICE_GAPS(X)                                                                                       \
+    X(PRIVATE_TAINTS, "init lost track of unwritten values in a thread's local memory, as it held too many") \
+    X(SHARED_MARKS, "init lost track of some blocks' shared memory, as too many ran at one time")            \
     X(EVENTS, "not reported: some findings, as too many places had their first at one time")
 
 enum device_gap {

@@ -10,6 +10,7 @@
 #include "probe.cuh"
 #include "race.cuh"
 #include "sync_block.cuh"
+#include "taint.cuh"
 
 PART uint32_t count_skipped_read(frame *f)
 {

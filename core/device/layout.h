@@ -8,6 +8,7 @@
 #include "race_layout.h"
 #include "range_layout.h"
 #include "sync_layout.h"
+#include "taint_layout.h"
 
 #include <stddef.h>
 #include <stdint.h>
@@ -92,6 +93,7 @@ struct device_counters {
     uint32_t heap_levels;               /* a bit for each level that a heap block has had */
     uint64_t heap_blocks;               /* the address of HEAP_SLOTS heap_block, or 0 */
     uint64_t shared_marks;              /* the address of SHARED_MARKS words; see init.cuh */
+    uint64_t unwritten_table;           /* the address of one, or 0 */
     uint64_t sync_table;                /* the address of a sync_table, or 0 */
     uint64_t race_tables;               /* see struct race_tables; or 0 */
     struct print_counters prints;       /* all zeroes until a kernel needs them */
@@ -111,10 +113,11 @@ enum { SECTOR_BYTES = 32 };
 enum access_flag {
     ACCESS_READS = 1,
     ACCESS_WRITES = 2,
-    ACCESS_IN_VARIABLE = 4, /* the span has its variable's bounds, as addresses within that state space */
-    ACCESS_IN_SHARED = 8,   /* and the space is shared memory */
-    ACCESS_MUST_RUN = 16,   /* skipping it could make the kernel hang */
-    ACCESS_IS_WIDENED = 32, /* to the word around the bytes that are meant, so any part of it will do */
+    ACCESS_IN_VARIABLE = 4,   /* the span has its variable's bounds, as addresses within that state space */
+    ACCESS_IN_SHARED = 8,     /* and the space is shared memory */
+    ACCESS_MUST_RUN = 16,     /* skipping it could make the kernel hang */
+    ACCESS_IS_WIDENED = 32,   /* to the word around the bytes that are meant, so any part of it will do */
+    ACCESS_IS_FOLLOWED = 128, /* `init` reports the read only if its value comes to matter */
 };
 
 struct __attribute__((aligned(8))) device_access {
@@ -209,7 +212,9 @@ struct device_span {
     uint64_t root;  /* the pointer that `address` was derived from, or 0 if that is unsure */
     uint32_t sites; /* the first, with their number in the bits above SITE_BITS */
     uint32_t slot;  /* of the cache, where the bounds are looked for first; or CACHE_SLOTS */
-    uint32_t length, padding;
+    uint32_t length;
+    uint32_t
+        suspects; /* a result: as in device_frame.skip, the followed reads that may be of unwritten bytes */
 };
 
 #define SPAN_IS_OFF 0x80000000U /* in `sites`: their guard is false */
@@ -252,12 +257,11 @@ struct device_frame {
     uint64_t tool_words;         /* the local address of what tools pass from the kernel's parameters */
     uint64_t skipper;            /* the launch and block that `skipped_reads` counts for; nothing starts it */
     uint32_t skipped_reads;
-    uint32_t library_site; /* see BORN_IN_LIBRARY */
-    uint32_t taint;        /* of the latest function's result; see sync_shuffles.c */
-    uint32_t prints;       /* how many the thread has made in this launch */
-    uint32_t race;         /* the local address of the struct race_thread */
-    uint32_t race_caller;  /* see RACE_CALLERS; shifted as a record has it */
-    uint32_t unused[2];
+    uint32_t library_site;        /* see BORN_IN_LIBRARY */
+    uint32_t prints;              /* how many the thread has made in this launch */
+    uint32_t race;                /* the local address of the struct race_thread */
+    uint32_t race_caller;         /* see RACE_CALLERS; shifted as a record has it */
+    uint32_t taints[TAINT_KINDS]; /* the local address of each struct taint_memory */
     uint16_t found_guard, found_owner;
     uint8_t found_is_live, found_adjoins, found_is_read_only, padding;
 };

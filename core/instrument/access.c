@@ -1,5 +1,6 @@
 #include "core/instrument/access.h"
 
+#include "core/instrument/variables.h"
 #include "core/ptx/used_bits.h"
 
 enum { MBARRIER_BYTES = 8, BULK_ALIGNMENT = 16, MATRIX_ROW_BYTES = 16, MAX_COPY_DEPTH = 6 };
@@ -49,6 +50,22 @@ static void set_length(struct pass *pass, struct access *access, struct ptx_oper
     access->shape.size = 0;
     access->length = PTX_VALUE(&pass->builder, PTX_B32, "mov.b32", length).symbol;
     require(pass, access, "ne", length, ptx_int(0));
+}
+
+struct ptx_operand access_emit_address(struct pass *pass, struct ptx_operand address, enum ptx_space space)
+{
+    struct ptx_builder *builder = &pass->builder;
+    struct ptx_operand base = address.symbol ? ptx_sym(address.symbol) : ptx_int(0);
+    if (address.symbol && address.symbol->kind == PTX_SYM_VARIABLE)
+        return object_emit_start(pass, object_whole(address.symbol), GENERIC_FORM, address.offset);
+    if (!address.symbol)
+        base = PTX_VALUE(builder, PTX_B64, "mov.b64", base);
+    struct ptx_operand sum = pass_emit_sum(pass, base, address.offset);
+    /* The hardware takes only the low half of an address in shared memory. */
+    if (space == PTX_SHARED && ptx_type_info(sum.symbol->type)->bits == 64)
+        sum = PTX_VALUE(builder, PTX_B32, "cvt.u32.u64", sum);
+    sum = pass_emit_generic(pass, sum, space);
+    return sum.symbol == address.symbol ? PTX_VALUE(builder, PTX_B64, "mov.b64", sum) : sum;
 }
 
 /* ---- Loads, stores and atomics ---- */
@@ -283,17 +300,36 @@ static bool read_shape(const struct ptx_stmt *instr, unsigned long sizes[3])
     return false;
 }
 
+struct tile {
+    int64_t lines, along; /* the elements in each; 0 if the shape is not known */
+};
+
+static struct tile tile_of(const struct ptx_stmt *instr)
+{
+    enum { M, N, K };
+    unsigned long sizes[3];
+    if (!read_shape(instr, sizes))
+        return (struct tile){0};
+    int64_t sides[] = {sizes[ptx_has(instr, "b") ? K : M], sizes[ptx_has(instr, "a") ? K : N]};
+    return (struct tile){sides[ptx_has(instr, "col")], sides[!ptx_has(instr, "col")]};
+}
+
+struct ptx_operand access_emit_tile_stride(struct pass *pass, const struct ptx_stmt *instr)
+{
+    struct ptx_operand stride = instr->count > 2 ? instr->operands[2] : ptx_int(tile_of(instr).along);
+    stride = PTX_VALUE(&pass->builder, PTX_B32, "mul.lo.u32", stride,
+                       ptx_int(ptx_type_info(instr->mnemonic->types[0])->bits));
+    return PTX_VALUE(&pass->builder, PTX_B32, "shr.u32", stride, ptx_int(3));
+}
+
 /* Every lane names the whole tile, from its first element to its last. */
 static uint32_t describe_tile(struct pass *pass, struct ptx_stmt *instr, struct access *found)
 {
-    enum { M, N, K };
     struct ptx_builder *builder = &pass->builder;
-    unsigned long sizes[3];
     uint32_t bits = ptx_type_info(instr->mnemonic->types[0])->bits;
-    if (!bits || !read_shape(instr, sizes))
+    int64_t lines = tile_of(instr).lines, along = tile_of(instr).along;
+    if (!bits || !lines)
         return 0;
-    int64_t sides[] = {sizes[ptx_has(instr, "b") ? K : M], sizes[ptx_has(instr, "a") ? K : N]};
-    int64_t lines = sides[ptx_has(instr, "col")], along = sides[!ptx_has(instr, "col")];
     *found = access_at(instr, ptx_address_of(instr), instr->mnemonic->spaces[0],
                        ptx_has(instr, "load") ? ACCESS_READS : ACCESS_WRITES, (bits + 7) / 8);
     struct ptx_operand stride = instr->count > 2 ? instr->operands[2] : ptx_int(along);

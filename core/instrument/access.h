@@ -39,3 +39,7 @@ bool access_is_in(const struct ptx_stmt *instr);
 uint32_t access_describe(struct pass *pass, struct ptx_stmt *instr, struct access found[MAX_INSTR_ACCESSES]);
 /* What coverage calls those that are not. */
 const char *access_family(struct pass *pass, const struct ptx_stmt *instr);
+/* An address operand's generic address, in a new register. */
+struct ptx_operand access_emit_address(struct pass *pass, struct ptx_operand address, enum ptx_space space);
+/* The bytes from one line of a wmma's tile to the next. */
+struct ptx_operand access_emit_tile_stride(struct pass *pass, const struct ptx_stmt *instr);

@@ -187,8 +187,9 @@ static struct ptx_operand emit_value(struct race_pass *race, const struct ptx_st
     struct ptx_builder *builder = &race->pass->builder;
     struct ptx_operand sum = {0};
     if (ptx_opcode(write) == PTX_OP_CP)
-        return emit_low_word(
-            builder, race_emit_address(race->pass, write->operands[1], write->mnemonic->spaces[1]), PTX_B64);
+        return emit_low_word(builder,
+                             access_emit_address(race->pass, write->operands[1], write->mnemonic->spaces[1]),
+                             PTX_B64);
     if (ptx_opcode(write) != PTX_OP_ST && ptx_opcode(write) != PTX_OP_STMATRIX)
         return emit_unknown_value(race);
     for (uint32_t i = 0; i < ptx_element_count(&write->operands[1]); i++) {
@@ -262,13 +263,8 @@ static void call_for_tile(struct race_pass *race, const struct tracked *tracked,
     struct pass *pass = race->pass;
     struct ptx_builder *builder = &pass->builder;
     const struct access *tile = &tracked->access;
-    const struct ptx_stmt *instr = tile->instr;
-    struct ptx_operand lane = pass_read_special(pass, "%laneid"), stride = ptx_int(tile->line_bytes);
-    if (instr->count > 2) {
-        stride = PTX_VALUE(builder, PTX_B32, "mul.lo.u32", instr->operands[2],
-                           ptx_int(ptx_type_info(instr->mnemonic->types[0])->bits));
-        stride = PTX_VALUE(builder, PTX_B32, "shr.u32", stride, ptx_int(3));
-    }
+    struct ptx_operand lane = pass_read_special(pass, "%laneid"),
+                       stride = access_emit_tile_stride(pass, tile->instr);
     skip_unless(builder, PTX_VALUE(builder, PTX_PRED, "setp.lt.u32", lane, ptx_int(tile->lines)), after);
     call_for(race, tracked, PTX_VALUE(builder, PTX_B64, "mad.wide.u32", lane, stride, address),
              ptx_int(tile->line_bytes));
@@ -304,7 +300,7 @@ static void add_call(struct race_pass *race, const struct tracked *tracked)
     struct ptx_symbol *after = ptx_new_label(builder);
     skip_unless(builder, tracked->is_needed, after);
     skip_unless(builder, access->guard, after);
-    struct ptx_operand address = race_emit_address(race->pass, access->address, access->space);
+    struct ptx_operand address = access_emit_address(race->pass, access->address, access->space);
     if (access->lines)
         call_for_tile(race, tracked, address, after);
     else if (ptx_opcode(access->instr) == PTX_OP_LD && access->instr->operands->count)

@@ -61,8 +61,7 @@ static inline struct ptx_operand race_guard_of(const struct ptx_stmt *instr)
     return (struct ptx_operand){.symbol = instr->guard, .negated = instr->guard_negated};
 }
 
-/* An address operand's generic address, in a new register. */
-struct ptx_operand race_emit_address(struct pass *pass, struct ptx_operand address, enum ptx_space space);
+#define race_emit_address access_emit_address
 
 /* race_roles.c. Needs pass->uses. */
 uint8_t *race_find_roles(struct pass *pass);

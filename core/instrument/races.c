@@ -38,22 +38,6 @@ struct ptx_operand race_try(struct race_pass *race, enum helper helper, const st
                      PTX_VALUE(builder, PTX_B32, "ld.param.b32", ptx_mem(result, 0)), ptx_int(0));
 }
 
-struct ptx_operand race_emit_address(struct pass *pass, struct ptx_operand address, enum ptx_space space)
-{
-    struct ptx_builder *builder = &pass->builder;
-    struct ptx_operand base = address.symbol ? ptx_sym(address.symbol) : ptx_int(0);
-    if (address.symbol && address.symbol->kind == PTX_SYM_VARIABLE)
-        return object_emit_start(pass, object_whole(address.symbol), GENERIC_FORM, address.offset);
-    if (!address.symbol)
-        base = PTX_VALUE(builder, PTX_B64, "mov.b64", base);
-    struct ptx_operand sum = pass_emit_sum(pass, base, address.offset);
-    /* The hardware takes only the low half of an address in shared memory. */
-    if (space == PTX_SHARED && ptx_type_info(sum.symbol->type)->bits == 64)
-        sum = PTX_VALUE(builder, PTX_B32, "cvt.u32.u64", sum);
-    sum = pass_emit_generic(pass, sum, space);
-    return sum.symbol == address.symbol ? PTX_VALUE(builder, PTX_B64, "mov.b64", sum) : sum;
-}
-
 static struct race_rewrite *survey_races(struct pass *pass)
 {
     struct race_rewrite *kernel = ARENA_NEW(pass->arena, struct race_rewrite);

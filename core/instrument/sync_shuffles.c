@@ -249,7 +249,8 @@ static bool is_toolkits(struct pass *pass, const struct ptx_function *function)
 static struct ptx_operand taint_of_result(struct follower *follower)
 {
     struct ptx_builder *builder = follower->builder;
-    struct ptx_operand taint = PTX_VALUE(builder, PTX_B32, "ld.local.b32", PASS_FRAME(follower->pass, taint));
+    struct ptx_operand taint =
+        PTX_VALUE(builder, PTX_B32, "ld.local.b32", PASS_FRAME(follower->pass, taints));
     if (!is_toolkits(follower->pass, survey_callee(follower->call)))
         return taint;
     struct ptx_operand here = PTX_VALUE(builder, PTX_B32, "bfi.b32",
@@ -341,7 +342,7 @@ static void follow(struct follower *follower, struct ptx_stmt *instr, struct ptx
         check_use(follower, instr, place);
     ptx_build_before(builder, instr);
     if (is_given)
-        ptx_guard(PTX_EMIT(builder, "st.local.b32", PASS_FRAME(follower->pass, taint),
+        ptx_guard(PTX_EMIT(builder, "st.local.b32", PASS_FRAME(follower->pass, taints),
                            taint_of_inputs(follower, instr)),
                   instr->guard, instr->guard_negated);
     follower->work.count = 0;
