@@ -97,6 +97,9 @@ static struct stack copy_of(struct stack stack)
     return copy;
 }
 
+/* /proc/self/exe goes with the main thread, which may end first. */
+#define OWN_PROGRAM "/proc/thread-self/exe"
+
 struct resolving {
     struct stack stack;
     uintptr_t address;
@@ -118,7 +121,7 @@ static int find_object(struct dl_phdr_info *info, size_t size, void *context)
         return 0;
     resolving->offset = offset;
     if (*info->dlpi_name != '/')
-        resolving->object = realpath(*info->dlpi_name ? info->dlpi_name : "/proc/self/exe", NULL);
+        resolving->object = realpath(*info->dlpi_name ? info->dlpi_name : OWN_PROGRAM, NULL);
     if (!resolving->object)
         resolving->object = strdup(*info->dlpi_name ? info->dlpi_name : program_invocation_name);
     for (segment = info->dlpi_phdr; segment < end && !resolving->build_id; segment++)
@@ -186,7 +189,7 @@ static struct backtrace_state *symbols(void)
     unsigned long long loads = 0;
     dl_iterate_phdr(count_load, &loads);
     if (loads != known_loads && states < MAX_STATES) {
-        state = backtrace_create_state(NULL, 0, ignore_error, NULL);
+        state = backtrace_create_state(OWN_PROGRAM, 0, ignore_error, NULL);
         known_loads = loads;
         states++;
     }

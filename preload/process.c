@@ -99,20 +99,6 @@ bool process_is_checking(void)
     return process_has_session();
 }
 
-bool process_start_thread(void *(*run)(void *))
-{
-    /* The program's signals are for the program's threads. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t thread;
-    bool is_started = pthread_create(&thread, NULL, run, NULL) == 0;
-    if (is_started)
-        pthread_detach(thread);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return is_started;
-}
-
 void process_note_use(void)
 {
     if (is_used || atomic_exchange(&is_used, true))
@@ -140,7 +126,13 @@ void process_react_to_error(void)
     raise(SIGSTOP);
 }
 
-static bool end_session(void)
+void process_judge_coverage(void)
+{
+    if (!session_meets_required_share(process.session))
+        abrupt_exit_fail_with((int)process.options.exit_code);
+}
+
+static void end_session(void)
 {
     HOLD(state_lock);
     watch_take_events();
@@ -151,21 +143,23 @@ static bool end_session(void)
     journal_end();
     is_checking = false;
     session_end(process.session);
-    return !session_meets_required_share(process.session) ||
-           session_tally(process.session, 0).by_severity[SEVERITY_ERROR] > 0;
+    process_judge_coverage();
+    if (session_tally(process.session, 0).by_severity[SEVERITY_ERROR])
+        abrupt_exit_fail_with((int)process.options.exit_code);
 }
 
 static void at_exit(int status, void *unused)
 {
     (void)unused;
-    if (!is_used || !is_checking)
-        return;
-    /* So that the summary comes after the program's own output. */
-    fflush(stdout);
-    tools_stop();
+    if (is_used && is_checking) {
+        /* So that the summary comes after the program's own output. */
+        fflush(stdout);
+        tools_stop();
+        end_session();
+    }
     /* glibc lets a handler call exit(): the remaining handlers run, and the later status stands. */
-    if (end_session() && (status & 0xff) == 0 && process.options.exit_code)
-        exit(process.options.exit_code);
+    if (abrupt_exit_status(status) != status)
+        exit(abrupt_exit_status(status));
 }
 
 /* Registered this early, the handler runs after the program's own and after its destructors. */

@@ -15,6 +15,7 @@ struct process {
     struct session *session;
     struct allocations allocations;
     uint64_t launches; /* the number of the latest */
+    bool is_exiting;   /* under the state lock; CUDA's own exit handlers may have run */
     pthread_mutex_t state_lock, device_lock;
 };
 
@@ -40,7 +41,6 @@ static inline void process_unlock(pthread_mutex_t **lock)
 bool process_is_checking(void);
 /* The same for a caller that makes no driver call, and so may come before the driver is loaded. */
 bool process_has_session(void);
-bool process_start_thread(void *(*run)(void *));
 /* A driver call has succeeded, so this process gets a summary. */
 void process_note_use(void);
 /* One line to stderr, if the level is shown. */
@@ -49,3 +49,5 @@ void process_say(enum level level, const char *format, ...) PRINTF_LIKE(2, 3);
 void process_write(const char *lines);
 /* Does what GPUDBG_ON_ERROR asks of the host, for a new error. Needs the state lock. */
 void process_react_to_error(void);
+/* For a process that is ending: fails it if GPUDBG_REQUIRE_CHECKED is not met. Needs the state lock. */
+void process_judge_coverage(void);

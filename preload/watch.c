@@ -3,17 +3,21 @@
 #include "core/session/events.h"
 #include "preload/breaks/breaks.h"
 #include "preload/completion.h"
+#include "preload/fatal_signals.h"
 #include "preload/in_flight.h"
 #include "preload/inspect/inspector.h"
 #include "preload/memory/faults.h"
+#include "preload/memory/flights.h"
+#include "preload/memory/guard_zones.h"
+#include "preload/own_threads.h"
 #include "preload/prints.h"
 #include "preload/process.h"
 #include "preload/python/arguments.h"
 #include "preload/races.h"
+#include "preload/rescue.h"
 #include "preload/trace/journal.h"
 #include "preload/writers.h"
 
-#include <time.h>
 #include <utlist.h>
 
 /* The driver makes a program wait long before it has this many launches in flight. */
@@ -299,9 +303,14 @@ void watch_synchronised(void)
 
 void watch_last_look(struct context *context, bool waits)
 {
-    for (struct context *each = contexts; each && waits; each = each->next)
-        if ((!context || each == context) && !each->has_failed)
-            faults_note(completion_wait_for_context(each), "the end of the context");
+    for (struct context *each = contexts; each && waits; each = each->next) {
+        if ((context && each != context) || each->has_failed)
+            continue;
+        CUresult result = completion_wait_for_context(each);
+        faults_note(result, "the end of the context");
+        if (result == CUDA_ERROR_NOT_READY)
+            flights_doubt_unfinished(each->handle);
+    }
     take_events();
     read_all_counts(context, true);
     breaks_read_counts(context, true);
@@ -324,27 +333,9 @@ bool watch_explains_fault(CUresult result, CUcontext handle)
     return has_cause || (process.options.on_error == ON_ERROR_TRAP && has_errors);
 }
 
-/* ---- In the background ---- */
+/* ---- The end of the process ---- */
 
-/* It makes no CUDA call, so nothing that the driver does can hold it up. */
-static void *keep_watch(void *unused)
-{
-    for (;;) {
-        nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL);
-        HOLD(state_lock);
-        if (!process_is_checking())
-            return unused;
-        watch_take_events();
-        inspector_take_results();
-        prints_watch_for_hang();
-        session_show(process.session, patience_ns);
-        journal_flush();
-        in_flight_update(false);
-        session_checkpoint(process.session);
-    }
-}
-
-static void look_before_exit(void)
+static void look_at_all_contexts(void)
 {
     if (!process_is_checking() || pthread_mutex_trylock(&process.device_lock) != 0)
         return;
@@ -352,6 +343,75 @@ static void look_before_exit(void)
     pthread_mutex_unlock(&process.device_lock);
     timers_finish(NULL);
     completion_report();
+}
+
+static void look_before_exit(void)
+{
+    if (!process_is_checking())
+        return;
+    look_at_all_contexts();
+    HOLD(state_lock);
+    process.is_exiting = true;
+}
+
+/* Gives the number of the latest launch. */
+static uint64_t flush(bool judges)
+{
+    HOLD(state_lock);
+    if (!process_is_checking())
+        return 0;
+    watch_take_events();
+    inspector_take_results();
+    journal_flush();
+    in_flight_update(true);
+    session_flush(process.session);
+    if (judges)
+        process_judge_coverage();
+    return process.launches;
+}
+
+/* What is already known is saved first, since the driver may never answer. */
+static void serve_rescue(enum rescue wanted)
+{
+    /* A search of the PATH may try exec() many times. */
+    static uint64_t waited_for;
+    uint64_t latest = flush(false);
+    if (wanted == RESCUE_FINDINGS)
+        return;
+    if (latest > waited_for) {
+        waited_for = latest;
+        look_at_all_contexts();
+        guard_zones_check_all(NULL);
+    }
+    flush(wanted == RESCUE_VERDICT);
+}
+
+/* ---- In the background ---- */
+
+static bool look_once(void)
+{
+    HOLD(state_lock);
+    if (!process_is_checking())
+        return false;
+    watch_take_events();
+    inspector_take_results();
+    prints_watch_for_hang();
+    session_show(process.session, patience_ns);
+    journal_flush();
+    in_flight_update(false);
+    session_checkpoint(process.session);
+    return true;
+}
+
+/* Until the process is ending it makes no CUDA call, so nothing that the driver does can hold it up. */
+static void *keep_watch(void *unused)
+{
+    do {
+        rescue_wait(POLL_NS, serve_rescue);
+        own_threads_watch_program();
+    } while (look_once());
+    rescue_close();
+    return unused;
 }
 
 void watch_start(void)
@@ -363,7 +423,12 @@ void watch_start(void)
     /* Registered after the driver's and the runtime's handlers, it runs while they still work. */
     if (atexit(look_before_exit) != 0)
         process_say(LEVEL_WARN, "out of memory; counts will be as of the last synchronisation");
-    if (!process_start_thread(keep_watch))
-        process_say(LEVEL_WARN,
-                    "cannot start a thread; findings will reach the log only when the program synchronises");
+    rescue_open();
+    if (own_threads_start(keep_watch)) {
+        fatal_signals_catch();
+        return;
+    }
+    rescue_close();
+    process_say(LEVEL_WARN,
+                "cannot start a thread; findings will reach the log only when the program synchronises");
 }

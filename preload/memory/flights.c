@@ -16,6 +16,7 @@ struct entry {
     const volatile uint32_t *marker; /* becomes the low half of its number when it is done; or NULL */
     bool is_open;
     bool is_done; /* as of the latest note_done() */
+    bool is_doubted;
 };
 
 /* Under the state lock. Entries are in the order that they were sent, and `first` is the oldest open one. */
@@ -177,6 +178,20 @@ void flights_each_unfinished(void (*visit)(void *context, const struct flight *f
     EACH_OPEN(entry)
     if (!entry->is_done)
         visit(context, &entry->flight);
+}
+
+void flights_doubt_unfinished(CUcontext context)
+{
+    HOLD(state_lock);
+    note_done();
+    EACH_OPEN(entry)
+    if (entry->context == context && !entry->is_done && entry->flight.is_checked && !entry->is_doubted) {
+        entry->is_doubted = true;
+        session_doubt_launches(
+            process.session, entry->flight.kernel,
+            "it may still have been running when the process or its context ended: synchronise first",
+            entry->flight.count);
+    }
 }
 
 void flights_end_context(CUcontext context)

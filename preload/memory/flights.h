@@ -39,6 +39,8 @@ CUresult flights_landed(CUresult result, const CUstream *stream, uint64_t latest
 
 /* Whether the context has any that may not be done, leaving out those in `own` unless that is NULL. */
 bool flights_are_open_beside(CUcontext context, const CUstream *own);
+/* The context still has work, which nobody will wait for. Its open launches no longer count as checked. */
+void flights_doubt_unfinished(CUcontext context);
 
 /* These two need the state lock. The second visits those that may not be done, oldest first. */
 bool flights_are_open(void);

@@ -42,7 +42,8 @@ struct freeing begin_free(CUdeviceptr address)
 
 CUresult end_free(const struct freeing *freeing, CUresult result)
 {
-    if (result == CUDA_SUCCESS || !freeing->was.number)
+    /* A global object's destructor may run after the driver has shut down. That is no leak. */
+    if (result == CUDA_SUCCESS || result == CUDA_ERROR_DEINITIALIZED || !freeing->was.number)
         return result;
     HOLD(state_lock);
     struct allocation *allocation = starting_at(freeing->was.base);

@@ -5,6 +5,7 @@
 #include "preload/process.h"
 
 #include <inttypes.h>
+#include <link.h>
 #include <uthash.h>
 
 struct site {
@@ -39,16 +40,49 @@ static void count(struct site **sites, const struct allocation *leak)
     site->bytes += leak->size;
 }
 
-static void report(const struct site *site, const char *when)
+/* Gives 1, which ends the search, if one of the object's variables has that value. */
+__attribute__((no_sanitize("address", "thread"))) static int find_in_variables(struct dl_phdr_info *object,
+                                                                               size_t size, void *value)
 {
+    (void)size;
+    const char *name = basename(object->dlpi_name);
+    if (starts_with(name, "libcuda") || starts_with(name, "libgpudbg"))
+        return 0;
+    for (const ElfW(Phdr) *part = object->dlpi_phdr; part < object->dlpi_phdr + object->dlpi_phnum; part++) {
+        if (part->p_type != PT_LOAD || !(part->p_flags & PF_W))
+            continue;
+        uintptr_t start = object->dlpi_addr + part->p_vaddr, end = start + part->p_memsz;
+        for (uintptr_t at = align_up(start, sizeof(uint64_t)); at + sizeof(uint64_t) <= end;
+             at += sizeof(uint64_t))
+            if (*(const uint64_t *)at == *(const uint64_t *)value)
+                return 1;
+    }
+    return 0;
+}
+
+/* A runtime that ends its context at exit does so before older global objects are destroyed, and then keeps
+ * their frees from the driver. */
+static bool may_be_freed_unseen(const struct site *site, CUcontext context)
+{
+    return context && process.is_exiting &&
+           dl_iterate_phdr(find_in_variables, &(uint64_t){site->first->base});
+}
+
+static void report(const struct site *site, CUcontext context)
+{
+    const char *when = context ? "the end of its context" : "exit";
+    const char *doubt =
+        may_be_freed_unseen(site, context)
+            ? "a global variable still points to it, so a destructor may free it after CUDA has shut down"
+            : NULL;
     AUTO_TEXT struct text message = {0}, detail = {0};
     text_format(&message, "%" PRIu64 " byte%s leaked in %" PRIu64 " allocation%s", site->bytes,
                 plural(site->bytes), site->count, plural(site->count));
     text_format(&detail, "%s at %s: ", site->count > 1 ? "the first of those not freed" : "not freed", when);
     text_add_buffer(&detail, site->first);
-    host_finding_add((struct host_finding){FINDING_LEAK, SEVERITY_WARNING, text_string(&message),
-                                           text_string(&detail), .stack = site->stack, .buffer = site->first,
-                                           .count = site->count});
+    host_finding_add((struct host_finding){
+        FINDING_LEAK, doubt ? SEVERITY_NOTE : SEVERITY_WARNING, text_string(&message), text_string(&detail),
+        doubt, .stack = site->stack, .buffer = site->first, .count = site->count});
 }
 
 void leaks_report(CUcontext context)
@@ -63,7 +97,7 @@ void leaks_report(CUcontext context)
     HASH_CLEAR(hh, sites);
     for (struct site *next; site; site = next) {
         next = site->hh.next;
-        report(site, context ? "the end of its context" : "exit");
+        report(site, context);
         free(site);
     }
 }

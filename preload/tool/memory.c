@@ -1,5 +1,6 @@
 /* Each tool's state on the device, and the ring that brings its records to the host (see tool_device.h). */
 #include "include/gpudbg/tool_device.h"
+#include "preload/own_threads.h"
 #include "preload/process.h"
 #include "preload/tool/tools.h"
 
@@ -63,7 +64,7 @@ static CUresult open_channel(struct context *context, struct tool_memory *memory
         memory->slots *= 2;
     memory->ring = context_pin(context, (1 + (size_t)memory->slots * memory->slot_words) * sizeof(uint64_t),
                                &ring, NULL);
-    if (!memory->ring || !(is_taking = is_taking || process_start_thread(keep_taking)))
+    if (!memory->ring || !(is_taking = is_taking || own_threads_start(keep_taking)))
         return CUDA_ERROR_OUT_OF_MEMORY;
     const gpudbg_channel channel = {0, ring, memory->slots, memory->slot_words};
     return context_upload(context, memory->channel, &channel, sizeof channel);

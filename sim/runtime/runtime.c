@@ -66,7 +66,8 @@ cudaError_t runtime_enter(enum needs needs, bool per_thread_default)
         return cudaSuccess;
     pthread_once(&once, load_once);
     TRY(load_result);
-    return needs == NEEDS_CONTEXT ? device_enter_context() : cudaSuccess;
+    cudaError_t result = needs == NEEDS_DRIVER ? cudaSuccess : device_enter_context();
+    return needs == NEEDS_CONTEXT_OR_EXIT && result == cudaErrorCudartUnloading ? cudaSuccess : result;
 }
 
 cudaError_t error_note(cudaError_t result)

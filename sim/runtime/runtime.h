@@ -42,7 +42,7 @@ extern _Thread_local const struct driver *driver;
 /* The two APIs number their errors alike. */
 #define DRIVER(name, ...) ((cudaError_t)driver->name(__VA_ARGS__))
 
-enum needs { NEEDS_NOTHING, NEEDS_DRIVER, NEEDS_CONTEXT };
+enum needs { NEEDS_NOTHING, NEEDS_DRIVER, NEEDS_CONTEXT, NEEDS_CONTEXT_OR_EXIT };
 
 cudaError_t runtime_enter(enum needs needs, bool per_thread_default);
 /* Keeps a failure for cudaGetLastError(), and returns it. */

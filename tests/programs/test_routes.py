@@ -102,13 +102,13 @@ def test_each_version_gets_the_hook_that_has_its_abi(gpudbg):
 def test_only_the_hooks_are_exported(gpudbg):
     others = re.compile(
         r"gpudbg|GPUDBG_|libnv|(nvrtcCompileProgram|__nvJitLinkCreate_13_0)@lib"
-        r"|InitializeInjectionNvtx|_ZN3c1027reportMemoryUsageToProfiler"
+        r"|InitializeInjectionNvtx|_ZN3c10|_ZN2at6native"
     )
     assert {name for name in exports(gpudbg) if not others.match(name)} == {
         *hooks(),
         "dlsym",
-        "_exit",
-        "_Exit",
+        *("_exit", "_Exit", "quick_exit", "abort", "raise", "kill", "sigaction", "signal", "__sysv_signal"),
+        *("execve", "execv", "execvp", "execvpe", "execl", "execle", "execlp", "fexecve", "execveat"),
     }
 
 
