@@ -9,7 +9,7 @@ build=$(realpath -m "${BUILD_DIR:-build}")
 prefix=$build/install
 
 build_packages=(build-essential meson ninja-build pkg-config python3 python3-venv
-    libiberty-dev libjansson-dev liblz4-dev libxxhash-dev libzstd-dev uthash-dev)
+    libiberty-dev libjansson-dev liblz4-dev libopenblas-serial-dev libxxhash-dev libzstd-dev uthash-dev)
 test_packages=(check chromium openmpi-bin cmake groff-base zsh nodejs)
 lint_packages=(clang-format clang-tidy)
 # The simulator's runtime library stands in for this major version's.
@@ -66,9 +66,11 @@ nvidia_folder_of() {
 use_toolkit_wheels() {
     install_wheels "$deps/toolkit" scripts/requirements/toolkit.txt
     CUDA_HOME=$(nvidia_folder_of "$deps/toolkit")
-    # A wheel cannot hold links, and nvcc looks for these two.
+    # A wheel cannot hold links, and nvcc looks for these.
     ln -sfn lib "$CUDA_HOME/lib64"
-    ln -sf "libcudart.so.$cuda_major" "$CUDA_HOME/lib/libcudart.so"
+    for name in cudart cublas cublasLt; do
+        ln -sf "lib$name.so.$cuda_major" "$CUDA_HOME/lib/lib$name.so"
+    done
 }
 
 find_toolkit() {

@@ -1,8 +1,9 @@
 subdir('exec')
 subdir('driver')
 subdir('runtime')
+subdir('blas')
 
-# Both libraries are built in this folder, so that it can go on LD_LIBRARY_PATH as it is. -Bsymbolic keeps
+# The libraries are built in this folder, so that it can go on LD_LIBRARY_PATH as it is. -Bsymbolic keeps
 # cuGetProcAddress from handing out a preloaded library's function of the same name, and nodelete keeps the
 # code of running threads from being unloaded. driver/entry.c needs separate-code.
 sim_install_dir = get_option('libdir') / 'gpudbg/sim'
@@ -15,3 +16,14 @@ sim_runtime = shared_library('cudart', sim_runtime_sources, soversion: '13', inc
   link_args: sim_link_args + ['-Wl,--version-script=' + meson.current_source_dir() / 'runtime/exports.map'],
   link_depends: 'runtime/exports.map', dependencies: [cuda_headers, threads, dl],
   install: true, install_dir: sim_install_dir)
+
+if (cc.has_header('cublasLt.h', dependencies: cuda_headers, required: get_option('cublas'))
+    and cc.has_header('cblas.h', required: get_option('cublas')))
+  shared_library('cublas', sim_blas_sources, soversion: '13', link_with: sim_driver, install_rpath: '$ORIGIN',
+    link_args: sim_link_args + ['-Wl,--version-script=' + meson.current_source_dir() / 'blas/exports.map'],
+    link_depends: 'blas/exports.map', dependencies: [sim_exec, cuda_headers, dl],
+    install: true, install_dir: sim_install_dir)
+  foreach name : ['libcublas.so.12', 'libcublasLt.so.12', 'libcublasLt.so.13']
+    install_symlink(name, pointing_to: 'libcublas.so.13', install_dir: sim_install_dir)
+  endforeach
+endif

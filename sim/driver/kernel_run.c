@@ -116,8 +116,12 @@ CUresult kernel_run(const struct kernel_work *kernel)
     memcpy(launch.cluster, kernel->shape.cluster, sizeof launch.cluster);
 
     struct exec_result result = {0};
+    host_kernel *on_host = kernel->function->module->program->host_kernel;
     work_begin_access();
-    exec_run(&device, &launch, &result);
+    if (on_host)
+        on_host(&device, kernel->arguments, &result);
+    else
+        exec_run(&device, &launch, &result);
     work_end_access();
     statistics.warp_instructions += result.warp_instructions;
     statistics.host_reads += result.host_reads;

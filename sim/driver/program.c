@@ -16,6 +16,9 @@ CUresult jit_options_read(unsigned count, const CUjit_option *names, void **valu
 {
     *options = (struct jit_options){0};
     REQUIRE(count == 0 || (names && values), INVALID_VALUE);
+    const char **symbols = NULL;
+    void **addresses = NULL;
+    unsigned symbol_count = 0;
     for (unsigned i = 0; i < count; i++) {
         unsigned number = (unsigned)(uintptr_t)values[i];
         switch (names[i]) {
@@ -39,10 +42,22 @@ CUresult jit_options_read(unsigned count, const CUjit_option *names, void **valu
         case CU_JIT_MAX_REGISTERS:
             options->max_registers = number;
             break;
+        case CU_JIT_GLOBAL_SYMBOL_NAMES:
+            symbols = values[i];
+            break;
+        case CU_JIT_GLOBAL_SYMBOL_ADDRESSES:
+            addresses = values[i];
+            break;
+        case CU_JIT_GLOBAL_SYMBOL_COUNT:
+            symbol_count = number;
+            break;
         default:
             REQUIRE((unsigned)names[i] < CU_JIT_NUM_OPTIONS, INVALID_VALUE);
         }
     }
+    for (unsigned i = 0; symbols && addresses && i < symbol_count; i++)
+        if (symbols[i] && same_text(symbols[i], HOST_KERNEL_SYMBOL))
+            options->host_kernel = addresses[i];
     return CUDA_SUCCESS;
 }
 
@@ -130,6 +145,7 @@ CUresult program_open(const void *image, size_t size, const struct jit_options *
     struct program *program = calloc(1, sizeof *program);
     REQUIRE(program, OUT_OF_MEMORY);
     program->references = 1;
+    program->host_kernel = options->host_kernel;
     struct diag diag;
     CUresult result = select_code(image, size, &program->code, &diag);
     if (result) {

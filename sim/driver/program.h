@@ -4,7 +4,7 @@
 #include "core/base/text.h"
 #include "core/image/image.h"
 #include "sim/driver/driver.h"
-#include "sim/exec/exec.h"
+#include "sim/host_kernel.h"
 
 /* The options of a load or a link that matter here. The sizes are the program's, and are written back. */
 struct jit_options {
@@ -12,6 +12,7 @@ struct jit_options {
     size_t info_capacity, error_capacity;
     void **info_size, **error_size, **wall_time;
     unsigned max_registers;
+    host_kernel *host_kernel;
 };
 
 CUresult jit_options_read(unsigned count, const CUjit_option *names, void **values,
@@ -27,6 +28,7 @@ struct program {
     unsigned max_registers;      /* 0 for no limit */
     struct exec_module *outline; /* see program_outline() */
     struct list outline_memory;
+    host_kernel *host_kernel; /* what runs in place of its kernels; usually NULL */
 };
 
 /* Picks the code for the simulated device, and keeps a copy. */
