@@ -15,7 +15,7 @@
  * value came from outside; or with ORIGIN_ELSE_BORN, it was born at that site. */
 #define ORIGIN_KEPT 0x08000000U
 #define ORIGIN_ELSE_BORN 0x04000000U
-/* A NaN from outside, whose load is not known. */
+/* It came from memory or an argument, by a load that is not known. */
 #define ORIGIN_ARRIVED 0x02000000U
 /* A sum, product or conversion overflowed, so a division by the value gives a wrong result. */
 #define ORIGIN_OVERFLOW 0x01000000U
@@ -29,6 +29,9 @@ struct device_escape {
     uint64_t address;
 };
 
-#define ESCAPE_IS_KEPT 0x80000000U /* it has not got out yet: its origin goes to the site's `kept_origins` \
-                                    */
-#define ESCAPE_IS_DIVISOR 0x40000000U /* only an overflow is reported */
+/* It has not got out yet, and its origin goes to the site's `kept_origins`. */
+#define ESCAPE_IS_KEPT 0x80000000U
+/* Only an overflow is reported. */
+#define ESCAPE_IS_DIVISOR 0x40000000U
+/* With no birth it is still worth a note, unless it is an Inf that has ORIGIN_ARRIVED. */
+#define ESCAPE_GETS_NOTE 0x20000000U

@@ -34,14 +34,16 @@ PART void keep_origin(frame *f, uint32_t site, uint32_t origin)
 /* A value with this origin got out at `sink`. */
 PART void report_origin(frame *f, uint32_t sink, uint32_t origin, uint64_t address)
 {
+    bool is_reported = origin & SITE_MASK ||
+                       (sink & ESCAPE_GETS_NOTE && (origin & (ORIGIN_ARRIVED | ORIGIN_NAN)) != ORIGIN_ARRIVED);
+    sink &= SITE_MASK;
     uint32_t birth = (origin & SITE_MASK) == BORN_IN_LIBRARY ? sink + 1 : origin & SITE_MASK;
     if (birth > kernel_of(f)->site_count)
         return;
-    bool is_reported = birth || origin & ORIGIN_ARRIVED;
     f->site = birth ? birth - 1 : sink;
     f->outcome = !is_reported ? OUTCOME_PASSED_ON : origin & ORIGIN_NAN ? OUTCOME_NAN : OUTCOME_INF;
     f->start = sink;
-    f->size = origin;
+    f->size = birth;
     f->found.base = address;
     f->found_owner = OWNER_ALLOCATION;
     /* Masks get here from every thread, and only their existence matters. */
@@ -67,5 +69,5 @@ PART void judge_escape(frame *f, const volatile device_escape *escape)
     if (site & ESCAPE_IS_KEPT)
         keep_origin(f, site & SITE_MASK, origin);
     else if (!(site & ESCAPE_IS_DIVISOR) || spoils_quotient(origin))
-        report_origin(f, site & SITE_MASK, origin, escape->address);
+        report_origin(f, site, origin, escape->address);
 }

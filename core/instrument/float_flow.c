@@ -88,10 +88,13 @@ static void seed_formats(struct spread *spread, const struct ptx_stmt *instr, st
 
 static void seed_guessed_formats(struct spread *spread, const struct ptx_stmt *instr, struct flow flow)
 {
-    for (uint32_t i = 0; flow.kind == FLOW_SHARED && i < ptx_element_count(instr->operands); i++) {
-        const struct ptx_operand *result = ptx_element_at(instr->operands, i);
-        if (float_is(spread->flow, result, 0))
-            give_format(spread, result, spread->flow->formats[result->symbol->index]);
+    const struct ptx_operand *values = flow.kind == FLOW_SHARED ? instr->operands : NULL;
+    if (float_is_store(instr) && float_variable_of(spread->flow, instr))
+        values = &instr->operands[1];
+    for (uint32_t i = 0; values && i < ptx_element_count(values); i++) {
+        const struct ptx_operand *value = ptx_element_at(values, i);
+        if (float_is(spread->flow, value, 0))
+            give_format(spread, value, spread->flow->formats[value->symbol->index]);
     }
 }
 

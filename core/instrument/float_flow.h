@@ -37,15 +37,18 @@ enum {
     FLOAT_OVERFLOWS = 64, /* it may hold an Inf that has ORIGIN_OVERFLOW */
 };
 
-/* Shared memory that only loads read, in a known format. A value does not get out by going there. */
+/* A shared variable that floats are followed through. A value does not get out by going there. */
 struct float_variable {
-    const struct ptx_symbol *symbol; /* NULL for the dynamic memory, which has many names */
-    bool is_followed;
-    bool is_shuffled; /* by matrix instructions, so an address tells nothing of the value there */
-    /* Of the latest run of stores, in the order of the text. */
-    bool is_in_stores, is_mixed;
-    enum ptx_type format;
-    uint16_t marks; /* of what is stored in it */
+    uint32_t index;
+    bool is_shuffled;       /* by matrix instructions, so an address tells nothing of the value there */
+    bool has_unseen_writes; /* by copies or atomics, or of bits whose format is not known */
+    uint16_t marks;         /* of what is stored in it */
+};
+
+/* An instruction that accesses one. */
+struct float_access {
+    struct float_variable *variable;
+    bool gets_out; /* a store whose value may be read in a way that cannot be followed */
 };
 
 struct float_flow {
@@ -57,8 +60,10 @@ struct float_flow {
     /* Debug code passes floats through memory and calls as plain bits, so any such value may have an origin.
      */
     bool follows_untyped;
-    struct map variables; /* from an instruction's address to the float_variable that it accesses */
-    ptx_stmts printed;    /* the stores that make up printf's arguments, in the order of the text */
+    struct map accesses; /* from an instruction's address to its float_access */
+    uint32_t variable_count;
+    const struct float_variable *factors; /* one through which computed floats may reach wgmma, or NULL */
+    ptx_stmts printed; /* the stores that make up printf's arguments, in the order of the text */
 };
 
 /* Needs pass->uses. */
@@ -74,6 +79,8 @@ struct flow float_flow_of(const struct float_flow *flow, const struct ptx_stmt *
 enum ptx_type float_format_in(const struct ptx_stmt *instr, uint32_t operand);
 /* Whether a conversion to a float may overflow. */
 bool float_narrows(const struct ptx_stmt *cvt);
+/* A store of registers: st, stmatrix or wmma.store. */
+bool float_is_store(const struct ptx_stmt *instr);
 /* What `instr` lets out, as a vector, which may be empty. */
 struct ptx_operand float_escaping(const struct float_flow *flow, const struct ptx_stmt *instr);
 /* The operand that `instr` puts into the thread's own memory or a followed variable, or passes to or from a
@@ -108,3 +115,5 @@ bool float_is_printed(const struct float_flow *flow, const struct ptx_stmt *stor
 void float_find_variables(struct float_flow *flow);
 /* NULL unless it accesses a variable that is followed. */
 struct float_variable *float_variable_of(const struct float_flow *flow, const struct ptx_stmt *instr);
+/* Whether it is a store to such a variable that counts as getting out all the same. */
+bool float_leaves_shared(const struct float_flow *flow, const struct ptx_stmt *store);

@@ -62,7 +62,7 @@ static bool comes_from_logarithm(const struct pass *pass, const struct ptx_symbo
     return false;
 }
 
-bool library_surrounds(const struct pass *pass, const struct ptx_stmt *instr)
+static bool is_near_polynomial(const struct pass *pass, const struct ptx_stmt *instr)
 {
     unsigned terms = 0;
     for (int is_forwards = 0; is_forwards < 2; is_forwards++) {
@@ -103,7 +103,8 @@ bool library_selects(const struct pass *pass, const struct ptx_stmt *select,
     const ptx_stmts *reads = &ptx_uses_of(&pass->uses, select->operands->symbol)->reads;
     if (ptx_has(test, "lt") && (reads->count != 1 || ptx_opcode(reads->items[0]) != PTX_OP_SELP))
         return false;
-    return is_overflow_test(test, limit, constant_in(pass, select, other)) && library_surrounds(pass, select);
+    return is_overflow_test(test, limit, constant_in(pass, select, other)) &&
+           is_near_polynomial(pass, select);
 }
 
 /* A register that only arithmetic and comparisons read holds one of the library's operands. */
@@ -146,7 +147,7 @@ static bool is_chosen_by_library(const struct pass *pass, const struct ptx_stmt 
     bool is_chosen = uses->writes.count > 1 ||
                      (uses->reads.count == 1 && fusion_is_relay(uses->reads.items[0])) ||
                      (uses->reads.count == 1 && ptx_opcode(uses->reads.items[0]) == PTX_OP_SELP);
-    return is_chosen && library_surrounds(pass, instr);
+    return is_chosen && is_near_polynomial(pass, instr);
 }
 
 enum birth_cause library_cause_of(const struct pass *pass, const struct ptx_stmt *instr)
@@ -166,6 +167,26 @@ bool library_starts_exponential(const struct ptx_stmt *instr)
         instr->operands[2].kind != PTX_OPERAND_INTEGER)
         return ptx_opcode(instr) == PTX_OP_EX2;
     return instr->operands[2].bits == F32_FRACTION_BITS || instr->operands[2].bits == F64_HIGH_FRACTION_BITS;
+}
+
+/* The compiler may use the register that holds the constant for a variable later. */
+static bool may_add_one(const struct pass *pass, const struct ptx_stmt *fma)
+{
+    VEC_EACH (write, ptx_uses_of(&pass->uses, fma->operands[fma->count - 1].symbol)->writes)
+        if (ptx_opcode(*write) == PTX_OP_MOV && fabs(constant_in(pass, *write, 1)) == 1)
+            return true;
+    return fabs(constant_in(pass, fma, 3)) == 1;
+}
+
+bool library_divides(const struct pass *pass, const struct ptx_stmt *division)
+{
+    const struct ptx_stmt *write =
+        ptx_only_write(&pass->uses, division->operands[division->count - 1].symbol);
+    if (!ptx_has(division, "approx") || !ptx_has(division, "ftz"))
+        return false;
+    return division->mnemonic->types[0] == PTX_F64 ||
+           (write && ptx_opcode(write) == PTX_OP_FMA && may_add_one(pass, write) &&
+            is_near_polynomial(pass, division));
 }
 
 bool library_takes_quadrant(const struct pass *pass, const struct ptx_symbol *integer, int depth)

@@ -20,5 +20,5 @@ bool library_flips_exponent(const struct ptx_stmt *instr);
 bool library_takes_quadrant(const struct pass *pass, const struct ptx_symbol *integer, int depth);
 /* The instruction makes a power of two, with ex2 or by shifting an integer into the place of an exponent. */
 bool library_starts_exponential(const struct ptx_stmt *instr);
-/* The instruction is among the terms of a polynomial, so it is likely to be a math function's. */
-bool library_surrounds(const struct pass *pass, const struct ptx_stmt *instr);
+/* The division is a step of a math function, which has another way for arguments that overflow here. */
+bool library_divides(const struct pass *pass, const struct ptx_stmt *division);

@@ -76,9 +76,13 @@ static void settle(struct ptx_symbol **symbol, unsigned use, void *context)
     const struct ptx_stmt *writer = carrying->async_writers[(*symbol)->index];
     struct ptx_symbol *own = carrying->origins[(*symbol)->index];
     uint32_t birth = origin_born_at(carrying, writer, (struct site){.is_unsure = true});
-    ptx_emit_move(carrying->builder, own,
-                  origin_of_result(carrying, origin_look_at(carrying, &value), ptx_sym(own), birth,
-                                   (struct ptx_operand){0}));
+    struct ptx_operand older = ptx_sym(own);
+    if (carrying->flow->factors)
+        older =
+            origin_larger(carrying, older, origin_in_shared(carrying, carrying->flow->factors, &value, 0));
+    ptx_emit_move(
+        carrying->builder, own,
+        origin_of_result(carrying, origin_look_at(carrying, &value), older, birth, (struct ptx_operand){0}));
 }
 
 void origin_settle_async(struct carrying *carrying)

@@ -28,10 +28,11 @@ struct ptx_operand origin_address(struct carrying *carrying, enum ptx_type type,
                          address->offset + (int64_t)element * element_bytes(carrying->instr));
 }
 
-static struct ptx_operand shared_word(struct carrying *carrying, uint32_t element)
+static struct ptx_operand shared_word(struct carrying *carrying, const struct float_variable *variable,
+                                      uint32_t element)
 {
     struct ptx_builder *builder = carrying->builder;
-    if (float_variable_of(carrying->flow, carrying->instr)->is_shuffled)
+    if (variable->is_shuffled)
         return ptx_mem(origin_state(carrying, 0).symbol, offsetof(struct device_kernel, shared_origins));
     struct ptx_operand place =
         PTX_VALUE(builder, PTX_B32, "and.b32", origin_address(carrying, PTX_B32, element),
@@ -40,17 +41,17 @@ static struct ptx_operand shared_word(struct carrying *carrying, uint32_t elemen
     return ptx_mem(word.symbol, offsetof(struct device_kernel, shared_origins));
 }
 
-static struct ptx_operand origin_from_shared(struct carrying *carrying, const struct ptx_operand *result,
-                                             uint32_t element)
+struct ptx_operand origin_in_shared(struct carrying *carrying, const struct float_variable *variable,
+                                    const struct ptx_operand *result, uint32_t element)
 {
     struct ptx_builder *builder = carrying->builder;
     struct float_batch batch = {0};
     float_batch_add(carrying->pass, &batch, origin_look_at(carrying, result));
     struct ptx_operand is_finite = float_batch_is_finite(carrying->pass, &batch);
     struct ptx_operand older = PTX_VALUE(builder, PTX_B32, "mov.b32", ptx_int(0));
-    ptx_guard(PTX_EMIT(builder, "ld.volatile.global.b32", older, shared_word(carrying, element)),
+    ptx_guard(PTX_EMIT(builder, "ld.volatile.global.b32", older, shared_word(carrying, variable, element)),
               is_finite.symbol, true);
-    return origin_adopted(carrying, result, older);
+    return older;
 }
 
 static struct ptx_operand origin_from_global(struct carrying *carrying, const struct ptx_operand *result,
@@ -91,7 +92,9 @@ struct ptx_operand origin_of_load(struct carrying *carrying, struct flow flow, u
     if (!is_typed)
         return ptx_int(0);
     if (flow.kind == FLOW_SHARED)
-        return origin_from_shared(carrying, result, element);
+        return origin_adopted(
+            carrying, result,
+            origin_in_shared(carrying, float_variable_of(carrying->flow, carrying->instr), result, element));
     return has_global_address(carrying->instr) ? origin_from_global(carrying, result, element)
                                                : origin_adopted(carrying, result, ptx_int(0));
 }
@@ -100,7 +103,8 @@ void origin_keep(struct carrying *carrying)
 {
     struct ptx_builder *builder = carrying->builder;
     const struct ptx_operand *kept = float_kept(carrying->flow, carrying->instr);
-    if (kept && !float_variable_of(carrying->flow, carrying->instr)) {
+    const struct float_variable *variable = float_variable_of(carrying->flow, carrying->instr);
+    if (kept && !variable) {
         origin_keep_private(carrying, kept);
         return;
     }
@@ -110,7 +114,8 @@ void origin_keep(struct carrying *carrying)
         if (!origin.symbol && !origin.bits)
             continue;
         struct ptx_operand matters = PTX_VALUE(builder, PTX_PRED, "setp.ne.b32", origin, ptx_int(0));
-        origin_guard(carrying, PTX_EMIT(builder, "st.volatile.global.b32", shared_word(carrying, i), origin),
+        origin_guard(carrying,
+                     PTX_EMIT(builder, "st.volatile.global.b32", shared_word(carrying, variable, i), origin),
                      matters);
     }
 }

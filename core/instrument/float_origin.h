@@ -66,6 +66,9 @@ void origin_settle_async(struct carrying *carrying);
 /* Of one of the instruction's elements; `type` is PTX_B32 or PTX_B64. */
 struct ptx_operand origin_address(struct carrying *carrying, enum ptx_type type, uint32_t element);
 struct ptx_operand origin_of_load(struct carrying *carrying, struct flow flow, uint32_t element);
+/* What was left in the variable for a value that is not finite; 0 for one that is. */
+struct ptx_operand origin_in_shared(struct carrying *carrying, const struct float_variable *variable,
+                                    const struct ptx_operand *result, uint32_t element);
 /* Leaves the origin of what the instruction stores where a load will find it. */
 void origin_keep(struct carrying *carrying);
 

@@ -87,6 +87,7 @@ const struct ptx_operand *float_divisor(const struct float_flow *flow, const str
     if (!is_division(instr))
         return NULL;
     const struct ptx_operand *divisor = &instr->operands[instr->count - 1];
-    return float_is(flow, divisor, FLOAT_OVERFLOWS) && !is_expected(flow->pass, divisor->symbol, 0) ? divisor
-                                                                                                    : NULL;
+    bool is_spoilt = float_is(flow, divisor, FLOAT_OVERFLOWS) && !library_divides(flow->pass, instr) &&
+                     !is_expected(flow->pass, divisor->symbol, 0);
+    return is_spoilt ? divisor : NULL;
 }

@@ -104,6 +104,9 @@ static struct flow flow_of_move(const struct float_flow *flow, const struct ptx_
         return (struct flow){FLOW_BITS, 1, instr->count - 1};
     case PTX_OP_CVT:
         return flow_of_conversion(instr);
+    case PTX_OP_WMMA:
+        return (struct flow){
+            float_variable_of(flow, instr) && !float_is_store(instr) ? FLOW_SHARED : FLOW_NONE, 0, 0};
     case PTX_OP_LDMATRIX:
     case PTX_OP_LD:
         return (struct flow){float_variable_of(flow, instr)                                 ? FLOW_SHARED
@@ -137,11 +140,18 @@ struct flow float_flow_of(const struct float_flow *flow, const struct ptx_stmt *
     return kind ? (struct flow){kind, 1, instr->count - 1} : flow_of_move(flow, instr);
 }
 
+bool float_is_store(const struct ptx_stmt *instr)
+{
+    enum ptx_opcode opcode = ptx_opcode(instr);
+    return instr->count > 1 && (opcode == PTX_OP_ST || opcode == PTX_OP_STMATRIX ||
+                                (opcode == PTX_OP_WMMA && ptx_has(instr, "store")));
+}
+
 const struct ptx_operand *float_kept(const struct float_flow *flow, const struct ptx_stmt *instr)
 {
     bool is_kept =
-        (ptx_opcode(instr) == PTX_OP_ST || ptx_opcode(instr) == PTX_OP_STMATRIX) && instr->count > 1 &&
-        (is_private(flow, instr) || float_may_be_private(flow, instr) || float_variable_of(flow, instr));
+        float_is_store(instr) && ((ptx_opcode(instr) == PTX_OP_ST && is_private(flow, instr)) ||
+                                  float_may_be_private(flow, instr) || float_variable_of(flow, instr));
     return is_kept ? &instr->operands[1] : NULL;
 }
 
@@ -217,22 +227,30 @@ static bool converts_for_good(const struct float_flow *flow, const struct ptx_st
            !library_takes_quadrant(flow->pass, cvt->operands->symbol, 0);
 }
 
+static bool stores_for_good(const struct float_flow *flow, const struct ptx_stmt *store)
+{
+    return !float_kept(flow, store) || float_may_be_private(flow, store) || float_is_printed(flow, store) ||
+           float_leaves_shared(flow, store);
+}
+
 struct ptx_operand float_escaping(const struct float_flow *flow, const struct ptx_stmt *instr)
 {
     bool has_sum = flow->pass->variant == VARIANT_EXACT && is_float_sum(instr);
     switch (ptx_opcode(instr)) {
     case PTX_OP_ST:
-    case PTX_OP_RED:
     case PTX_OP_STMATRIX:
-        return operands_from(instr, 1,
-                             !float_kept(flow, instr) || float_may_be_private(flow, instr) ||
-                                 float_is_printed(flow, instr));
     case PTX_OP_WMMA:
-        return operands_from(instr, 1, ptx_has(instr, "store"));
+        return operands_from(instr, 1, float_is_store(instr) && stores_for_good(flow, instr));
+    case PTX_OP_RED:
+        return operands_from(instr, 1, 1);
     case PTX_OP_ATOM:
         return operands_from(instr, 2 + ptx_has(instr, "cas"), !has_sum);
     case PTX_OP_CVT:
         return operands_from(instr, 1, converts_for_good(flow, instr));
+    case PTX_OP_DIV:
+    case PTX_OP_RCP:
+    case PTX_OP_RSQRT:
+        return operands_from(instr, instr->count - 1, float_divisor(flow, instr) != NULL);
     default:
         return operands_from(instr, 0, float_atomic_of(instr) != NULL);
     }
