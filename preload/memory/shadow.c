@@ -253,6 +253,17 @@ void shadow_mark_now(const struct box *box)
     mark(box, NULL);
 }
 
+void shadow_clear(uint64_t address, uint64_t size, CUstream stream)
+{
+    struct box box = box_of_rows(address, 0, size, 1);
+    pthread_rwlock_rdlock(&marking);
+    CUdeviceptr marks = captures_are_open() ? 0 : marks_of_row(&box);
+    /* If this fails, the bytes only go on counting as written. */
+    if (marks)
+        driver.cuMemsetD8Async(marks, 0, size, stream);
+    pthread_rwlock_unlock(&marking);
+}
+
 /* ---- Giving up ---- */
 
 void shadow_distrust(uint64_t address)

@@ -28,6 +28,8 @@ bool shadow_copy(const struct transfer *transfer, CUstream stream);
 /* Marks bytes as written: in a stream that is not capturing, or before it returns. */
 void shadow_mark(const struct box *box, CUstream stream);
 void shadow_mark_now(const struct box *box);
+/* Makes bytes unwritten again, once `stream` gets here. */
+void shadow_clear(uint64_t address, uint64_t size, CUstream stream);
 
 /* It takes NULL, and needs the state lock. */
 void shadow_distrust_one(struct allocation *allocation);
