@@ -10,7 +10,7 @@ prefix=$build/install
 
 build_packages=(build-essential meson ninja-build pkg-config python3 python3-venv
     libiberty-dev libjansson-dev liblz4-dev libopenblas-serial-dev libxxhash-dev libzstd-dev uthash-dev)
-test_packages=(check chromium openmpi-bin cmake groff-base zsh nodejs)
+test_packages=(check python3-dev chromium openmpi-bin cmake groff-base zsh nodejs)
 lint_packages=(clang-format clang-tidy)
 # The simulator's runtime library stands in for this major version's.
 cuda_major=13
@@ -92,7 +92,7 @@ find_toolkit() {
 }
 
 use_test_tools() {
-    install_wheels "$deps/tools" scripts/requirements/{pytest,tools}.txt
+    install_wheels "$deps/tools" scripts/requirements/{pytest,tools,clients}.txt
     PATH=$deps/tools/bin:$PATH:$(nvidia_folder_of "$deps/tools")/bin
 }
 

@@ -1,7 +1,7 @@
 /* Follows PyTorch's caching allocator, by standing in for functions that its libraries call in one another.
  *
- * The allocator tells the profiler of each block that it gives out or takes back, with the size rounded up. The
- * size that was asked for is known to the two callers that make or resize a tensor's storage. */
+ * The allocator tells the profiler of each block that it gives out or takes back, with the size rounded up.
+ * The size that was asked for is known to the two callers that make or resize a tensor's storage. */
 #include "preload/driver.h"
 #include "preload/memory/pools.h"
 #include "preload/memory/shadow.h"
@@ -46,7 +46,7 @@ static void *find_original(const char *name, const void *caller, const void *our
         static _Atomic(__typeof__(ours) *) original;                           \
         if (!original)                                                         \
             original = find_original(name, __builtin_return_address(0), ours); \
-        original;                                                              \
+        (__typeof__(ours) *)original;                                          \
     })
 
 /* ---- Blocks ---- */
@@ -65,11 +65,13 @@ static void find_stream_functions(void)
     dlerror();
 }
 
-/* The block's last owner may still be at work in the current stream, which is the one that it is given out for. */
+/* The block's last owner may still be at work in the current stream, which is the one that it is given out
+ * for. */
 static void make_unwritten(struct block block, int8_t device)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (!shadow_owner(block.base) || pthread_once(&once, find_stream_functions) || !current_stream || !handle_of)
+    if (!shadow_owner(block.base) || pthread_once(&once, find_stream_functions) || !current_stream ||
+        !handle_of)
         return;
     struct c10_stream stream = current_stream(device);
     shadow_clear(block.base, block.size, handle_of(&stream));
@@ -128,7 +130,8 @@ static void take_size(const uint64_t *storage)
 }
 
 #define MAKE_TENSOR "_ZN3c1010TensorImplC1EONS_7StorageENS_14DispatchKeySetEN6caffe28TypeMetaE"
-EXPORTED void torch_make_tensor(void *tensor, void **storage, uint64_t keys, uint64_t type) __asm__(MAKE_TENSOR);
+EXPORTED void torch_make_tensor(void *tensor, void **storage, uint64_t keys,
+                                uint64_t type) __asm__(MAKE_TENSOR);
 
 void torch_make_tensor(void *tensor, void **storage, uint64_t keys, uint64_t type)
 {

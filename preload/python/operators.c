@@ -2,15 +2,16 @@
 #include "preload/process.h"
 #include "preload/sessions/calls.h"
 
-EXPORTED void gpudbg_glue_count_operator(const char *name);
+EXPORTED void gpudbg_glue_count_operator(void);
 EXPORTED void gpudbg_glue_report_birth(const char *name, bool is_nan, const char *detail);
 
-void gpudbg_glue_count_operator(const char *name)
+void gpudbg_glue_count_operator(void)
 {
     if (!calls_can_report())
         return;
     HOLD(state_lock);
-    session_count_launch(process.session, name, "PyTorch's own operator, which ran on the CPU", false, 1);
+    session_count_launch(process.session, "PyTorch's own operators", "they have no PTX, and ran on the CPU",
+                         false, 1);
 }
 
 void gpudbg_glue_report_birth(const char *name, bool is_nan, const char *detail)

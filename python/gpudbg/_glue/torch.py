@@ -1,0 +1,14 @@
+"""PyTorch's glue waits until CUDA starts, so a program that stays on the CPU is left alone."""
+
+from typing import Any
+
+from gpudbg import _imports
+
+
+def attach(torch: Any) -> None:
+    def start() -> None:
+        _imports.attach_safely("torch_autograd", torch)
+        if torch.cuda.get_device_name(0).startswith("gpudbg"):
+            _imports.attach_safely("torch_operators", torch)
+
+    torch.cuda._lazy_call(start)
