@@ -6,7 +6,9 @@
 #include "core/session/printable.h"
 #include "core/session/selection.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
+#include <inttypes.h>
 
 /* ---- Matching ---- */
 
@@ -54,15 +56,40 @@ static bool stack_matches(char *const *fields, const struct stack *stack)
     return false;
 }
 
+static bool has_frame(char *const *fields, const struct finding *finding)
+{
+    return stack_matches(fields, finding_where(finding)) ||
+           (is_device_stack(finding, &finding->other_stack) && stack_matches(fields, &finding->other_stack));
+}
+
+static bool has_places(const char *list, const struct finding *finding)
+{
+    struct word word;
+    for (uint64_t number; place_list_next(&list, &word, &number);) {
+        AUTO_FREE char *file = strndup(word.start, word.length), *line = text_new("%" PRIu64, number);
+        if (!file || !line ||
+            !has_frame((char *[RULE_FIELDS]){[RULE_FILE] = file, [RULE_LINE] = line}, finding))
+            return false;
+    }
+    return true;
+}
+
+static bool has_argument(const struct finding *finding)
+{
+    return finding->has_buffer && finding->buffer.argument >= 0;
+}
+
 static bool rule_matches(char *const *fields, const struct finding *finding)
 {
-    const char *kernel = fields[RULE_KERNEL], *message = fields[RULE_MESSAGE];
+    const char *kernel = fields[RULE_KERNEL], *message = fields[RULE_MESSAGE],
+               *argument = fields[RULE_ARGUMENT];
     if (!kind_list_selects(fields[RULE_KIND], finding_kind_spelling(finding)) ||
         (kernel && !name_matches(kernel, finding->kernel)) ||
-        (message && !(finding->message && text_matches(message, finding->message))))
+        (message && !(finding->message && text_matches(message, finding->message))) ||
+        (argument && !(has_argument(finding) && strtoll(argument, NULL, 10) == finding->buffer.argument)) ||
+        (fields[RULE_ALSO] && !has_places(fields[RULE_ALSO], finding)))
         return false;
-    return (!fields[RULE_FILE] && !fields[RULE_FUNCTION]) || stack_matches(fields, finding_where(finding)) ||
-           (is_device_stack(finding, &finding->other_stack) && stack_matches(fields, &finding->other_stack));
+    return (!fields[RULE_FILE] && !fields[RULE_FUNCTION]) || has_frame(fields, finding);
 }
 
 bool suppressions_take(struct suppressions *suppressions, const struct finding *finding)
@@ -111,6 +138,66 @@ static void add_message_field(struct text *out, const char *message)
     out->failed |= glob.failed;
 }
 
+static bool has_file_and_line(const struct frame *frame)
+{
+    return frame && has_source_line(frame) && *basename(frame->file);
+}
+
+static void add_place(struct text *list, const struct frame *frame, const struct frame *known)
+{
+    if (!has_file_and_line(frame) || (frame->line == known->line && same_text(frame->file, known->file)))
+        return;
+    text_add(list, list->length ? "," : "");
+    for (const char *at = basename(frame->file); *at; at++)
+        text_format(list, "%s%c", strchr("\\[*?", *at) ? "\\" : "",
+                    *at == ',' || !isgraph((unsigned char)*at) ? '*' : *at);
+    text_format(list, ":%u", frame->line);
+}
+
+/* Only the outermost of a function's inlined frames has its name. */
+static const char *function_of(const struct frame *frame, const struct frame *end)
+{
+    while (frame < end && !frame->function)
+        frame++;
+    return frame < end ? frame->function : "";
+}
+
+/* How deep a recursion was differs from run to run, so its calls are left out. */
+static void add_device_callers(struct text *list, const struct frame *place, const struct frame *end)
+{
+    bool is_recursion = false;
+    for (const struct frame *frame = place + 1; frame < end; frame++) {
+        if (frame[-1].function)
+            is_recursion = same_text(frame[-1].function, function_of(frame, end));
+        if (!is_recursion && !is_toolkit_file(frame->file))
+            add_place(list, frame, place);
+    }
+}
+
+/* Either side of these may be the one that sees it. */
+static bool has_two_sides(const struct finding *finding)
+{
+    return finding->kind == FINDING_RACE || finding->kind == FINDING_SYNC;
+}
+
+/* What tells it from another bug at the same place: the other side of a race, or a helper's callers. */
+static void add_also_field(struct text *out, const struct finding *finding, const struct frame *place)
+{
+    const struct stack *stack = finding_where(finding), *other = &finding->other_stack;
+    const struct frame *end = stack->frames + stack->count, *caller = place + 1;
+    AUTO_TEXT struct text list = {0};
+    if (has_two_sides(finding) && is_device_stack(finding, other))
+        add_place(&list, &other->frames[users_device_frame(other)], place);
+    else if (is_device_stack(finding, stack))
+        add_device_callers(&list, place, end);
+    else if (caller < end && place->object && caller->object && same_text(place->object, caller->object) &&
+             !is_python_frame(place) && !is_toolkit_file(caller->file))
+        add_place(&list, caller, place);
+    if (list.length)
+        add_field(out, "also", word_of(list.data));
+    out->failed |= list.failed;
+}
+
 void suppression_add_for(struct text *out, const struct finding *finding)
 {
     const struct frame *place = finding_place(finding);
@@ -118,14 +205,19 @@ void suppression_add_for(struct text *out, const struct finding *finding)
     text_add_printable(out, finding_kind_spelling(finding));
     if (finding->kernel)
         add_name_field(out, "kernel", finding->kernel);
-    if (place && place->file && *basename(place->file) && place->line) {
+    if (has_file_and_line(place)) {
         add_field(out, "file", word_of(basename(place->file)));
         text_format(out, " line=%u", place->line);
-        return;
-    }
-    if (place && place->object && place->function)
+        add_also_field(out, finding, place);
+    } else if (place && place->object && place->function) {
         add_name_field(out, "function", place->function);
-    if (finding->message && *finding->message && !message_has_operands(finding))
+    }
+    if (message_has_operands(finding) ||
+        (has_file_and_line(place) && (has_two_sides(finding) || finding->kind == FINDING_LEAK)))
+        return;
+    if (has_argument(finding))
+        text_format(out, " argument=%d", finding->buffer.argument);
+    if (finding->message && *finding->message)
         add_message_field(out, finding->message);
 }
 

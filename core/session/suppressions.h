@@ -4,12 +4,23 @@
 #include "core/base/diag.h"
 #include "core/base/text.h"
 #include "core/session/finding.h"
+#include "core/session/word_list.h"
 
 #define SUPPRESSIONS_FORMAT "gpudbg-suppressions"
 
 enum { SUPPRESSIONS_VERSION = 1, SUPPRESSIONS_MOST_MIB = 4, SUPPRESSION_MOST_BYTES = 1 << 16 };
 
-enum rule_field { RULE_KIND, RULE_KERNEL, RULE_FILE, RULE_LINE, RULE_FUNCTION, RULE_MESSAGE, RULE_FIELDS };
+enum rule_field {
+    RULE_KIND,
+    RULE_KERNEL,
+    RULE_FILE,
+    RULE_LINE,
+    RULE_FUNCTION,
+    RULE_MESSAGE,
+    RULE_ARGUMENT,
+    RULE_ALSO,
+    RULE_FIELDS
+};
 
 struct suppression {
     uint32_t line;             /* in its file */
@@ -30,6 +41,10 @@ bool suppressions_parse(struct suppressions *suppressions, const char *bytes, si
                         struct diag *diag);
 bool suppressions_load(struct suppressions *suppressions, const char *path, struct diag *diag);
 void suppressions_release(struct suppressions *suppressions);
+
+/* Takes the next FILE:LINE off a list that commas divide. False at its end; `*line` is 0 for a malformed one.
+ */
+bool place_list_next(const char **list, struct word *file, uint64_t *line);
 
 /* Whether a rule matches. The first that does counts the finding. */
 bool suppressions_take(struct suppressions *suppressions, const struct finding *finding);

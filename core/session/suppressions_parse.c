@@ -10,7 +10,8 @@
 
 enum { LONGEST_QUOTE = 40 };
 
-static const char *const field_names[RULE_FIELDS] = {"kind", "kernel", "file", "line", "function", "message"};
+static const char *const field_names[RULE_FIELDS] = {"kind",     "kernel",  "file",     "line",
+                                                     "function", "message", "argument", "also"};
 
 static int quoted_length(size_t length)
 {
@@ -57,6 +58,31 @@ static bool check_kinds(const char *list, struct diag *diag)
            diag_fail(diag, "prints cannot be suppressed; GPUDBG_PRINT_BUFFER=0 keeps them out of the log");
 }
 
+bool place_list_next(const char **list, struct word *file, uint64_t *line)
+{
+    if (!**list)
+        return false;
+    size_t length = strcspn(*list, ",");
+    const char *colon = memrchr(*list, ':', length), *end = *list + length;
+    *file = word_trimmed((struct word){*list, colon ? colon - *list : 0});
+    if (!colon || !file->length ||
+        !word_number(word_trimmed((struct word){colon + 1, end - colon - 1}), line))
+        *line = 0;
+    *list = end + (*end == ',');
+    return true;
+}
+
+static bool check_places(const char *list, struct diag *diag)
+{
+    struct word file;
+    uint64_t line;
+    for (const char *rest = list; place_list_next(&rest, &file, &line);)
+        if (!line)
+            return diag_fail(diag, "also=%.*s: expected places such as a.cu:12,b.cuh:40", LONGEST_QUOTE,
+                             list);
+    return true;
+}
+
 static bool check_value(enum rule_field field, const char *value, bool is_quoted, struct diag *diag)
 {
     if (!*value)
@@ -67,6 +93,10 @@ static bool check_value(enum rule_field field, const char *value, bool is_quoted
     if (field == RULE_LINE && !launch_list_valid(value))
         return diag_fail(diag, "line=%.*s: expected numbers from 1 and ranges, such as 12,40-45",
                          LONGEST_QUOTE, value);
+    if (field == RULE_ARGUMENT && !word_number(word_of(value), &(uint64_t){0}))
+        return diag_fail(diag, "argument=%.*s: expected a number from 0", LONGEST_QUOTE, value);
+    if (field == RULE_ALSO)
+        return check_places(value, diag);
     return field != RULE_KIND || check_kinds(value, diag);
 }
 
@@ -81,7 +111,8 @@ static bool parse_field(const char **cursor, struct suppression *rule, struct di
     at += strspn(at, BLANKS);
     if (field == RULE_FIELDS || *at != '=')
         return diag_fail(diag,
-                         "expected kind=, kernel=, file=, line=, function= or message=, not '%.*s'; a value "
+                         "expected kind=, kernel=, file=, line=, function=, message=, argument= or also=, "
+                         "not '%.*s'; a value "
                          "with blanks needs quotes",
                          quoted_length(strcspn(name.start, BLANKS)), name.start);
     if (rule->fields[field])

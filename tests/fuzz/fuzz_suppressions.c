@@ -37,7 +37,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                               .stack = {&frame, 1}};
     apply(data, size, &finding);
     AUTO_FREE char *name = fuzz_string(data, size);
-    finding.kernel = finding.message = frame.function = frame.file = name;
+    struct frame frames[] = {{.function = name, .file = name, .line = 12}, {.file = name, .line = 13}};
+    finding.stack = (struct stack){frames, COUNT_OF(frames)};
+    finding.kernel = finding.message = name;
     require_that_its_own_rule_matches(&finding);
     return 0;
 }

@@ -17,7 +17,7 @@ def test_written_rules_make_the_report_and_the_next_run_clean(gpudbg):
     log = log_of_bugs(gpudbg, checks="bounds,nan,leak")
     assert gpudbg.cli("report", log, "--write-suppressions", "known").returncode == 0
     written = (gpudbg.folder / "known").read_text()
-    assert written.startswith("gpudbg-suppressions 1\n") and f"\n{BLUR}\n" in written
+    assert written.startswith("gpudbg-suppressions 1\n") and f"\n{BLUR} argument=1 message=" in written
     shown = gpudbg.cli("report", log, "--fail-on=warning", suppressions="known")
     assert (shown.returncode, "0 errors, 0 warnings" in shown.stdout) == (0, True), shown.stdout
 

@@ -10,6 +10,8 @@ static const struct finding overrun = {
     .kind = FINDING_OOB,
     .message = "out-of-bounds write of 4 bytes",
     .kernel = "void ns::scale<float>(float*, int)",
+    .has_buffer = true,
+    .buffer.argument = 2,
     .stack = STACK({.file = "/usr/local/cuda/include/atomic.h", .line = 7, .ptx_line = 40},
                    {.function = "put", .file = "/home/a b/src/scale.cu", .line = 12}),
     .other_stack = STACK({.file = "/src/other.cu", .line = 3, .ptx_line = 50}),
@@ -51,6 +53,12 @@ static const struct {
     {"function=put file=atomic.h", false},
     {"message=\"* write *\"", true},
     {"message=\"* read *\"", false},
+    {"argument=2", true},
+    {"argument=0", false},
+    {"also=scale.cu:12,other.cu:3", true},
+    {"also=\"src/*.cu : 12, atomic.h:7\"", true},
+    {"file=scale.cu also=scale.cu:12,other.cu:4", false},
+    {"also=main.cu:30", false},
     {"\xEF\xBB\xBFgpudbg-suppressions 1 # x\r\n\r\n  kind=nan\rkind=oob \r\n", true},
 };
 
@@ -77,6 +85,9 @@ static const struct {
     {"kind=oob kind=nan", "twice", 1},
     {"line=3", "needs file=", 1},
     {"file=a.cu line=0", "numbers from 1", 1},
+    {"argument=first", "a number from 0", 1},
+    {"also=a.cu", "expected places", 1},
+    {"also=a.cu:3,:4", "expected places", 1},
     {"kind=printf", "prints cannot", 1},
     {"{\n  name\n  Memcheck:Addr4\n}", "not gpudbg's suppressions", 1},
 };
@@ -118,7 +129,8 @@ START_TEST(a_written_rule_names_the_users_line)
 {
     AUTO_TEXT struct text out = {0};
     suppression_add_for(&out, &overrun);
-    ck_assert_str_eq(out.data, "kind=oob kernel=ns::scale file=scale.cu line=12");
+    ck_assert_str_eq(out.data, "kind=oob kernel=ns::scale file=scale.cu line=12 argument=2 "
+                               "message=\"out-of-bounds write of * bytes\"");
 }
 END_TEST
 
@@ -135,14 +147,16 @@ START_TEST(a_written_rule_matches_its_finding_whatever_the_names)
 {
     uint32_t state = 1;
     for (int round = 0; round < 20000; round++) {
-        char names[4][12];
-        struct finding finding = {.kind = FINDING_API,
-                                  .kernel = random_name(names[0], &state),
-                                  .message = random_name(names[1], &state),
-                                  .stack = STACK({.function = random_name(names[2], &state),
-                                                  .file = random_name(names[3], &state),
-                                                  .line = round % 2,
-                                                  .object = "app"})};
+        char names[5][12];
+        struct finding finding = {
+            .kind = FINDING_API,
+            .kernel = random_name(names[0], &state),
+            .message = random_name(names[1], &state),
+            .stack = STACK({.function = random_name(names[2], &state),
+                            .file = random_name(names[3], &state),
+                            .line = round % 2,
+                            .object = "app"},
+                           {.file = random_name(names[4], &state), .line = 3, .object = "app"})};
         AUTO_TEXT struct text rule = {0};
         suppression_add_for(&rule, &finding);
         if (!parse(rule.data) || rules.count != 1 || !suppressions_take(&rules, &finding))
