@@ -71,7 +71,10 @@ static bool selects(const struct point *point, const struct kernel *kernel, uint
 
 static void note_blind_spots(const struct kernel *kernel, const struct launch_record *record, bool is_clone)
 {
-    const struct kernel_plan *plan = is_clone ? kernel->plan : NULL;
+    const struct kernel_plan *plan = kernel ? kernel->plan : NULL;
+    /* With no check and every breakpoint left out, the original runs, but that is not the cause. */
+    bool is_all_left_out = plan && plan->lapses.count && !plan->has_probes;
+    plan = is_clone || is_all_left_out ? plan : NULL;
     bool has_stops = kernel && kernel->probes && kernel->probes->count;
     EACH_ENABLED_POINT(point)
     {

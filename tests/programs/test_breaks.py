@@ -80,6 +80,12 @@ def test_ptx_lines_and_registers_are_those_that_a_hit_shows(gpudbg):
     assert len(notes) == 1 and "`%r999` has no value" in notes[0]
 
 
+@either_checks
+def test_a_variable_without_debug_information_is_blamed_on_that(gpudbg, checks):
+    _, hits, notes = run(gpudbg, points=f"points.cu:{STORE} if i == 997", checks=checks)
+    assert not hits and len(notes) == 1 and "needs a build with -G" in notes[0]
+
+
 def test_a_debug_build_has_variables(gpudbg):
     points = f"points.cu:{STORE} if i == 997 && value > 2000; {at('in a loop')}"
     _, (hit,), _ = run(gpudbg, flags=["-G"], points=points)
