@@ -71,12 +71,17 @@ bool is_python_frame(const struct frame *frame)
     return frame->object && same_text(frame->object, PYTHON_OBJECT);
 }
 
+bool is_installed_python(const struct frame *frame)
+{
+    return matches_any(frame->file, installed_python);
+}
+
 const struct frame *users_python_frame(const struct stack *stack)
 {
     const struct frame *innermost = NULL;
     for (uint32_t i = 0; i < stack->count; i++) {
         const struct frame *frame = &stack->frames[i];
-        if (is_python_frame(frame) && !matches_any(frame->file, installed_python))
+        if (is_python_frame(frame) && !is_installed_python(frame))
             return frame;
         if (is_python_frame(frame) && !innermost)
             innermost = frame;

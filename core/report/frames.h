@@ -19,6 +19,8 @@ static inline bool has_source_line(const struct frame *frame)
 }
 
 bool is_python_frame(const struct frame *frame);
+/* Whether a Python frame is in an installed package. */
+bool is_installed_python(const struct frame *frame);
 /* `stack` is one of the finding's. */
 bool is_device_stack(const struct finding *finding, const struct stack *stack);
 /* Its stack; or for a kernel that could not be looked into, that of the launch. */

@@ -1,6 +1,7 @@
 /* Memory that is still allocated when its context or the process ends, by where it was allocated. */
 #include "preload/memory/leaks.h"
 
+#include "core/report/frames.h"
 #include "preload/memory/findings.h"
 #include "preload/process.h"
 
@@ -60,21 +61,30 @@ __attribute__((no_sanitize("address", "thread"))) static int find_in_variables(s
     return 0;
 }
 
-/* A runtime that ends its context at exit does so before older global objects are destroyed, and then keeps
- * their frees from the driver. */
-static bool may_be_freed_unseen(const struct site *site, CUcontext context)
+static bool is_python_packages(const struct site *site)
 {
-    return context && process.is_exiting &&
-           dl_iterate_phdr(find_in_variables, &(uint64_t){site->first->base});
+    __attribute__((cleanup(stack_release))) struct stack stack = host_stack_resolve(site->stack);
+    for (uint32_t i = 0; i < stack.count; i++)
+        if (is_python_frame(&stack.frames[i]))
+            return is_installed_python(&stack.frames[i]);
+    return false;
+}
+
+/* Why the program may not be at fault, or NULL. */
+static const char *find_doubt(const struct site *site, CUcontext context)
+{
+    /* A runtime that ends its context at exit does so before older global objects are destroyed, and then
+     * keeps their frees from the driver. */
+    if (context && process.is_exiting && dl_iterate_phdr(find_in_variables, &(uint64_t){site->first->base}))
+        return "a global variable still points to it, so a destructor may free it after CUDA has shut down";
+    if (is_python_packages(site))
+        return "a Python package allocated it, and may put off its frees or skip them as Python shuts down";
+    return NULL;
 }
 
 static void report(const struct site *site, CUcontext context)
 {
-    const char *when = context ? "the end of its context" : "exit";
-    const char *doubt =
-        may_be_freed_unseen(site, context)
-            ? "a global variable still points to it, so a destructor may free it after CUDA has shut down"
-            : NULL;
+    const char *when = context ? "the end of its context" : "exit", *doubt = find_doubt(site, context);
     AUTO_TEXT struct text message = {0}, detail = {0};
     text_format(&message, "%" PRIu64 " byte%s leaked in %" PRIu64 " allocation%s", site->bytes,
                 plural(site->bytes), site->count, plural(site->count));

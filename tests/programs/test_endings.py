@@ -1,6 +1,7 @@
 """However a process ends, its findings are shown and logged, and an error fails it."""
 
 import shlex
+import sys
 from signal import SIGABRT, SIGALRM, SIGKILL, SIGSEGV, SIGTERM
 
 import pytest
@@ -79,3 +80,32 @@ def test_leaks_are_judged_after_every_destructor(gpudbg, name):
     gpudbg.expect_clean(ending(gpudbg, name), checks="leak")
     _, report = gpudbg.checked(ending(gpudbg, name, bug=True), checks="leak")
     assert [finding["kind"] for finding in alarms(report)] == ["leak"]
+
+
+PACKAGE = """
+import ctypes
+cuda, handle = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+cuda.cuInit(0), cuda.cuDevicePrimaryCtxRetain(ctypes.byref(handle), 0), cuda.cuCtxSetCurrent(handle)
+cuda.cuMemAlloc_v2(ctypes.byref(handle), ctypes.c_size_t(100))
+"""
+SCRIPT = """
+from package import *
+class Owner:
+    def __init__(self, size):
+        self.address, self.free = ctypes.c_void_p(), cuda.cuMemFree_v2
+        cuda.cuMemAlloc_v2(ctypes.byref(self.address), ctypes.c_size_t(size))
+    def __del__(self):
+        self.free(self.address)
+freed_at_shutdown = Owner(200)
+cuda.cuMemAlloc_v2(ctypes.byref(handle), ctypes.c_size_t(300))
+"""
+
+
+@pytest.mark.unsanitized
+def test_a_python_program_is_blamed_only_for_its_own_leaks(gpudbg):
+    (gpudbg.folder / "site-packages").mkdir()
+    (gpudbg.folder / "site-packages/package.py").write_text(PACKAGE)
+    command = [sys.executable, "-c", SCRIPT]
+    done, report = gpudbg.checked(command, env={"PYTHONPATH": gpudbg.folder / "site-packages"}, checks="leak")
+    found = {finding["buffer"]["size"]: finding["severity"] for finding in report["findings"]}
+    assert found == {100: "note", 300: "warning"}, output_of(done)
