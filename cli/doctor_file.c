@@ -163,8 +163,10 @@ static void judge_libraries(struct file *file)
         text_add(out, "  runtime: shared\n");
     else if (holds(cubin_section(&file->host, ".rodata"), "cudaErrorInsufficientDriver"))
         text_format(out, "  runtime: static%s\n",
-                    is_simulated ? ", which cannot start on the simulator: link with nvcc -cudart shared"
-                                 : "");
+                    is_simulated && !cubin_section(&file->host, ".symtab").size
+                        ? " and stripped, so it cannot start on the simulator: keep its symbols, or link "
+                          "with nvcc -cudart shared"
+                        : "");
     const char *end = names.size ? memrchr(names.data, '\0', names.size) : NULL;
     for (const char *name = (const char *)names.data; end && name < end; name += strlen(name) + 1) {
         if (!is_closed_library(name))
@@ -172,7 +174,8 @@ static void judge_libraries(struct file *file)
         text_add(out, "  unchecked: any kernel of ");
         text_add_printable(out, name);
         text_format(out, ": " CLOSED_LIBRARY_REASON "%s\n",
-                    is_simulated ? ", which the simulator cannot run" : "");
+                    is_simulated && !starts_with(name, "libcublas") ? ", which the simulator cannot run"
+                                                                    : "");
     }
 }
 

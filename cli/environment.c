@@ -2,6 +2,7 @@
 
 #include "cli/cli.h"
 #include "core/load/digest.h"
+#include "sim/redirect/redirect.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -119,7 +120,17 @@ bool environment_add_preload(void)
 bool environment_add_simulator(void)
 {
     AUTO_FREE char *folder = folder_for_loader(&simulator);
-    return folder && set_joined("LD_LIBRARY_PATH", folder, ':', getenv("LD_LIBRARY_PATH"));
+    if (!folder || !set_joined("LD_LIBRARY_PATH", folder, ':', getenv("LD_LIBRARY_PATH")))
+        return false;
+    const char *existing = getenv("LD_PRELOAD");
+    if (existing && strstr(existing, REDIRECT_FILE))
+        return true;
+    /* GCC 12's LeakSanitizer can misjudge the thread-local data of a library that is opened late, and crash.
+     */
+    if (!set_joined("ASAN_OPTIONS", "intercept_tls_get_addr=0", ':', getenv("ASAN_OPTIONS")))
+        return false;
+    AUTO_FREE char *redirect = text_new("%s/" REDIRECT_FILE, folder);
+    return redirect ? set_joined("LD_PRELOAD", existing, ':', redirect) : complain("out of memory");
 }
 
 static const struct {

@@ -12,14 +12,23 @@ sim_link_args = ['-Wl,-Bsymbolic', '-Wl,-z,nodelete,-z,separate-code', '-Wl,--ex
 sim_driver = shared_library('cuda', sim_driver_sources, soversion: '1', link_args: sim_link_args,
   dependencies: [sim_exec, cuda_headers, dl], install: true, install_dir: sim_install_dir)
 
-sim_runtime = shared_library('cudart', sim_runtime_sources, soversion: '13', include_directories: root,
-  link_args: sim_link_args + ['-Wl,--version-script=' + meson.current_source_dir() / 'runtime/exports.map'],
-  link_depends: 'runtime/exports.map', dependencies: [cuda_headers, threads, dl],
-  install: true, install_dir: sim_install_dir)
+# Two targets cannot have one name, so that of CUDA 12 spells its file's out.
+sim_runtime = []
+foreach major, own : {'13': {'soversion': '13'}, '12': {'name_suffix': '12', 'sources': 'runtime/cuda12.c'}}
+  map = 'cudart@0@.map'.format(major)
+  sim_runtime += shared_library(major == '13' ? 'cudart' : 'cudart.so', sim_runtime_sources, kwargs: own,
+    c_args: '-DRUNTIME_MAJOR=' + major,
+    link_args: sim_link_args + ['-Wl,--version-script=' + meson.current_build_dir() / map],
+    link_depends: configure_file(input: 'runtime/exports.map.in', output: map, configuration: {'MAJOR': major}),
+    dependencies: [core, cuda_headers, threads, dl], install: true, install_dir: sim_install_dir)
+endforeach
+
+shared_library('simredirect', 'redirect/redirect.c', link_args: sim_link_args,
+  dependencies: [core, dl], install: true, install_dir: sim_install_dir)
 
 if (cc.has_header('cublasLt.h', dependencies: cuda_headers, required: get_option('cublas'))
     and cc.has_header('cblas.h', required: get_option('cublas')))
-  shared_library('cublas', sim_blas_sources, soversion: '13', link_with: sim_driver, install_rpath: '$ORIGIN',
+  shared_library('cublas', sim_blas_sources, soversion: '13', link_with: sim_driver,
     link_args: sim_link_args + ['-Wl,--version-script=' + meson.current_source_dir() / 'blas/exports.map'],
     link_depends: 'blas/exports.map', dependencies: [sim_exec, cuda_headers, dl],
     install: true, install_dir: sim_install_dir)

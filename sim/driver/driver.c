@@ -1,13 +1,10 @@
 /* The driver's life in a process: start, each call's way in and out, fork and exit. */
-#include "core/session/run_state.h"
 #include "sim/driver/capture.h"
 #include "sim/driver/context.h"
 #include "sim/driver/memory.h"
 #include "sim/driver/queue.h"
 
-#include <dlfcn.h>
 #include <errno.h>
-#include <execinfo.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -126,38 +123,6 @@ CUresult driver_init(unsigned flags)
 CUresult driver_get_version(int *version)
 {
     return GIVE(version, settings.driver_version);
-}
-
-/* NVIDIA's compilers ask for private tables too, but manage without. The lock is released meanwhile, since
- * the dynamic loader has its own, and constructors call the driver with that one held. */
-static bool is_called_by_compiler(void)
-{
-    enum { FRAMES = 8 };
-    void *frames[FRAMES];
-    bool found = false;
-    pthread_mutex_unlock(&driver_lock);
-    for (int i = backtrace(frames, FRAMES); i-- > 0;) {
-        Dl_info caller;
-        if (dladdr(frames[i], &caller) && caller.dli_fname)
-            found |= strstr(caller.dli_fname, "libnvrtc") || strstr(caller.dli_fname, "libnvJitLink");
-    }
-    pthread_mutex_lock(&driver_lock);
-    return found;
-}
-
-/* NVIDIA's runtime, which is also inside each of its libraries, cannot start without these tables. */
-CUresult driver_get_export_table(const void **table, const CUuuid *id)
-{
-    static bool has_explained;
-    REQUIRE(table && id, INVALID_VALUE);
-    *table = NULL;
-    if (!is_called_by_compiler() && !has_explained) {
-        complain("NVIDIA's own CUDA runtime cannot run on the simulator: link with `nvcc -cudart shared` "
-                 "(in CMake, -DCMAKE_CUDA_RUNTIME_LIBRARY=Shared); cuBLAS and its kin need a GPU");
-        run_state_note_trouble("the simulator cannot start NVIDIA's CUDA runtime");
-        has_explained = true;
-    }
-    return CUDA_ERROR_NOT_SUPPORTED;
 }
 
 /* For calls that only tune or profile hardware. */

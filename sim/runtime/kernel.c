@@ -39,26 +39,38 @@ static unsigned narrow(size_t shared_bytes)
     return shared_bytes > UINT32_MAX ? UINT32_MAX : (unsigned)shared_bytes;
 }
 
+static bool is_within(dim3 size, uint64_t x, uint64_t y, uint64_t z)
+{
+    return size.x && size.y && size.z && size.x <= x && size.y <= y && size.z <= z;
+}
+
+static bool is_possible(dim3 grid, dim3 block)
+{
+    return is_within(grid, INT32_MAX, UINT16_MAX, UINT16_MAX) && is_within(block, 1024, 1024, 64) &&
+           block.x * block.y * block.z <= 1024;
+}
+
 cudaError_t launch_kernel(const void *function, dim3 grid, dim3 block, void **arguments, size_t shared_bytes,
                           cudaStream_t stream)
 {
     CUkernel kernel;
-    TRY(registry_find_kernel(function, &kernel));
-    return DRIVER(cuLaunchKernel, (CUfunction)kernel, grid.x, grid.y, grid.z, block.x, block.y, block.z,
-                  narrow(shared_bytes), stream, arguments, NULL);
+    TRY(registry_find_launched(function, &kernel));
+    cudaError_t result = DRIVER(cuLaunchKernel, (CUfunction)kernel, grid.x, grid.y, grid.z, block.x, block.y,
+                                block.z, narrow(shared_bytes), stream, arguments, NULL);
+    bool has_own_error = RUNTIME_MAJOR == 12 && result == cudaErrorInvalidValue && !is_possible(grid, block);
+    return has_own_error ? cudaErrorInvalidConfiguration : result;
 }
 
 cudaError_t launch_cooperative(const void *function, dim3 grid, dim3 block, void **arguments,
                                size_t shared_bytes, cudaStream_t stream)
 {
     CUkernel kernel;
-    TRY(registry_find_kernel(function, &kernel));
+    TRY(registry_find_launched(function, &kernel));
     return DRIVER(cuLaunchCooperativeKernel, (CUfunction)kernel, grid.x, grid.y, grid.z, block.x, block.y,
                   block.z, narrow(shared_bytes), stream, arguments);
 }
 
-static cudaError_t translate(const cudaLaunchConfig_t *given, const void *function, CUlaunchConfig *config,
-                             CUkernel *kernel)
+static cudaError_t translate(const cudaLaunchConfig_t *given, CUlaunchConfig *config)
 {
     _Static_assert(sizeof(cudaLaunchAttribute) == sizeof(CUlaunchAttribute), "the layouts match");
     REQUIRE(given, InvalidValue);
@@ -73,14 +85,15 @@ static cudaError_t translate(const cudaLaunchConfig_t *given, const void *functi
                                given->stream,
                                (CUlaunchAttribute *)given->attrs,
                                given->numAttrs};
-    return registry_find_kernel(function, kernel);
+    return cudaSuccess;
 }
 
 cudaError_t launch_configured(const cudaLaunchConfig_t *given, const void *function, void **arguments)
 {
     CUlaunchConfig config;
     CUkernel kernel;
-    TRY(translate(given, function, &config, &kernel));
+    TRY(translate(given, &config));
+    TRY(registry_find_launched(function, &kernel));
     return DRIVER(cuLaunchKernelEx, &config, (CUfunction)kernel, arguments, NULL);
 }
 
@@ -187,7 +200,8 @@ cudaError_t occupancy_get_cluster_size(int *size, const void *function, const cu
 {
     CUlaunchConfig config;
     CUkernel kernel;
-    TRY(translate(given, function, &config, &kernel));
+    TRY(translate(given, &config));
+    TRY(registry_find_kernel(function, &kernel));
     return DRIVER(cuOccupancyMaxPotentialClusterSize, size, (CUfunction)kernel, &config);
 }
 
@@ -195,7 +209,8 @@ cudaError_t occupancy_get_clusters(int *clusters, const void *function, const cu
 {
     CUlaunchConfig config;
     CUkernel kernel;
-    TRY(translate(given, function, &config, &kernel));
+    TRY(translate(given, &config));
+    TRY(registry_find_kernel(function, &kernel));
     return DRIVER(cuOccupancyMaxActiveClusters, clusters, (CUfunction)kernel, &config);
 }
 

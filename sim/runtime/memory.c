@@ -45,7 +45,7 @@ cudaError_t memory_allocate_3d(struct cudaPitchedPtr *pointer, struct cudaExtent
 cudaError_t memory_describe(struct cudaPointerAttributes *out, const void *pointer)
 {
     REQUIRE(out, InvalidValue);
-    memset(out, 0, sizeof *out);
+    memset(out, 0, RUNTIME_MAJOR == 12 ? offsetof(struct cudaPointerAttributes, reserved) : sizeof *out);
     unsigned type = 0, is_managed = 0;
     CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
                                    CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_DEVICE_POINTER,

@@ -1,9 +1,12 @@
 /* The fatbins, kernels and variables that a program registers before main(). Nothing reaches the driver until
  * it is used. */
+#include "core/session/names.h"
+#include "core/session/run_state.h"
 #include "sim/runtime/compiler_calls.h"
 
 #include <pthread.h>
 #include <search.h>
+#include <stdio.h>
 #include <utlist.h>
 
 struct symbol {
@@ -12,6 +15,7 @@ struct symbol {
     struct fatbin *fatbin;
     enum symbol_kind { SYMBOL_KERNEL, SYMBOL_VARIABLE, SYMBOL_MANAGED } kind;
     CUkernel kernel;
+    bool was_named; /* as one that cannot run */
     struct symbol *next;
 };
 
@@ -151,6 +155,33 @@ static cudaError_t find_kernel(const void *function, CUkernel *kernel)
     }
     *kernel = symbol ? symbol->kernel : (CUkernel)function;
     return cudaSuccess;
+}
+
+/* A program that ignores the error would go on without the kernel's results, so the run must fail. */
+static void name_kernel(struct symbol *symbol, cudaError_t error)
+{
+    AUTO_FREE char *name = demangle(symbol->name);
+    char message[1024];
+    snprintf(message, sizeof message, "cannot run the kernel %.800s: %s", name ? name : symbol->name,
+             error == cudaErrorNoKernelImageForDevice
+                 ? "it has no PTX that the simulated GPU can use (see gpudbg doctor --sim)"
+                 : cudaGetErrorString(error));
+    fprintf(stderr, "simulator: %s\n", message);
+    run_state_note_trouble(message);
+    symbol->was_named = true;
+}
+
+cudaError_t registry_find_launched(const void *function, CUkernel *kernel)
+{
+    pthread_mutex_lock(&lock);
+    cudaError_t result = find_kernel(function, kernel);
+    bool lacks_code = result == cudaErrorNoKernelImageForDevice || result == cudaErrorInvalidPtx ||
+                      result == cudaErrorUnsupportedPtxVersion || result == cudaErrorSymbolNotFound;
+    struct symbol *symbol = lacks_code ? find_symbol(function) : NULL;
+    if (symbol && !symbol->was_named)
+        name_kernel(symbol, result);
+    pthread_mutex_unlock(&lock);
+    return result;
 }
 
 cudaError_t registry_find_kernel(const void *function, CUkernel *kernel)

@@ -30,10 +30,17 @@ static const struct wanted {
 #include "sim/runtime/calls.def"
 };
 
+static cudaError_t lacking_call(void)
+{
+    return cudaErrorCallRequiresNewerDriver;
+}
+
 static bool look_up(PFN_cuGetProcAddress_v12000 find, const struct wanted *call)
 {
     void **legacy = (void **)((char *)&legacy_calls + call->offset);
     void **per_thread = (void **)((char *)&per_thread_calls + call->offset);
+    if (call->version > driver_version)
+        return (*legacy = *per_thread = lacking_call);
     if (find(call->name, legacy, call->version, CU_GET_PROC_ADDRESS_DEFAULT, NULL) || !*legacy)
         return false;
     int version = call->version < FIRST_PER_THREAD_VERSION ? FIRST_PER_THREAD_VERSION : call->version;
@@ -48,9 +55,11 @@ static cudaError_t load_driver(void)
     REQUIRE(find && !find("cuGetProcAddress", (void **)&find, 12000, CU_GET_PROC_ADDRESS_DEFAULT, NULL) &&
                 find,
             InsufficientDriver);
+    PFN_cuDriverGetVersion_v2020 get_version = dlsym(library, "cuDriverGetVersion");
+    REQUIRE(get_version && !get_version(&driver_version) && driver_version / 1000 >= RUNTIME_MAJOR,
+            InsufficientDriver);
     for (size_t i = 0; i < COUNT_OF(wanted); i++)
         REQUIRE(look_up(find, &wanted[i]), InsufficientDriver);
-    TRY(DRIVER(cuDriverGetVersion, &driver_version));
     return DRIVER(cuInit, 0);
 }
 
@@ -121,7 +130,7 @@ EXPORT const char *cudaGetErrorString(cudaError_t error)
 cudaError_t runtime_get_version(int *version)
 {
     REQUIRE(version, InvalidValue);
-    *version = CUDART_VERSION;
+    *version = RUNTIME_VERSION;
     return cudaSuccess;
 }
 
@@ -147,7 +156,8 @@ cudaError_t runtime_find_entry_by_version(const char *name, void **function, uns
 cudaError_t runtime_find_entry(const char *name, void **function, unsigned long long flags,
                                enum cudaDriverEntryPointQueryResult *status)
 {
-    return runtime_find_entry_by_version(name, function, CUDART_VERSION, flags, status);
+    return runtime_find_entry_by_version(
+        name, function, RUNTIME_VERSION < driver_version ? RUNTIME_VERSION : driver_version, flags, status);
 }
 
 cudaError_t stream_create(cudaStream_t *stream)

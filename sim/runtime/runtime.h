@@ -9,6 +9,9 @@
 #include <cudaTypedefs.h>
 #include <cuda_runtime_api.h>
 
+/* RUNTIME_MAJOR comes from the build, and 12.9 was the last of CUDA 12. */
+enum { RUNTIME_VERSION = RUNTIME_MAJOR == 12 ? 12090 : CUDART_VERSION };
+
 /* The implementations of the exported calls. */
 #define CALL(name, needs, function, ...) cudaError_t function TYPE_LIST(__VA_ARGS__);
 #define FORWARD(...)
@@ -48,12 +51,15 @@ cudaError_t runtime_enter(enum needs needs, bool per_thread_default);
 /* Keeps a failure for cudaGetLastError(), and returns it. */
 cudaError_t error_note(cudaError_t result);
 
+cudaError_t device_get_properties(struct cudaDeviceProp *out, int device);
 /* Makes the thread's device's primary context current, unless a context is. */
 cudaError_t device_enter_context(void);
 cudaError_t device_primary_context(int device, CUcontext *context);
 
 /* `function` is a kernel's host-side address, or a handle already. Loads its library at the first use. */
 cudaError_t registry_find_kernel(const void *function, CUkernel *kernel);
+/* The same for a kernel that is to be launched, which is named if it cannot run. */
+cudaError_t registry_find_launched(const void *function, CUkernel *kernel);
 /* The reverse; NULL if the program did not register it. */
 const void *registry_host_address(CUkernel kernel);
 cudaError_t registry_find_variable(const void *host_address, CUdeviceptr *address, size_t *size);

@@ -29,7 +29,7 @@ def test_flags_become_variables_and_win(gpudbg):
 @pytest.mark.unsanitized
 def test_the_loaders_variables_are_kept(gpudbg):
     found, _ = variables_under(gpudbg, "--sim", env={"LD_PRELOAD": "libm.so.6", "LD_LIBRARY_PATH": "/a:/b"})
-    assert found["LD_PRELOAD"] == f"libm.so.6:{gpudbg.preload}"
+    assert found["LD_PRELOAD"] == f"libm.so.6:{gpudbg.preload}:{gpudbg.simulator}/libsimredirect.so"
     assert found["LD_LIBRARY_PATH"] == f"{gpudbg.simulator}:/a:/b"
 
 

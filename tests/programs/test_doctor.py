@@ -81,7 +81,9 @@ def test_a_static_relocatable_program_for_an_older_gpu(gpudbg):
     main = gpudbg.source("main.c", "int main(void) { return 0; }\n")
     program = gpudbg.builds.compile(tool("nvcc"), SCALE, ["-rdc=true", "-DLINKED", STORE, main])
     shown = doctor(gpudbg, program)
-    assert "runtime: static, which cannot start on the simulator: link with nvcc -cudart shared" in shown
+    assert "runtime: static\n" in shown
+    gpudbg.plain(["strip", program, "-o", "stripped"])
+    assert "runtime: static and stripped, so it cannot start on the simulator" in doctor(gpudbg, "stripped")
     assert "unchecked" not in shown
     assert shown.count("checked: k") == 1
     assert doctor(gpudbg, "--sim-arch", "75", program).split("(sm_75):")[1] == shown.split("(sm_90):")[1]
