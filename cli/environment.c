@@ -2,12 +2,13 @@
 
 #include "cli/cli.h"
 #include "core/load/digest.h"
-#include "sim/redirect/redirect.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define REDIRECT_FILE "libsimredirect.so"
 
 struct library {
     const char *file;

@@ -11,8 +11,6 @@ project(scale LANGUAGES CUDA)
 
 find_program(GPUDBG gpudbg REQUIRED)
 option(GPUDBG_SIMULATE "Run the checked tests on the CPU" ON)
-# NVIDIA's static runtime cannot start on the simulator.
-set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
 # These give findings their source lines.
 add_compile_options(-g $<$<COMPILE_LANGUAGE:CUDA>:-lineinfo>)
 

@@ -3,7 +3,6 @@
 #include "core/load/source.h"
 #include "core/session/run_state.h"
 #include "sim/driver/driver.h"
-#include "sim/redirect/redirect.h"
 
 #include <dlfcn.h>
 #include <execinfo.h>
@@ -35,7 +34,7 @@ static const char *why_it_cannot_start(const char *file)
     const char *preloaded = getenv("LD_PRELOAD");
     if (is_closed_library(file) && !starts_with(basename(file), "libcublas"))
         return "is a library of NVIDIA's that needs a GPU";
-    if (!preloaded || !strstr(preloaded, REDIRECT_FILE))
+    if (!preloaded || !strstr(preloaded, "libsimredirect.so"))
         return "has NVIDIA's own CUDA runtime: run it with `gpudbg run --sim`, or link with `nvcc -cudart "
                "shared`";
     return "has a CUDA runtime that the simulator cannot replace, because it is stripped or older than CUDA "
