@@ -5,6 +5,7 @@
 #include "core/instrument/instrument.h"
 #include "core/instrument/strip.h"
 #include "core/lint/lint.h"
+#include "core/ptx/hoist.h"
 #include "core/ptx/lexer.h"
 #include "core/session/option_table.h"
 #include "core/session/printable.h"
@@ -75,7 +76,8 @@ static bool extract(struct job *job)
     return true;
 }
 
-static bool add_instrumented(struct job *job, const struct ptx_module *module)
+static bool add_instrumented(struct job *job, const struct ptx_module *module,
+                             const struct ptx_module *written)
 {
     AUTO_FREE struct kernel_request *kernels = calloc(module->functions.count + 1, sizeof *kernels);
     AUTO_FREE struct probe_set *probes =
@@ -84,6 +86,7 @@ static bool add_instrumented(struct job *job, const struct ptx_module *module)
         return complain("out of memory");
     struct instrument_request request = {
         .module = module,
+        .written = written,
         .part = &job->module->part,
         .checks = job->options.checks,
         .float_origin = job->options.float_origin,
@@ -114,8 +117,13 @@ static bool add_instrumented(struct job *job, const struct ptx_module *module)
 
 static bool instrument(struct job *job)
 {
-    struct ptx_module *module = parse_original(job);
-    bool is_done = module && add_instrumented(job, module);
+    struct ptx_module *module = parse_original(job), *hoisted = NULL;
+    struct diag diag = {0};
+    bool is_done = module;
+    if (module && ptx_has_inner_globals(module))
+        is_done = (hoisted = ptx_hoist_globals(module, &diag)) || complain_of(job, &diag);
+    is_done = is_done && add_instrumented(job, hoisted ? hoisted : module, module);
+    ptx_module_free(hoisted);
     ptx_module_free(module);
     return is_done;
 }

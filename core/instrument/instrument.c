@@ -95,6 +95,18 @@ static void print_needed_items(struct assembly *assembly)
     }
 }
 
+static void print_original(struct assembly *assembly)
+{
+    const struct instrument_request *request = assembly->rewrite.request;
+    const struct ptx_module *kept = request->written ? request->written : request->module;
+    text_append(&assembly->out, kept->source.start, kept->source.length);
+    strip_add_mark(&assembly->out, assembly->rewrite.prefix);
+    PTX_EACH_STMT (item, request->module->items)
+        if (item->kind == PTX_STMT_VARIABLES && item->count &&
+            !ptx_find_symbol(kept, item->operands->symbol->name))
+            ptx_print_stmt(&assembly->out, item);
+}
+
 static void assemble(void *context)
 {
     struct assembly *assembly = context;
@@ -106,12 +118,10 @@ static void assemble(void *context)
     for (size_t i = 0; i < request->kernel_count; i++)
         add_kernel(assembly, &request->kernels[i]);
 
-    if (request->keeps_original) {
-        text_append(&assembly->out, request->module->source.start, request->module->source.length);
-        strip_add_mark(&assembly->out, rewrite->prefix);
-    } else {
+    if (request->keeps_original)
+        print_original(assembly);
+    else
         print_needed_items(assembly);
-    }
     for (uint32_t i = 0; i < MAX_TOOLS; i++)
         if (rewrite->called_tools >> i & 1)
             tool_print_code(request->toolbox->tools[i], rewrite->arena, &assembly->out);

@@ -15,7 +15,9 @@ struct kernel_request {
 };
 
 struct instrument_request {
-    const struct ptx_module *module;
+    const struct ptx_module *module; /* with no global variable inside a function; see hoist.h */
+    const struct ptx_module
+        *written; /* what `module` was before those moved, if that text is to be kept; or NULL */
     const struct image_part *part; /* for the source lines of PTX from a cubin; may be NULL */
     unsigned checks;
     enum float_origin float_origin;

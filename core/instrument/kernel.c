@@ -373,12 +373,10 @@ void kernel_add_clones(struct rewrite *rewrite, const struct kernel_request *req
                       (rewrite->request->probes ? sizeof(struct probe_launch) : 0);
     uint64_t room = used > PARAMETER_BYTES || rewrite->request->module->version >= 81 ? LARGE_PARAMETER_BYTES
                                                                                       : PARAMETER_BYTES;
-    if (needed > room)
+    if (needed > room) {
         plan->refusal = "its parameters leave no room for ours: pass the large ones by pointer";
-    if (survey->has_own_globals)
-        plan->refusal = "it declares a global or constant variable inside a function: move that outside";
-    if (plan->refusal)
         return;
+    }
 
     struct cloning cloning = {
         .kernel = {.rewrite = rewrite,

@@ -86,7 +86,7 @@ void pass_restore_inline_chains(struct pass *pass)
             continue;
         if (instr->loc != seen) {
             bool is_toolkits = is_toolkit_file(ptx_file_path(module, (seen = instr->loc)->file));
-            struct ptx_loc inside = {seen->file, seen->line, seen->column, users};
+            struct ptx_loc inside = {seen->file, seen->line, seen->column, .inlined_at = users};
             chained = is_toolkits ? arena_copy(pass->arena, &inside, sizeof inside) : (users = seen);
         }
         instr->loc = chained;

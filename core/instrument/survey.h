@@ -8,7 +8,6 @@ struct survey {
     VEC(const struct ptx_function *) functions; /* the kernel first; with those that are only declared */
     ptx_symbols variables;                      /* at module scope */
     bool uses_module_state; /* variables or function addresses, which must exist only once */
-    bool has_own_globals;   /* variables in global or constant memory, declared in a function */
     VEC(const struct ptx_function *)
     targets; /* whose address the module takes, if it calls through pointers */
     bool calls_indirectly;

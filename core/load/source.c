@@ -2,6 +2,7 @@
 
 #include "core/base/limits.h"
 #include "core/image/join.h"
+#include "core/ptx/hoist.h"
 #include "core/ptx/lexer.h"
 
 #include <ctype.h>
@@ -68,7 +69,13 @@ static bool parse(struct source *source, struct diag *cause)
     else if (!source->part.ptx &&
              !image_join(&code->arena, code->parts.items, code->parts.count, &source->part, cause))
         return false;
-    return (source->module = ptx_parse(source->part.ptx, source->part.length, cause));
+    source->module = ptx_parse(source->part.ptx, source->part.length, cause);
+    if (source->module && ptx_has_inner_globals(source->module)) {
+        struct ptx_module *written = source->module;
+        source->module = ptx_hoist_globals(written, cause);
+        ptx_module_free(written);
+    }
+    return source->module;
 }
 
 bool source_parse(struct source *source, struct diag *diag)

@@ -8,6 +8,7 @@
 struct ptx_loc {
     uint32_t file, line, column;
     const struct ptx_loc *inlined_at;
+    const struct ptx_call_sites *candidates; /* for the parser: what else `inlined_at` may be */
 };
 
 enum ptx_symbol_kind {
@@ -148,6 +149,7 @@ typedef VEC(struct ptx_symbol *) ptx_symbols;
 
 struct ptx_function {
     struct ptx_symbol *symbol;
+    const char *start; /* in the module's source; NULL for one that a pass made */
     enum ptx_linkage linkage;
     bool is_kernel, is_defined;
     bool is_damaged;                 /* ptx_parse_tolerantly() left a statement out */

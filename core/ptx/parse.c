@@ -4,36 +4,6 @@
 static void statements(struct parser *parser);
 static void inner_prototype(struct parser *parser, struct ptx_stmt *stmt, enum ptx_linkage linkage);
 
-/* loc = ".loc" file line column ("," "function_name" label offset)? ("," "inlined_at" file line column)? */
-static struct ptx_loc *position(struct parser *parser)
-{
-    struct ptx_loc *loc = ARENA_NEW(parser->arena, struct ptx_loc);
-    loc->file = parse_integer(parser, "a file number");
-    loc->line = parse_integer(parser, "a line number");
-    loc->column = parse_integer(parser, "a column number");
-    return loc;
-}
-
-static void loc(struct parser *parser)
-{
-    /* `inlined_at` repeats the numbers of an earlier .loc, which may have been inlined in its turn. */
-    const size_t key_bytes = 3 * sizeof(uint32_t);
-    struct ptx_loc *here = position(parser);
-    while (parse_accept(parser, ",")) {
-        if (parse_accept(parser, "inlined_at")) {
-            const struct ptx_loc *caller = position(parser);
-            const struct ptx_loc *earlier = map_get(&parser->locs, caller, key_bytes);
-            here->inlined_at = earlier ? earlier : caller;
-        } else {
-            parse_expect(parser, "function_name");
-            parse_take(parser);
-            parse_offset(parser);
-        }
-    }
-    map_put(parser->arena, &parser->locs, here, key_bytes, here);
-    parser->loc = here;
-}
-
 static bool is_octal(char c)
 {
     return c >= '0' && c <= '7';
@@ -137,7 +107,7 @@ static const struct {
     enum ptx_stmt_kind kind;
     void (*parse)(struct parser *parser);
 } directives[] = {
-    {".loc", PTX_STMT_DEBUG, loc},         {".file", PTX_STMT_DEBUG, file},
+    {".loc", PTX_STMT_DEBUG, parse_loc},   {".file", PTX_STMT_DEBUG, file},
     {".section", PTX_STMT_DEBUG, section}, {".version", PTX_STMT_HEADER, version},
     {".target", PTX_STMT_HEADER, target},  {".address_size", PTX_STMT_HEADER, address_size},
     {".alias", PTX_STMT_DIRECTIVE, alias}, {".pragma", PTX_STMT_DIRECTIVE, parse_skip_statement},
@@ -311,12 +281,14 @@ static void body(struct parser *parser)
     statements(parser);
     parse_expect(parser, "}");
     scope_resolve_labels(parser);
+    parse_settle_inlined_calls(parser);
 }
 
 /* signature = (".entry" | ".func" parameters) name parameters attribute* */
 static struct ptx_function *signature(struct parser *parser, struct ptx_stmt *stmt, enum ptx_linkage linkage)
 {
     struct ptx_function *parsed = parser->function = ARENA_NEW(parser->arena, struct ptx_function);
+    parsed->start = stmt->text.start;
     parsed->linkage = linkage;
     parsed->is_kernel = parse_at(parser, ".entry");
     parse_take(parser);

@@ -23,7 +23,8 @@ struct parser {
     struct scope *scope, *function_scope; /* NULL at module scope */
     VEC(struct scope *) opened;           /* the function's inner scopes, in order */
     const struct ptx_loc *loc;
-    struct map locs, mnemonics, specials;
+    struct map locs, callees, call_sites; /* see parse_lines.c */
+    struct map mnemonics, specials;
     VEC(struct ptx_operand) operands; /* a stack of those in unfinished lists */
 };
 
@@ -80,6 +81,10 @@ struct ptx_symbol *parse_parameter(struct parser *parser);
 /* parse_initialiser.c: a first dimension of 0 is taken from the initialiser. */
 void parse_initialiser(struct parser *parser, struct ptx_symbol *symbol, const uint64_t *dimensions,
                        unsigned rank);
+
+/* parse_lines.c */
+void parse_loc(struct parser *parser);
+void parse_settle_inlined_calls(struct parser *parser); /* once a function's body is whole */
 
 /* parse_print.c: adds a statement for each one that stands just before the next token. */
 void parse_print_comments(struct parser *parser);

@@ -41,6 +41,7 @@ RUNS = {
     "hopper": (lambda i: 2 * i + (i ^ 32), {"blocks": 2, "inputs": 64, "outputs": 64}),
     "indirect_control": (lambda i: (i + 2, 4 * i, i)[i % 3], {}),
     "initialisers": (lambda i: 2 * i + 24.5, {}),
+    "inner_variables": (lambda i: i + 7 + 20 + 300 + 4000 + 32, {}),
     "mixed_address_spaces": (lambda i: 31, {}),
     "name_collisions": (lambda i: 3 * i + 5, {}),
     "old_target": (lambda i: i + (i ^ 1), {}),

@@ -126,6 +126,38 @@ START_TEST(follows_source_lines)
 }
 END_TEST
 
+#define CALL_AT(line, outer, inner) \
+    ".loc 1 " #line " 1\n.loc 2 20 2, function_name " outer ", inlined_at 1 " #line " 1\n" BACK_IN(inner)
+#define BACK_IN(inner) ".loc 2 10 3, function_name " inner ", inlined_at 2 20 2\n"
+#define TWO_POINTERS ".global .u32 a, b;\nmov.u64 %rd1, a;\nmov.u64 %rd2, b;\n"
+#define LOAD(pointer) "ld.u32 %r1, [" pointer "];\n"
+
+/* Lines 30 and 31 both call through line 20 of a header. The last load is back in one of those calls. */
+static const struct {
+    const char *source;
+    uint32_t line;
+} returns[] = {
+    {KERNEL(TWO_POINTERS CALL_AT(30, "$f", "$g") LOAD("%rd1") CALL_AT(31, "$other_f", "$other_g") LOAD("%rd1")
+                BACK_IN("$g") LOAD("%rd1")),
+     30},
+    {KERNEL(TWO_POINTERS CALL_AT(30, "$f", "$g") LOAD("%rd1") CALL_AT(31, "$f", "$g") LOAD("%rd2")
+                BACK_IN("$g") LOAD("%rd1+4")),
+     30},
+    {KERNEL(TWO_POINTERS CALL_AT(30, "$f", "$g") LOAD("%rd1") CALL_AT(31, "$f", "$g") LOAD("%rd2")
+                BACK_IN("$g") LOAD("%rd2+4")),
+     31},
+    {KERNEL(TWO_POINTERS CALL_AT(30, "$f", "$g") LOAD("%rd1")
+                CALL_AT(31, "$f", "$g") "mov.u32 %r1, 0;\n" BACK_IN("$g") LOAD("%rd1+4")),
+     31},
+};
+
+START_TEST(tells_inlined_calls_apart)
+{
+    AUTO_MODULE struct ptx_module *module = parsed(returns[_i].source);
+    ck_assert_uint_eq(instr_at(module, 4)->loc->inlined_at->inlined_at->line, returns[_i].line);
+}
+END_TEST
+
 static const struct {
     const char *source, *error;
 } errors[] = {
@@ -181,6 +213,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, notes_an_undeclared_name);
     tcase_add_test(tests, reads_initial_values);
     tcase_add_test(tests, follows_source_lines);
+    ADD_TABLE_TEST(tests, tells_inlined_calls_apart, returns);
     ADD_TABLE_TEST(tests, gives_the_place_and_cause_of_an_error, errors);
     tcase_add_loop_test(tests, refuses_nesting_that_would_exhaust_the_stack, 0, 2);
 }
