@@ -41,16 +41,6 @@ void *context_pin(struct context *context, size_t size, CUdeviceptr *address, st
     return result == CUDA_SUCCESS ? host : NULL;
 }
 
-static void publish_reuse(const struct allocations *all)
-{
-    for (struct context *context = contexts; context; context = context->next) {
-        volatile struct mailbox *mailbox = context->mailbox;
-        mailbox->reused_base = all->reused_base;
-        mailbox->reused_end = all->reused_end;
-        mailbox->reused_launch = all->reused_launch;
-    }
-}
-
 /* Running kernels may be reading the old mirror, so that stays until the context goes. */
 static void pin_mirror(struct context *context, uint32_t capacity, struct diag *diag)
 {
@@ -88,7 +78,6 @@ static bool make_room(void)
     HOLD(state_lock);
     if (!allocations_grow(&process.allocations, capacity))
         return false;
-    process.allocations.on_reuse = publish_reuse;
     for (struct context *context = contexts; context; context = context->next)
         switch_mirror(context);
     return true;
@@ -224,7 +213,6 @@ static void enlist(struct context *context)
     context->mailbox->has_unknown_memory = has_unknown_memory;
     LL_PREPEND(contexts, context);
     switch_mirror(context);
-    publish_reuse(&process.allocations);
 }
 
 struct context *context_get(struct diag *diag)

@@ -26,8 +26,7 @@ struct context {
     struct range_mirror mirror;
     struct range_node *next_nodes; /* the mirror to switch to, and its address on the device */
     CUdeviceptr next_table;
-    uint32_t first_unread; /* event */
-    bool has_failed;       /* it is dead, and that has been reported */
+    bool has_failed; /* it is dead, and that has been reported */
     struct context *next;
 };
 

@@ -115,10 +115,13 @@ CUresult device_state_upload(struct instance *instance, struct context *context,
         .traps = process.options.on_error == ON_ERROR_TRAP ? errors | 1U << OUTCOME_ENDLESS
                                                            : 1U << OUTCOME_ENDLESS,
         .site_count = plan->sites.count,
+        .polls = plan->may_wait,
     };
     struct device_site *sites = (struct device_site *)(state + 1);
-    VEC_EACH (site, plan->sites)
-        *sites++ = (struct device_site){.access = site->access};
+    VEC_EACH (site, plan->sites) {
+        *sites = (struct device_site){.access = site->access};
+        sites++->access.flags |= site->kind <= SITE_ATOMIC && site->argument >= 0 ? ACCESS_BY_ARGUMENT : 0;
+    }
     size_t found_size;
     CUresult result = add_tables(context, plan);
     if (result == CUDA_SUCCESS)

@@ -92,6 +92,7 @@ CUresult hook_launch(const struct call *call, enum launch_form form, const CUlau
     launch_release(&launch);
     if (result == CUDA_SUCCESS)
         flights_add(&record, 1, request.stream);
+    guard_zones_finish(result == CUDA_SUCCESS);
     inspection_finish(&inspection, result == CUDA_SUCCESS);
     recorder_end(take, result == CUDA_SUCCESS);
     if (result == CUDA_SUCCESS)

@@ -2,6 +2,7 @@
 
 #include "core/session/selection.h"
 #include "preload/breaks/breaks.h"
+#include "preload/coverage.h"
 #include "preload/device_state.h"
 #include "preload/memory/memory.h"
 #include "preload/memory/shadow.h"
@@ -12,6 +13,7 @@
 #include "preload/watch.h"
 
 enum { EXACT_LAUNCHES = 4, MAX_EXTRA_ITEMS = 16, SMALL_LAUNCH_THREADS = 8192, SAMPLED_BYTES = 256 };
+enum { SAMPLED_LAUNCHES = 4, SAMPLED_END_BYTES = 64 };
 
 static const char out_of_memory[] = "out of memory";
 
@@ -121,31 +123,39 @@ uint64_t launch_pointer(const struct checked_launch *launch, uint32_t argument, 
     return pointer;
 }
 
-/* Only the helper can see a pointer into the middle of an allocation stay in it. Once, and where that costs
- * little, the first bytes that it reaches fail the quick test. */
-static uint64_t sampled_start(const struct checked_launch *launch, const struct pointer_argument *argument,
-                              uint64_t pointer, struct device_bounds whole)
+/* Only the helper can see a pointer stay in its allocation, which tells an overrun from a pointer that was
+ * meant to start outside its buffer. So where that costs little, a few valid bytes fail the quick test: the
+ * first that an inner pointer reaches, and the last before a neighbour that no guard keeps off. */
+static struct device_bounds sampled_bounds(const struct checked_launch *launch, uint64_t pointer,
+                                           struct device_bounds whole)
 {
-    bool is_sampled = launch->is_small && !launch->kernel->checked_launches &&
-                      (argument->before || argument->after) && pointer > whole.base && pointer < whole.end;
-    return is_sampled ? pointer + SAMPLED_BYTES : whole.base;
+    uint64_t launches = launch->kernel->checked_launches;
+    if (pointer < whole.base || pointer >= whole.end)
+        return whole;
+    bool is_inner = pointer > whole.base, is_early = launches < SAMPLED_LAUNCHES;
+    enum adjacency adjacency = is_inner || is_early ? memory_adjacency_at(whole.end) : NOT_ADJACENT;
+    if (adjacency == ADJACENT_FOR_WANT_OF_A_GUARD || (adjacency && is_early))
+        whole.end -= SAMPLED_END_BYTES;
+    if (is_inner && launch->is_small && !launches)
+        whole.base = pointer + SAMPLED_BYTES;
+    return whole;
 }
 
 bool launch_refresh(struct checked_launch *launch)
 {
     struct device_bounds *bounds = (struct device_bounds *)(launch->ours + 1);
     bool has_changed = breaks_refresh_launch(launch);
-    struct device_bounds whole = {0}, now = {0};
+    struct device_bounds whole = {0}, sampled = {0}, now = {0};
     uint64_t pointer = 0, inner = 0;
     VEC_EACH (argument, launch->kernel->plan->pointers) {
         uint64_t previous = pointer;
         pointer = launch_pointer(launch, argument->argument, argument->offset);
-        if (pointer != previous)
+        if (pointer != previous) {
             whole = memory_bounds_of(pointer);
+            sampled = sampled_bounds(launch, pointer, whole);
+        }
         inner |= pointer != whole.base && whole.end ? LAUNCH_HAS_INNER_POINTER : 0;
-        now = pointer_limits(
-            argument, pointer,
-            (struct device_bounds){sampled_start(launch, argument, pointer, whole), whole.end}, now);
+        now = pointer_limits(argument, pointer, argument->before || argument->after ? sampled : whole, now);
         if (argument->is_for_shadow)
             now = (struct device_bounds){shadow_distance(whole.base), 0};
         has_changed |= now.base != bounds->base || now.end != bounds->end;
@@ -206,13 +216,10 @@ uint64_t launch_take_numbers(size_t count)
 static void add_to_coverage(const struct checked_launch *launch, struct launch_record *record)
 {
     HOLD(state_lock);
-    if (launch->kernel && launch->clone) {
-        launch->kernel->checked_launches++;
-        launch->instance->has_run = true;
-        if (!record->gap && !(record->gap = races_gap(launch->instance)))
-            launch->instance->whole_launches++;
-    }
-    session_count_launch(process.session, record->kernel, record->gap, record->is_partial, 1);
+    struct instance *instance = launch->kernel && launch->clone ? launch->instance : NULL;
+    if (instance && !record->gap)
+        record->gap = races_gap(instance);
+    coverage_count(record, instance);
 }
 
 struct launch_record launch_count(const struct checked_launch *launch, uint64_t number)
@@ -241,12 +248,13 @@ struct launch_record launch_count(const struct checked_launch *launch, uint64_t 
 void launch_take_back(const struct launch_record *record)
 {
     HOLD(state_lock);
-    session_count_launch(process.session, record->kernel, record->gap, record->is_partial, -1);
+    coverage_take_back(record);
 }
 
 void launch_return_numbers(uint64_t first, size_t count)
 {
     HOLD(state_lock);
-    if (process.launches == first + count - 1)
+    /* A change to the map that another thread has made meanwhile holds only for later numbers. */
+    if (process.launches == first + count - 1 && process.allocations.changed_after < first)
         process.launches -= count;
 }

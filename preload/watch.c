@@ -3,6 +3,8 @@
 #include "core/session/events.h"
 #include "preload/breaks/breaks.h"
 #include "preload/completion.h"
+#include "preload/coverage.h"
+#include "preload/crossings.h"
 #include "preload/fatal_signals.h"
 #include "preload/in_flight.h"
 #include "preload/inspect/inspector.h"
@@ -30,7 +32,7 @@ struct hit {
     struct device_event event;
     struct finding *finding; /* NULL while it is not known whether the access was valid */
     uint64_t count;
-    bool has_left_own; /* see settle_crossings() */
+    enum outcome verdict; /* on a crossing that the device was unsure of */
     struct hit *next;
 };
 
@@ -93,8 +95,8 @@ static void report_hit(const struct instance *instance, struct hit *hit, bool ha
                                 hit->event.launch == launch_with_skip,
                                 hit->event.outcome >= OUTCOME_NAN && writers_may_have_fed(hit->event.launch),
                                 arguments_of_launch(hit->event.launch)};
-    if (hit->has_left_own)
-        sighting.event.outcome = OUTCOME_CROSSED;
+    if (crossing_is_unsure(&hit->event))
+        sighting.event.outcome = hit->verdict;
     AUTO_TEXT struct text key = {0};
     sighting_add_key(&key, &sighting, &process.allocations);
     hit->count = 1;
@@ -141,7 +143,7 @@ static void take_event(struct device_event event)
     hit->event = event;
     LL_PREPEND(instance->hits, hit);
     has_hits = instance->has_run = true;
-    if (event.outcome != OUTCOME_UNKNOWN && event.outcome != OUTCOME_MAYBE_CROSSED)
+    if (event.outcome != OUTCOME_UNKNOWN && !crossing_is_unsure(&event))
         report_hit(instance, hit, false);
     demote_store(instance, &event);
 }
@@ -156,21 +158,27 @@ void watch_follow_count(struct instance *instance, uint32_t site, uint32_t which
     has_hits = instance->has_run = true;
 }
 
-/* Slots are filled out of order, and a thread that is killed may leave its own empty for good. */
+/* Slots are filled out of order. A thread that dies with its context may leave its own empty for good, so
+ * once the context has failed every slot is looked at. */
 static void take_events_of(struct context *context)
 {
     prints_take(context);
+    coverage_take_gaps(context);
     struct mailbox *mailbox = context->mailbox;
-    for (uint32_t slot = context->first_unread, unready = 0; slot < MAILBOX_EVENTS && unready < UNREADY_RUN;
-         slot++) {
-        struct device_event *event = &mailbox->events[slot];
+    uint32_t first = mailbox->events_taken, patience = context->has_failed ? MAILBOX_EVENTS : UNREADY_RUN;
+    for (uint32_t ticket = first, unready = 0; ticket - first < MAILBOX_EVENTS && unready < patience;
+         ticket++) {
+        struct device_event *event = &mailbox->events[ticket % MAILBOX_EVENTS];
         uint32_t state = __atomic_load_n(&event->state, __ATOMIC_ACQUIRE);
         unready = state == EVENT_EMPTY ? unready + 1 : 0;
-        context->first_unread += slot == context->first_unread && state != EVENT_EMPTY;
-        if (state != EVENT_READY)
-            continue;
-        event->state = EVENT_TAKEN;
-        take_event(*event);
+        if (state == EVENT_READY) {
+            event->state = EVENT_TAKEN;
+            take_event(*event);
+        }
+        if (state != EVENT_EMPTY && ticket == mailbox->events_taken) {
+            event->state = EVENT_EMPTY;
+            __atomic_store_n(&mailbox->events_taken, ticket + 1, __ATOMIC_RELEASE);
+        }
     }
     if (__atomic_load_n(&mailbox->overflowed, __ATOMIC_RELAXED) && !session_find(process.session, "overflow"))
         add_finding("overflow",
@@ -192,18 +200,42 @@ static bool settle_unknown(const struct instance *instance, bool has_faulted)
 {
     bool has_any = false;
     for (struct hit *hit = instance->hits; hit; hit = hit->next) {
-        if (hit->count)
+        if (hit->count || hit->event.outcome != OUTCOME_UNKNOWN)
             continue;
-        bool is_unknown = hit->event.outcome == OUTCOME_UNKNOWN;
-        report_hit(instance, hit, has_faulted && is_unknown);
-        has_any |= is_unknown;
+        report_hit(instance, hit, has_faulted);
+        has_any = true;
     }
     return has_any;
+}
+
+/* With no `sites`, there will be no more evidence. */
+static void settle_crossings(struct instance *instance, const struct device_site *sites)
+{
+    for (struct hit *hit = instance->hits; hit; hit = hit->next) {
+        if (hit->count || !crossing_is_unsure(&hit->event))
+            continue;
+        hit->verdict = crossing_judge(&hit->event, instance->kernel->plan, sites);
+        if (hit->verdict == OUTCOME_COUNT)
+            instance->has_run = true;
+        else
+            report_hit(instance, hit, false);
+    }
+}
+
+/* In a context, or with NULL in every one. */
+static void settle_last_crossings(CUcontext handle)
+{
+    for (uint32_t id = 0; id < instance_ids() && has_hits; id++) {
+        struct instance *instance = instance_with_id(id);
+        if (instance && (!handle || instance->handle == handle))
+            settle_crossings(instance, NULL);
+    }
 }
 
 void watch_forget(struct instance *instance)
 {
     settle_unknown(instance, false);
+    settle_crossings(instance, NULL);
     races_forget(instance);
     struct hit *hit, *next;
     LL_FOREACH_SAFE (instance->hits, hit, next)
@@ -227,20 +259,7 @@ static struct instance *next_to_count(uint32_t *id, const struct context *contex
     return NULL;
 }
 
-/* A pointer that has also reached its own allocation was not just meant to start outside its buffer. */
-static void settle_crossings(const struct instance *instance, const struct device_site *sites)
-{
-    const struct kernel_plan *plan = instance->kernel->plan;
-    for (struct hit *hit = instance->hits; hit; hit = hit->next) {
-        if (hit->count || hit->event.outcome != OUTCOME_MAYBE_CROSSED)
-            continue;
-        uint64_t pointer = sites[hit->event.site].strayed;
-        for (uint32_t i = 0; pointer && i < plan->sites.count; i++)
-            hit->has_left_own |= plan->sites.items[i].kind <= SITE_ATOMIC && sites[i].stayed == pointer;
-    }
-}
-
-static void read_counts(const struct instance *instance)
+static void read_counts(struct instance *instance)
 {
     size_t count = instance->kernel->plan->sites.count;
     AUTO_FREE struct device_site *sites = calloc(count, sizeof *sites);
@@ -274,7 +293,7 @@ static void take_events(void)
 static void read_all_counts(const struct context *context, bool is_last)
 {
     uint32_t id = 0;
-    for (const struct instance *instance; has_hits && (instance = next_to_count(&id, context, is_last));)
+    for (struct instance *instance; has_hits && (instance = next_to_count(&id, context, is_last));)
         read_counts(instance);
 }
 
@@ -314,7 +333,10 @@ void watch_last_look(struct context *context, bool waits)
     take_events();
     read_all_counts(context, true);
     breaks_read_counts(context, true);
-    show();
+    HOLD(state_lock);
+    if (waits)
+        settle_last_crossings(context ? context->handle : NULL);
+    session_show(process.session, 0);
 }
 
 /* ---- Faults ---- */
@@ -322,6 +344,8 @@ void watch_last_look(struct context *context, bool waits)
 bool watch_explains_fault(CUresult result, CUcontext handle)
 {
     bool has_cause = false;
+    watch_take_events();
+    settle_last_crossings(handle);
     for (uint32_t id = 0; id < instance_ids(); id++) {
         const struct instance *instance = instance_with_id(id);
         if (instance && instance->handle == handle && result == CUDA_ERROR_ILLEGAL_ADDRESS)
@@ -376,12 +400,15 @@ static void serve_rescue(enum rescue wanted)
     /* A search of the PATH may try exec() many times. */
     static uint64_t waited_for;
     uint64_t latest = flush(false);
-    if (wanted == RESCUE_FINDINGS)
-        return;
-    if (latest > waited_for) {
+    if (wanted != RESCUE_FINDINGS && latest > waited_for) {
         waited_for = latest;
         look_at_all_contexts();
         guard_zones_check_all(NULL);
+    }
+    {
+        HOLD(state_lock);
+        if (process_is_checking())
+            settle_last_crossings(NULL);
     }
     flush(wanted == RESCUE_VERDICT);
 }

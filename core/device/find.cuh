@@ -19,13 +19,11 @@ PART bool is_global(uint64_t address)
     return result;
 }
 
-/* The last allocation that starts at or before `address`. */
-PART void find_allocation(frame *f, uint64_t address)
+typedef const volatile range_node *range_nodes;
+
+/* The last node that starts at or before `address`. */
+PART uint32_t node_at(range_nodes nodes, uint64_t address)
 {
-    const volatile range_node *nodes = (const volatile range_node *)mailbox_of(f)->table;
-    find_nothing(f);
-    if (!nodes)
-        return;
     uint32_t at = 0;
     /* One register counts the level in its low bits, and the steps that remain in the rest. */
 #pragma unroll 1
@@ -36,19 +34,95 @@ PART void find_allocation(frame *f, uint64_t address)
         else
             left--;
     }
-    nodes += at;
-    f->found.base = nodes->base;
-    f->found.end = f->found.base + nodes->size;
-    f->found_guard = nodes->guard;
-    f->found_adjoins = nodes->adjoins;
-    f->found_is_read_only = nodes->is_read_only;
-    f->found_written = nodes->written;
-    f->found_is_live = launch_number(f) <= nodes->last_launch;
+    return at;
+}
+
+PART void take_node(frame *f, range_nodes node)
+{
+    f->found.base = node->base;
+    f->found.end = f->found.base + node->size;
+    f->found_guard = node->guard;
+    f->found_adjoins = node->adjoins;
+    f->found_forbids = node->forbids;
+    f->found_written = node->written;
+    f->found_is_live = launch_number(f) <= node->last_launch;
 }
 
 PART bool is_found(frame *f, uint64_t address, uint32_t size)
 {
     return f->found_is_live && holds(f->found, address, size);
+}
+
+/* What lay at `address` before the change that made a node; 0 if that is forgotten. Copies are linked in the
+ * order of their addresses, so the search ends even if they are being reused. */
+PART uint32_t node_before(range_nodes nodes, uint32_t at, uint64_t address)
+{
+    uint32_t past = nodes[at].past;
+#pragma unroll 1
+    for (uint32_t next; (next = nodes[past].next[0]) && nodes[next].base > nodes[past].base &&
+                        nodes[next].base <= address;)
+        past = next;
+    return nodes[at].made_after > nodes->written && nodes[past].made_after <= nodes[at].made_after ? past : 0;
+}
+
+/* A kernel that waits for the host may be handed a block that is younger than its launch. */
+PART bool is_handed_over(frame *f)
+{
+    return kernel_of(f)->polls && !(f->access.flags & ACCESS_BY_ARGUMENT) && !f->found_forbids &&
+           holds(f->found, f->start, f->size) && (!span_of(f)->root || holds(f->found, span_of(f)->root, 1));
+}
+
+/* The launch's bounds for its arguments need no table. Any other access passes. */
+PART void excuse_forgotten(frame *f)
+{
+    find_nothing(f);
+    note_gap(f, GAP_OLD_BLOCKS);
+    if (f->access.flags & ACCESS_BY_ARGUMENT && holds(span_of(f)->bounds, span_of(f)->root, 1))
+        return;
+    set(f->found, f->start, f->start + f->size);
+    f->found_is_live = f->found_adjoins = true;
+}
+
+/* The last allocation that started at or before `address` when the launch was made.
+ *
+ * A queued launch may also get a pointer to a younger one, through memory that is written before it runs. So
+ * a first search notes any younger node that holds the address, and then a second one looks for the pointer:
+ * unless that had an allocation at the launch, the younger one is meant. */
+PART void find_allocation(frame *f, uint64_t address)
+{
+    range_nodes nodes = (range_nodes)mailbox_of(f)->table;
+    find_nothing(f);
+    if (!nodes)
+        return;
+    uint32_t older = 0, younger = 0;
+#pragma unroll 1
+    for (bool seeks_pointer = false;; seeks_pointer = true) {
+        uint32_t at = node_at(nodes, address);
+#pragma unroll 1
+        while (take_node(f, nodes + at), launch_number(f) <= nodes[at].made_after) {
+            if (!seeks_pointer && is_found(f, address, 1)) {
+                younger = at;
+                if (is_handed_over(f))
+                    return;
+            }
+            if (!(at = node_before(nodes, at, address))) {
+                excuse_forgotten(f);
+                return;
+            }
+        }
+        if (seeks_pointer)
+            break;
+        if (!younger || is_found(f, address, 1))
+            return;
+        older = at;
+        address = span_of(f)->root ? span_of(f)->root : address;
+    }
+    bool was_known = holds(f->found, address, 1) && !nodes[younger].adjoins;
+    if (was_known && (f->found_is_live || f->access.flags & ACCESS_BY_ARGUMENT))
+        younger = older;
+    else if (was_known && f->found_guard && !kernel_of(f)->polls)
+        note_gap(f, GAP_REUSED_BLOCK);
+    take_node(f, nodes + younger);
 }
 
 PART void find_variable(frame *f, uint64_t address)
@@ -69,7 +143,7 @@ PART void find_variable(frame *f, uint64_t address)
             set(f->found, variable->base, variable->base + variable->size);
             f->found_owner = variable->owner;
             f->found_is_live = true;
-            f->found_is_read_only = __isConstant((void *)address);
+            f->found_forbids = __isConstant((void *)address) ? ACCESS_WRITES : 0;
             return;
         }
     }

@@ -79,7 +79,8 @@ PART void find_nothing(frame *f)
 {
     set(f->found, 0, 0);
     f->found_written = f->found_guard = f->found_owner = 0;
-    f->found_is_live = f->found_adjoins = f->found_is_read_only = false;
+    f->found_is_live = f->found_adjoins = false;
+    f->found_forbids = 0;
 }
 
 PART bool holds(const bounds &range, uint64_t address, uint32_t size)
@@ -127,21 +128,48 @@ PART void describe_event(frame *f, volatile device_event *event)
     event->value = f->start;
 }
 
-/* `finish` fills in what only its kind of event has. */
-template <class action> PART void publish_with(frame *f, action finish)
+/* Makes this launch count as partly checked. It is cheap to repeat, and a launch keeps its first gap. */
+PART void note_gap(frame *f, device_gap gap)
 {
-    uint32_t slot = atomicAdd((uint32_t *)&counters_of(f)->events_claimed, 1);
-    if (slot >= MAILBOX_EVENTS) {
-        mailbox_of(f)->overflowed = 1;
+    if (kernel_of(f)->launch_with_gap == launch_number(f))
         return;
+    kernel_of(f)->launch_with_gap = launch_number(f);
+    uint32_t launch = launch_number(f) & GAP_LAUNCH_MASK;
+    mailbox_of(f)->gaps.slots[launch % GAP_SLOTS] =
+        (uint64_t)kernel_of(f)->id << 32 | gap << GAP_LAUNCH_BITS | launch;
+    __threadfence_system();
+    mailbox_of(f)->gaps.has_any = true;
+}
+
+/* NULL if the host is too far behind. Events that are no findings leave half of the ring to the others. */
+PART volatile device_event *claim_event(frame *f)
+{
+    uint32_t ticket;
+    do {
+        ticket = counters_of(f)->events_claimed;
+        if ((int32_t)(ticket - mailbox_of(f)->events_taken) >= MAILBOX_EVENTS >>
+            (f->outcome == OUTCOME_PASSED_ON))
+            return NULL;
+    } while (atomicCAS((uint32_t *)&counters_of(f)->events_claimed, ticket, ticket + 1) != ticket);
+    return &mailbox_of(f)->events[ticket % MAILBOX_EVENTS];
+}
+
+/* `finish` fills in what only its kind of event has. Gives whether there was room. */
+template <class action> PART bool publish_with(frame *f, action finish)
+{
+    volatile device_event *event = claim_event(f);
+    if (!event) {
+        if (f->outcome != OUTCOME_PASSED_ON)
+            note_gap(f, GAP_EVENTS);
+        return false;
     }
-    volatile device_event *event = &mailbox_of(f)->events[slot];
     describe_event(f, event);
     event->base = f->found.base;
     event->end = f->found.end;
     finish(event);
     __threadfence_system();
     event->state = EVENT_READY;
+    return true;
 }
 
 /* Each word is read first, so that a million threads with one bug make few atomics. */
@@ -174,7 +202,9 @@ template <class action> PART void record_with(frame *f, action finish)
     mark_block(f);
     if (atomicAdd((unsigned long long *)&site_of(f)->counts[f->outcome], 1))
         return;
-    publish_with(f, finish);
+    /* With no room, the next thread to get here tries again. */
+    if (!publish_with(f, finish))
+        site_of(f)->counts[f->outcome] = 0;
     __threadfence_system();
     if (kernel_of(f)->traps >> f->outcome & 1)
         __trap();

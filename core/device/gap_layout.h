@@ -7,7 +7,13 @@
 #define DEVICE_GAPS(X)                                                                                       \
     X(PRIVATE_TAINTS, "init lost track of unwritten values in a thread's local memory, as it held too many") \
     X(SHARED_MARKS, "init lost track of some blocks' shared memory, as too many ran at one time")            \
-    X(EVENTS, "not reported: some findings, as too many places had their first at one time")
+    X(EVENTS, "not reported: some findings, as too many places had their first at one time")                 \
+    X(OLD_BLOCKS,                                                                                            \
+      "not checked: some accesses, as too many blocks were replaced while the launch was queued")            \
+    X(REUSED_BLOCK,                                                                                          \
+      "not checked: uses of a block that was free at the launch, and given out again before it ran")         \
+    X(UNKNOWN_MEMORY, "not checked: accesses to memory whose bounds gpudbg does not know")                   \
+    X(HEAP, "not checked: the device heap, as its table is full or unchecked code may have used it")
 
 enum device_gap {
     GAP_NONE,

@@ -127,11 +127,6 @@ PART void find_written(frame *f)
     find_allocation(f, f->start);
     if (!is_found(f, f->start, f->size)) {
         f->found_written = 0;
-    } else if (may_be_reused(f)) {
-        /* The shadow may be a later block's, so no read is judged by it. But it may be this one's. */
-        if (f->found_written)
-            mark_write(f, global_marks{f});
-        f->found_written = 0;
     } else if (f->found.base == base && f->found.end == end) {
         write_pair(slot, key, f->found_written);
     }

@@ -22,10 +22,10 @@ template <reach REACH> PART void accept_page(frame *f)
         set(span_of(f)->bounds, base, base + PAGE_BYTES);
 }
 
-/* Bounds that pass the quick test would let a write through too. */
+/* Bounds that pass the quick test would let any other access through too. */
 PART void accept_found(frame *f)
 {
-    if (!f->found_is_read_only)
+    if (!f->found_forbids)
         set(span_of(f)->bounds, f->found.base, f->found.end);
 }
 
@@ -36,7 +36,7 @@ PART uint32_t slot_of_pointer(frame *f, int shift)
 
 PART bool is_cached(frame *f)
 {
-    f->found_is_read_only = false;
+    f->found_forbids = 0;
 #pragma unroll 1
     for (int shift = CACHE_FINE_SHIFT; shift <= CACHE_COARSE_SHIFT;
          shift += CACHE_COARSE_SHIFT - CACHE_FINE_SHIFT) {
@@ -57,17 +57,11 @@ PART void cache_for_root(frame *f)
 /* Only allocations stay as they are for a whole launch, and are the same for every thread. */
 PART void cache_found(frame *f)
 {
-    if (f->found_owner != OWNER_ALLOCATION || f->found_is_read_only)
+    if (f->found_owner != OWNER_ALLOCATION || f->found_forbids)
         return;
     write_cache(f, slot_of_pointer(f, CACHE_FINE_SHIFT));
     write_cache(f, slot_of_pointer(f, CACHE_COARSE_SHIFT));
     cache_for_root(f);
-}
-
-PART bool may_be_reused(frame *f)
-{
-    return f->start < mailbox_of(f)->reused_end && f->start >= mailbox_of(f)->reused_base &&
-           launch_number(f) <= mailbox_of(f)->reused_launch;
 }
 
 PART bool bounds_hold_root(frame *f)
@@ -116,29 +110,45 @@ template <reach REACH> PART bool find_root(frame *f)
     return false;
 }
 
-/* Variables and heap blocks lie side by side, so a 1-based pointer may be the start of a small neighbour. */
-PART bool root_is_surely_own(frame *f)
+/* Variables and heap blocks lie side by side, so a 1-based pointer may be the start of a small neighbour. The
+ * host decides the unsure ones; see crossings.h. */
+PART uint32_t outcome_of_crossing(frame *f)
 {
-    return span_of(f)->root == f->found.base &&
-           (f->found_owner == OWNER_ALLOCATION || f->found.end - f->found.base > f->size);
+    if (span_of(f)->root != f->found.base)
+        return OUTCOME_MAYBE_CROSSED;
+    if (f->found_owner == OWNER_ALLOCATION)
+        return f->start < f->found.base ? OUTCOME_CROSSED : OUTCOME_MAYBE_SHIFTED;
+    return f->found.end - f->found.base > f->size ? OUTCOME_CROSSED : OUTCOME_MAYBE_CROSSED;
+}
+
+PART void note_part_reached(frame *f)
+{
+    uint64_t quarter = (f->found.end - f->found.base) / 4;
+    if (f->start - f->found.base <= quarter)
+        site_of(f)->has_reached[0] = true;
+    if (f->found.end - f->start - f->size <= quarter)
+        site_of(f)->has_reached[1] = true;
 }
 
 template <reach REACH> PART void judge_stray(frame *f)
 {
     f->outcome = outcome_without_root<REACH>(f);
+    if (f->outcome == OUTCOME_COUNT)
+        note_part_reached(f);
     /* A pointer that starts outside every allocation takes the bounds of the one that it reaches. */
     if (REACH != OWN_ROOTS && f->outcome == OUTCOME_COUNT && !bounds_hold_root(f))
         accept_found(f);
     if (find_root<REACH>(f)) {
-        f->outcome = f->outcome != OUTCOME_COUNT ? OUTCOME_OUTSIDE
-                     : root_is_surely_own(f)     ? OUTCOME_CROSSED
-                                                 : OUTCOME_MAYBE_CROSSED;
+        f->outcome = f->outcome != OUTCOME_COUNT ? OUTCOME_OUTSIDE : outcome_of_crossing(f);
         return;
     }
-    if (f->outcome == OUTCOME_UNKNOWN && is_global(f->start))
+    if (f->outcome == OUTCOME_UNKNOWN && is_global(f->start)) {
+        if (kernel_of(f)->wanted >> OUTCOME_OUTSIDE & 1)
+            note_gap(f, counters_of(f)->heap_blocks && !knows_heap(f) ? GAP_HEAP : GAP_UNKNOWN_MEMORY);
         accept_page<REACH>(f);
-    else if (f->outcome == OUTCOME_UNKNOWN)
+    } else if (f->outcome == OUTCOME_UNKNOWN) {
         f->outcome = OUTCOME_COUNT;
+    }
     if (f->found_owner == OWNER_ALLOCATION && !(f->outcome == OUTCOME_OUTSIDE && is_found(f, f->start, 1)))
         set(f->found, 0, 0);
 }
@@ -164,10 +174,7 @@ template <reach REACH> PART void judge_place(frame *f)
         return;
     }
     find<REACH>(f, f->start);
-    /* The table may already show the block that comes after this launch's. */
-    if (!bounds_hold_root(f) && may_be_reused(f))
-        return;
-    if (is_found(f, f->start, f->size) && f->found_is_read_only && f->access.flags & ACCESS_WRITES) {
+    if (is_found(f, f->start, f->size) && f->found_forbids & f->access.flags) {
         f->outcome = OUTCOME_READ_ONLY;
     } else if (is_found(f, f->start, f->size) && (found_fits(f) || f->found_adjoins)) {
         if (REACH != OWN_ROOTS) {
@@ -179,13 +186,18 @@ template <reach REACH> PART void judge_place(frame *f)
     }
 }
 
-PART void note_inner_pointer(frame *f)
+PART void note_pointer(frame *f)
 {
     uint64_t root = span_of(f)->root;
-    if (f->access.flags & ACCESS_IN_VARIABLE || root <= f->found.base || root >= f->found.end)
+    if (f->access.flags & ACCESS_IN_VARIABLE || root < f->found.base || root >= f->found.end)
         return;
-    if (f->outcome == OUTCOME_COUNT || f->outcome == OUTCOME_MAYBE_CROSSED)
-        (&site_of(f)->stayed)[f->outcome != OUTCOME_COUNT] = root;
+    /* One launch's buffer may start where another's shifted pointer lies. */
+    if (root == f->found.base)
+        root ^= launch_number(f) << LAUNCH_SALT_SHIFT;
+    if (f->outcome == OUTCOME_COUNT)
+        site_of(f)->stayed = root;
+    else if (f->outcome == OUTCOME_MAYBE_CROSSED || f->outcome == OUTCOME_MAYBE_SHIFTED)
+        site_of(f)->strayed = root;
 }
 
 /* Leaves out the bytes at either end of a load that nothing uses. */
@@ -222,7 +234,7 @@ template <reach REACH> PART void judge(frame *f)
     else if (f->access.unused_bytes)
         narrow_to_used(f);
     judge_place<REACH>(f);
-    note_inner_pointer(f);
+    note_pointer(f);
     if (f->access.flags & ACCESS_IS_WIDENED) {
         bool is_cut = f->outcome == OUTCOME_COUNT && f->found.end - f->start - 1 < f->access.size;
         f->size = is_cut ? (uint32_t)(f->found.end - f->start) : f->access.size;

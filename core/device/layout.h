@@ -23,6 +23,7 @@ enum outcome {
     OUTCOME_READ_ONLY,     /* a write to memory that may only be read; skipped */
     OUTCOME_CROSSED,       /* in another allocation than the one that the pointer is the start of */
     OUTCOME_MAYBE_CROSSED, /* the same from a pointer into the middle, as a 1-based pointer may be */
+    OUTCOME_MAYBE_SHIFTED, /* the same, upward from a start, as from a pointer shifted for global indices */
     OUTCOME_UNKNOWN,       /* in no allocation that we know, but there may be others; not skipped */
     OUTCOME_ENDLESS,       /* one thread has had MAX_SKIPPED_READS; the kernel is ended */
     OUTCOME_UNWRITTEN,     /* a read of bytes that nothing has written */
@@ -74,13 +75,12 @@ enum { MAILBOX_EVENTS = 16384 };
 struct mailbox {
     uint64_t table;              /* the address of node 0, or 0 */
     uint32_t has_unknown_memory; /* some valid memory may be missing from the table */
-    uint32_t overflowed;         /* an event found no room */
+    uint32_t overflowed;         /* a pair of racing sites found no room */
     uint32_t heap_is_unknown;    /* a block of the heap found none, or may have come or gone unseen */
     uint32_t events_taken;       /* how many the host is done with, so that their slots are free again */
-    /* Launches up to `reused_launch` may still use blocks in this range that the table has replaced. */
-    uint64_t reused_base, reused_end, reused_launch;
+    uint32_t sweeps, has_error;
     struct gap_inbox gaps;
-    struct device_event events[MAILBOX_EVENTS];
+    struct device_event events[MAILBOX_EVENTS]; /* a ring */
 };
 
 /* ---- State in device memory ---- */
@@ -91,7 +91,7 @@ enum { GRAPH_SLOTS = 4096 };
 struct device_counters {
     uint32_t events_claimed;
     uint32_t heap_levels;               /* a bit for each level that a heap block has had */
-    uint64_t heap_blocks;               /* the address of HEAP_SLOTS heap_block, or 0 */
+    uint64_t heap_blocks;               /* see heap_slot(); or 0 */
     uint64_t shared_marks;              /* the address of SHARED_MARKS words; see init.cuh */
     uint64_t unwritten_table;           /* the address of one, or 0 */
     uint64_t sync_table;                /* the address of a sync_table, or 0 */
@@ -117,6 +117,7 @@ enum access_flag {
     ACCESS_IN_SHARED = 8,     /* and the space is shared memory */
     ACCESS_MUST_RUN = 16,     /* skipping it could make the kernel hang */
     ACCESS_IS_WIDENED = 32,   /* to the word around the bytes that are meant, so any part of it will do */
+    ACCESS_BY_ARGUMENT = 64,  /* its pointer was known when the launch was made */
     ACCESS_IS_FOLLOWED = 128, /* `init` reports the read only if its value comes to matter */
 };
 
@@ -137,10 +138,11 @@ struct __attribute__((aligned(8))) device_access {
 struct device_site {
     union {
         struct device_birth births[2]; /* the latest of an Inf and of a NaN, in any thread */
-        /* Of an access: the latest pointers into the middle of an allocation that stayed in it, and that
-         * reached another. One that does both is not just 1-based. */
+        /* Of an access: the latest pointers that stayed in their allocation, and that reached another. One
+         * that does both was not meant to start outside its buffer. */
         struct {
             uint64_t stayed, strayed;
+            uint8_t has_reached[2]; /* the first and the last quarter of that other one */
         };
     };
     uint64_t kept_origins[2]; /* of an Inf and of a NaN, each below its launch's number; see ORIGIN_KEPT */
@@ -176,7 +178,8 @@ struct device_kernel {
     uint32_t traps;  /* a bit for each outcome that stops the kernel */
     uint32_t site_count;
     uint64_t launch_with_gap; /* the latest; see note_gap() */
-    uint64_t polls;           /* so it may be handed memory while it runs */
+    uint32_t may_be_suppressed;
+    uint32_t polls; /* so it may be handed memory while it runs */
 };
 
 #define DEVICE_BIRTHS_AT(site)                                            \
@@ -263,5 +266,5 @@ struct device_frame {
     uint32_t race_caller;         /* see RACE_CALLERS; shifted as a record has it */
     uint32_t taints[TAINT_KINDS]; /* the local address of each struct taint_memory */
     uint16_t found_guard, found_owner;
-    uint8_t found_is_live, found_adjoins, found_is_read_only, padding;
+    uint8_t found_is_live, found_adjoins, found_forbids, padding;
 };

@@ -26,7 +26,7 @@ struct allocation {
     const void *allocated_at, *freed_at; /* host stacks, which the caller keeps */
     char *name;
     uint64_t written; /* see struct range_node; a block uses its owner's */
-    bool is_read_only;
+    bool is_read_only, is_unreadable;
     bool is_pool; /* only the blocks in it may be used */
     bool is_held; /* it is freed, but the driver has not been told, so nothing else can have its addresses */
 
@@ -36,13 +36,14 @@ struct allocation {
     void *pool;
     struct element_evidence element;
     uint64_t typed_by; /* the launch that last told of `element` */
-    bool lacks_shadow, has_filled_guard, is_in_graph, has_ended_with_context;
+    bool lacks_shadow, lacks_guard, has_filled_guard, is_in_graph, has_ended_with_context;
 
     /* Set by the map. */
     uint8_t layer; /* 0 unless it is a block */
     uint64_t number;
-    uint64_t last_launch;           /* RANGE_LIVE until it is freed */
-    struct allocation *prev, *next; /* among the live, the held or the freed */
+    uint64_t made_after, gone_after; /* the latest launches when it entered the map, and left it */
+    uint64_t last_launch;            /* RANGE_LIVE until it is freed */
+    struct allocation *prev, *next;  /* among the live, the held, the freed or the gone */
 };
 
 static inline uint64_t allocation_end(const struct allocation *allocation)

@@ -6,13 +6,12 @@
 
 /* Frees and other changes can split a node, and cannot wait for the table to grow. */
 enum { FIRST_CAPACITY = 4096, SPARE_NODES = 2 * RANGE_MIN_RESTING };
-enum { MAX_FREED = 8192, NEARBY_BYTES = 1 << 16 };
+enum { MAX_FREED = 8192, MAX_GONE = 16384, NEARBY_BYTES = 1 << 16 };
 
 /* Allocations that have left the layers, and that the table still has. */
 struct removal {
     struct allocation *gone;
     uint64_t base, end;
-    bool is_harmless; /* queued launches will find what they would have */
 };
 
 static struct allocation **list_for(struct allocations *all, const struct allocation *allocation)
@@ -45,7 +44,7 @@ static void free_list(struct allocation *list)
 
 void allocations_release(struct allocations *all)
 {
-    struct allocation *lists[] = {all->live, all->held, all->freed};
+    struct allocation *lists[] = {all->live, all->held, all->freed, all->gone};
     layers_release(&all->layers);
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         free_list(lists[i]);
@@ -78,6 +77,22 @@ struct allocation *allocations_at_or_before(const struct allocations *all, uint6
 {
     uint32_t node = range_table_find(&all->table, address);
     return node ? all->by_node[node] : NULL;
+}
+
+const struct allocation *allocations_seen_by(const struct allocations *all, uint64_t address, uint64_t launch)
+{
+    const struct allocation *seen = allocations_at_or_before(all, address), *gone;
+    if (launch > all->changed_after)
+        return seen;
+    bool is_old_enough = allocation_holds(seen, address, 1) && seen->made_after < launch;
+    DL_FOREACH (all->gone, gone) {
+        if (gone->made_after < launch && launch <= gone->gone_after && !gone->is_pool &&
+            allocation_holds(gone, address, 1) && (!is_old_enough || gone->layer > seen->layer)) {
+            seen = gone;
+            is_old_enough = true;
+        }
+    }
+    return seen;
 }
 
 struct allocation *allocations_after(const struct allocations *all, uint64_t address)
@@ -118,38 +133,19 @@ struct device_bounds allocations_bounds_for(const struct allocations *all, uint6
         if (found->last_launch != RANGE_LIVE || found->base - pointer > NEARBY_BYTES)
             return (struct device_bounds){0};
     }
-    return found->is_read_only ? (struct device_bounds){0}
-                               : (struct device_bounds){found->base, found->base + found->size};
+    return found->forbids ? (struct device_bounds){0}
+                          : (struct device_bounds){found->base, found->base + found->size};
 }
 
 /* ---- Changing ---- */
 
-/* Launches up to `launch` may use that range in ways that the table is about to forbid. */
-static void excuse(struct allocations *all, const struct allocation *range, uint64_t launch)
+static void begin_change(struct allocations *all, uint64_t launch)
 {
-    if (!launch)
-        return;
-    if (!all->reused_end || range->base < all->reused_base)
-        all->reused_base = range->base;
-    if (allocation_end(range) > all->reused_end)
-        all->reused_end = allocation_end(range);
-    if (launch > all->reused_launch)
-        all->reused_launch = launch;
-    if (all->on_reuse)
-        all->on_reuse(all);
+    all->changed_after = launch > all->changed_after ? launch : all->changed_after;
 }
 
-/* The driver's other frees wait for the kernels that are queued. */
-static bool is_freed_without_waiting(const struct allocation *allocation)
+static void take_out_one(struct allocations *all, struct removal *removal, struct allocation *allocation)
 {
-    return allocation->layer || allocation->kind == ALLOCATION_POOLED || allocation->kind == ALLOCATION_GRAPH;
-}
-
-static void take_out_one(struct allocations *all, struct removal *removal, struct allocation *allocation,
-                         uint64_t launch)
-{
-    if (is_freed_without_waiting(allocation) && !removal->is_harmless)
-        excuse(all, allocation, allocation_is_live(allocation) ? launch : allocation->last_launch);
     all->frees += allocation_is_live(allocation);
     removal->base = allocation->base < removal->base ? allocation->base : removal->base;
     removal->end = allocation_end(allocation) > removal->end ? allocation_end(allocation) : removal->end;
@@ -159,44 +155,50 @@ static void take_out_one(struct allocations *all, struct removal *removal, struc
 }
 
 /* Takes out all that overlaps a range in one layer, and the blocks inside those. */
-static void take_out(struct allocations *all, struct removal *removal, int layer, uint64_t base, uint64_t end,
-                     uint64_t launch)
+static void take_out(struct allocations *all, struct removal *removal, int layer, uint64_t base, uint64_t end)
 {
     for (struct allocation *old; (old = layers_any(&all->layers, layer, base, end));) {
-        take_out(all, removal, layer + 1, old->base, allocation_end(old), launch);
-        take_out_one(all, removal, old, launch);
+        take_out(all, removal, layer + 1, old->base, allocation_end(old));
+        take_out_one(all, removal, old);
     }
+}
+
+/* A finding in a launch that is still queued may have to name it. */
+static void remember_gone(struct allocations *all, struct allocation *allocation)
+{
+    allocation->gone_after = all->changed_after;
+    DL_APPEND(all->gone, allocation);
+    if (++all->gone_count <= MAX_GONE)
+        return;
+    struct allocation *oldest = all->gone;
+    DL_DELETE(all->gone, oldest);
+    all->gone_count--;
+    oldest->next = NULL;
+    free_list(oldest);
 }
 
 static void finish(struct allocations *all, struct removal *removal)
 {
     flat_view_redraw(all, removal->base, removal->end);
-    free_list(removal->gone);
+    struct allocation *gone, *next;
+    LL_FOREACH_SAFE (removal->gone, gone, next)
+        remember_gone(all, gone);
 }
 
 void allocations_forget(struct allocations *all, struct allocation *allocation, uint64_t launch)
 {
+    begin_change(all, launch);
     struct removal removal = {.base = allocation->base, .end = allocation_end(allocation)};
-    take_out(all, &removal, allocation->layer, removal.base, removal.end, launch);
+    take_out(all, &removal, allocation->layer, removal.base, removal.end);
     finish(all, &removal);
 }
 
-/* Queued launches may take all of a block's owner for one buffer. */
-static void excuse_owner(struct allocations *all, const struct allocation *block, uint64_t launch)
+/* Kernels have taken all of a block's owner for one buffer, unless that is a pool. */
+static bool splits_a_buffer(const struct allocations *all, const struct allocation *block)
 {
-    const struct allocation *owner = layers_any(&all->layers, block->layer - 1, block->base, block->base + 1);
-    if (!owner || owner->is_pool)
-        return;
-    excuse(all, owner, launch);
-    all->frees++;
-}
-
-/* A caching allocator mostly gives out the very blocks that it took back. */
-static bool replaces_its_like(const struct allocations *all, const struct allocation *wanted)
-{
-    const struct allocation *old = layers_any(&all->layers, wanted->layer, wanted->base, wanted->base + 1);
-    return old && old->base == wanted->base && old->size == wanted->size && !wanted->written &&
-           !wanted->is_pool && !wanted->is_read_only;
+    const struct allocation *owner =
+        block->layer ? layers_any(&all->layers, block->layer - 1, block->base, block->base + 1) : NULL;
+    return owner && !owner->is_pool;
 }
 
 struct allocation *allocations_add(struct allocations *all, struct allocation wanted, uint64_t launch)
@@ -209,11 +211,12 @@ struct allocation *allocations_add(struct allocations *all, struct allocation wa
         return NULL;
     while (all->freed && all->freed_count > MAX_FREED)
         allocations_forget(all, all->freed, launch);
-    if (wanted.layer)
-        excuse_owner(all, &wanted, launch);
-    struct removal removal = {NULL, wanted.base, allocation_end(&wanted), replaces_its_like(all, &wanted)};
-    take_out(all, &removal, wanted.layer, wanted.base, end, launch);
+    begin_change(all, launch);
+    all->frees += splits_a_buffer(all, &wanted);
+    struct removal removal = {NULL, wanted.base, allocation_end(&wanted)};
+    take_out(all, &removal, wanted.layer, wanted.base, end);
     *added = wanted;
+    added->made_after = launch;
     added->last_launch = RANGE_LIVE;
     if (layers_insert(&all->layers, added)) {
         added->name = wanted.name ? strdup(wanted.name) : NULL;
@@ -237,8 +240,10 @@ void allocations_set_freed(struct allocations *all, struct allocation *allocatio
                            const void *freed_at)
 {
     struct removal removal = {.base = allocation->base, .end = allocation_end(allocation)};
-    take_out(all, &removal, allocation->layer + 1, removal.base, removal.end, 0);
+    take_out(all, &removal, allocation->layer + 1, removal.base, removal.end);
     bool changes_shape = removal.gone || allocation->is_pool;
+    if (changes_shape && last_launch != RANGE_LIVE)
+        begin_change(all, last_launch);
     delist(all, allocation);
     allocation->last_launch = last_launch;
     allocation->freed_at = freed_at;
@@ -272,15 +277,30 @@ void allocations_free_owned(struct allocations *all, const void *owner, uint64_t
     }
 }
 
+/* Queued launches keep a right that is taken away, and get one that is given. */
+static void set_protection(struct allocations *all, struct allocation *allocation, bool *protection,
+                           bool is_on, uint64_t launch)
+{
+    if (*protection == is_on)
+        return;
+    *protection = is_on;
+    if (is_on) {
+        begin_change(all, launch);
+        flat_view_redraw(all, allocation->base, allocation_end(allocation));
+    }
+    allocations_refresh(all, allocation);
+}
+
 void allocations_set_read_only(struct allocations *all, struct allocation *allocation, bool is_read_only,
                                uint64_t launch)
 {
-    if (allocation->is_read_only == is_read_only)
-        return;
-    if (is_read_only)
-        excuse(all, allocation, launch);
-    allocation->is_read_only = is_read_only;
-    allocations_refresh(all, allocation);
+    set_protection(all, allocation, &allocation->is_read_only, is_read_only, launch);
+}
+
+void allocations_set_unreadable(struct allocations *all, struct allocation *allocation, bool is_unreadable,
+                                uint64_t launch)
+{
+    set_protection(all, allocation, &allocation->is_unreadable, is_unreadable, launch);
 }
 
 void allocations_set_pool(struct allocations *all, struct allocation *allocation, bool is_pool,
@@ -288,7 +308,7 @@ void allocations_set_pool(struct allocations *all, struct allocation *allocation
 {
     if (allocation->is_pool == is_pool)
         return;
-    excuse(all, allocation, launch);
+    begin_change(all, launch);
     allocation->is_pool = is_pool;
     all->frees++;
     flat_view_redraw(all, allocation->base, allocation_end(allocation));

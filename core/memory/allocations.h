@@ -15,11 +15,11 @@ struct allocations {
     struct allocation *live, *held, *freed; /* each oldest first */
     uint32_t freed_count;
     uint64_t numbered;
-    uint64_t frees;     /* counts the times that what a kernel looked up has stopped being true */
-    bool is_incomplete; /* something valid found no room in the table */
-    /* See struct mailbox. */
-    uint64_t reused_base, reused_end, reused_launch;
-    void (*on_reuse)(const struct allocations *all); /* called before the table changes; may be NULL */
+    uint64_t frees;          /* counts the times that what a kernel looked up has stopped being true */
+    bool is_incomplete;      /* something valid found no room in the table */
+    uint64_t changed_after;  /* the latest launch at the latest change */
+    struct allocation *gone; /* the latest to have left the map, oldest first */
+    uint32_t gone_count;
 };
 
 void allocations_release(struct allocations *all);
@@ -42,6 +42,8 @@ void allocations_set_held(struct allocations *all, struct allocation *allocation
 void allocations_refresh(struct allocations *all, const struct allocation *allocation);
 void allocations_set_read_only(struct allocations *all, struct allocation *allocation, bool is_read_only,
                                uint64_t launch);
+void allocations_set_unreadable(struct allocations *all, struct allocation *allocation, bool is_unreadable,
+                                uint64_t launch);
 void allocations_set_pool(struct allocations *all, struct allocation *allocation, bool is_pool,
                           uint64_t launch);
 /* These two are for live ones of the driver's that have no guard, and leave their blocks alone. The first
@@ -56,13 +58,16 @@ void allocations_forget(struct allocations *all, struct allocation *allocation, 
 /* As kernels see it: the innermost, and never a pool. These find freed ones too; NULL when there is none. */
 struct allocation *allocations_at_or_before(const struct allocations *all, uint64_t address);
 struct allocation *allocations_after(const struct allocations *all, uint64_t address);
+/* Like the first, but if something that has since been replaced held the address for that launch, that. */
+const struct allocation *allocations_seen_by(const struct allocations *all, uint64_t address,
+                                             uint64_t launch);
 /* As the driver sees it: never a block. The first finds a freed one too. */
 struct allocation *allocations_root(const struct allocations *all, uint64_t address);
 struct allocation *allocations_holding(const struct allocations *all, uint64_t address);
 /* Like the first of those, but an address in the guard after one that is live or held finds it too. */
 struct allocation *allocations_root_or_guard(const struct allocations *all, uint64_t address);
 /* The bounds to test a pointer argument against: of the live range that it is in, else of one that it is next
- * to, as an end pointer or a 1-based one is. Empty if there is none, or if kernels may not write there. */
+ * to, as an end pointer or a 1-based one is. Empty if there is none, or if it is protected. */
 struct device_bounds allocations_bounds_for(const struct allocations *all, uint64_t pointer);
 
 /* ---- sub_allocations.c ---- */

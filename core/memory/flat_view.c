@@ -7,14 +7,19 @@ static uint64_t end_of(const struct allocations *all, uint32_t node)
     return all->table.nodes[node].base + all->table.nodes[node].size;
 }
 
-static bool is_read_only(const struct allocations *all, const struct allocation *owner)
+static uint8_t forbidden_by(const struct allocation *allocation)
 {
-    for (int layer = 0; layer < owner->layer; layer++) {
-        const struct allocation *around = layers_any(&all->layers, layer, owner->base, owner->base + 1);
-        if (around && around->is_read_only)
-            return true;
-    }
-    return owner->is_read_only;
+    return !allocation ? 0
+                       : (allocation->is_read_only ? ACCESS_WRITES : 0) |
+                             (allocation->is_unreadable ? ACCESS_READS : 0);
+}
+
+static uint8_t forbidden_in(const struct allocations *all, const struct allocation *owner)
+{
+    uint8_t forbids = forbidden_by(owner);
+    for (int layer = 0; layer < owner->layer; layer++)
+        forbids |= forbidden_by(layers_any(&all->layers, layer, owner->base, owner->base + 1));
+    return forbids;
 }
 
 static struct range_node node_for(const struct allocations *all, const struct allocation *owner,
@@ -33,29 +38,36 @@ static struct range_node node_for(const struct allocations *all, const struct al
                  : guard < UINT16_MAX       ? guard
                                             : UINT16_MAX,
         .adjoins = owner->kind == ALLOCATION_REGISTERED || owner->kind == ALLOCATION_MAPPED,
-        .is_read_only = is_read_only(all, owner),
+        .forbids = forbidden_in(all, owner),
     };
 }
 
-static uint32_t insert(struct allocations *all, struct allocation *owner, uint64_t base, uint64_t end)
+static uint32_t insert(struct allocations *all, struct allocation *owner, uint64_t base, uint64_t end,
+                       struct range_past past)
 {
     if (!range_table_room(&all->table)) {
         all->is_incomplete = true;
         return 0;
     }
-    uint32_t node = range_table_insert(&all->table, node_for(all, owner, base, end));
+    struct range_node range = node_for(all, owner, base, end);
+    range.made_after = past.launch;
+    range.past = past.first;
+    uint32_t node = range_table_insert(&all->table, range);
     all->by_node[node] = owner;
     return node;
 }
 
 /* Makes [base, end) one node of `owner`, or with NULL a hole. */
-static void draw(struct allocations *all, struct allocation *owner, uint64_t base, uint64_t end)
+static void draw(struct allocations *all, struct allocation *owner, uint64_t base, uint64_t end,
+                 struct range_past past)
 {
     struct range_table *table = &all->table;
     uint32_t left = range_table_find(table, base - 1), right = range_table_find(table, end - 1);
     if (right && end_of(all, right) > end)
-        insert(all, all->by_node[right], end, end_of(all, right));
-    uint32_t added = owner ? insert(all, owner, base, end) : 0;
+        insert(all, all->by_node[right], end, end_of(all, right), past);
+    if (!owner || end_of(all, left) > base)
+        range_table_set_past(table, left, past);
+    uint32_t added = owner ? insert(all, owner, base, end, past) : 0;
     for (uint32_t node = table->nodes[left].next[0], next; node && table->nodes[node].base < end;
          node = next) {
         next = table->nodes[node].next[0];
@@ -77,6 +89,7 @@ static uint32_t piece_at(const struct allocations *all, const struct allocation 
 
 void flat_view_redraw(struct allocations *all, uint64_t base, uint64_t end)
 {
+    struct range_past past = range_table_keep_past(&all->table, base - 1, end, all->changed_after);
     for (uint64_t at = base, until; at < end; at = until) {
         until = end;
         struct allocation *owner = layers_top(&all->layers, at, &until);
@@ -84,7 +97,7 @@ void flat_view_redraw(struct allocations *all, uint64_t base, uint64_t end)
             owner = NULL;
         uint32_t left = at == base ? piece_at(all, owner, at - 1) : 0;
         uint32_t right = until == end ? piece_at(all, owner, end) : 0;
-        draw(all, owner, left ? all->table.nodes[left].base : at, right ? end_of(all, right) : until);
+        draw(all, owner, left ? all->table.nodes[left].base : at, right ? end_of(all, right) : until, past);
     }
 }
 

@@ -4,7 +4,8 @@
 
 #include "core/memory/allocations.h"
 
-/* What lies in [base, end) has changed. Allocations that have left the layers may be freed after this. */
+/* What lies in [base, end) has changed, for the launches after `changed_after`. Allocations that have left
+ * the layers may be freed after this. */
 void flat_view_redraw(struct allocations *all, uint64_t base, uint64_t end);
 /* Only the properties of what lies there have changed. */
 void flat_view_refresh(struct allocations *all, uint64_t base, uint64_t end);

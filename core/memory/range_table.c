@@ -101,6 +101,18 @@ static uint32_t take_node(struct range_table *table)
     return node;
 }
 
+static void put_node(struct range_table *table, uint32_t node, struct range_node range)
+{
+    table->nodes[node] = range;
+    for (struct range_mirror *mirror = table->mirrors; mirror; mirror = mirror->next)
+        mirror->nodes[node] = range;
+}
+
+static void rest(struct range_table *table, uint32_t node)
+{
+    table->resting[(table->resting_first + table->resting_count++) % table->capacity] = node;
+}
+
 uint32_t range_table_insert(struct range_table *table, struct range_node range)
 {
     uint32_t path[RANGE_LEVELS], node = take_node(table);
@@ -113,9 +125,7 @@ uint32_t range_table_insert(struct range_table *table, struct range_node range)
         table->has_lost_index = !address_index_put(&table->index, range.base, node);
     for (int level = 0; level < RANGE_LEVELS; level++)
         range.next[level] = level < height ? table->nodes[path[level]].next[level] : 0;
-    table->nodes[node] = range;
-    for (struct range_mirror *copy = table->mirrors; copy; copy = copy->next)
-        copy->nodes[node] = range;
+    put_node(table, node, range);
     for (int level = 0; level < height; level++)
         PUBLISH(table, path[level], next[level], node);
     if (height > table->nodes[0].guard)
@@ -131,7 +141,7 @@ void range_table_remove(struct range_table *table, uint32_t node)
         if (table->nodes[path[level]].next[level] == node)
             PUBLISH(table, path[level], next[level], table->nodes[node].next[level]);
     address_index_remove(&table->index, table->nodes[node].base, node);
-    table->resting[(table->resting_first + table->resting_count++) % table->capacity] = node;
+    rest(table, node);
 }
 
 void range_table_update(struct range_table *table, uint32_t node, struct range_node range)
@@ -140,5 +150,67 @@ void range_table_update(struct range_table *table, uint32_t node, struct range_n
     PUBLISH(table, node, guard, range.guard);
     PUBLISH(table, node, last_launch, range.last_launch);
     PUBLISH(table, node, written, range.written);
-    PUBLISH(table, node, is_read_only, range.is_read_only);
+    PUBLISH(table, node, forbids, range.forbids);
+}
+
+/* ---- The past. A copy has no use for the higher levels, so two of them say when it was made. ---- */
+
+static void forget_up_to(struct range_table *table, uint64_t launch)
+{
+    if (launch > table->nodes[0].written)
+        PUBLISH(table, 0, written, launch);
+}
+
+static void forget_oldest_copy(struct range_table *table)
+{
+    uint32_t node = table->oldest_copy;
+    const uint32_t *links = table->nodes[node].next;
+    forget_up_to(table, (uint64_t)links[3] << 32 | links[2]);
+    table->oldest_copy = links[1];
+    table->copy_count--;
+    rest(table, node);
+}
+
+static uint32_t add_copy(struct range_table *table, uint32_t of, uint64_t launch)
+{
+    if (table->copy_count == RANGE_MAX_COPIES)
+        forget_oldest_copy(table);
+    struct range_node copy = table->nodes[of];
+    memcpy(copy.next, (uint32_t[RANGE_LEVELS]){0, 0, launch, launch >> 32}, sizeof copy.next);
+    uint32_t node = take_node(table);
+    put_node(table, node, copy);
+    if (table->copy_count++)
+        table->nodes[table->newest_copy].next[1] = node;
+    else
+        table->oldest_copy = node;
+    return table->newest_copy = node;
+}
+
+struct range_past range_table_keep_past(struct range_table *table, uint64_t base, uint64_t end,
+                                        uint64_t launch)
+{
+    struct range_past past = {launch, 0};
+    if (!launch)
+        return past;
+    uint32_t node = range_table_find(table, base), previous = 0;
+    do {
+        /* The change itself needs the rest. */
+        if (range_table_room(table) <= RANGE_MIN_RESTING) {
+            forget_up_to(table, launch);
+            break;
+        }
+        uint32_t copy = add_copy(table, node, launch);
+        if (previous)
+            PUBLISH(table, previous, next[0], copy);
+        else
+            past.first = copy;
+        previous = copy;
+    } while ((node = table->nodes[node].next[0]) && table->nodes[node].base <= end);
+    return past;
+}
+
+void range_table_set_past(struct range_table *table, uint32_t node, struct range_past past)
+{
+    PUBLISH(table, node, past, past.first);
+    PUBLISH(table, node, made_after, past.launch);
 }

@@ -30,10 +30,10 @@ static struct target target_of(const struct sighting *sighting, const struct all
     if (event->owner != OWNER_ALLOCATION || sighting_is_unverified(sighting))
         return target;
     if (event->end) {
-        const struct allocation *own = allocations_at_or_before(allocations, event->base);
+        const struct allocation *own = allocations_seen_by(allocations, event->base, event->launch);
         target.known = allocation_holds(own, event->base, target.range.size) ? own : NULL;
     } else {
-        const struct allocation *before = allocations_at_or_before(allocations, event->value);
+        const struct allocation *before = allocations_seen_by(allocations, event->value, event->launch);
         const struct allocation *after = allocations_after(allocations, event->value);
         const struct allocation *nearest =
             distance(before, event->value) <= distance(after, event->value) ? before : after;
@@ -140,7 +140,8 @@ static char *describe_address(const struct sighting *sighting, const struct targ
 
 static char *describe_crossing(const struct sighting *sighting, const struct allocations *allocations)
 {
-    const struct allocation *other = allocations_at_or_before(allocations, sighting->event.value);
+    const struct allocation *other =
+        allocations_seen_by(allocations, sighting->event.value, sighting->event.launch);
     struct text text = {0};
     text_add(&text, "it lands in ");
     if (allocation_holds(other, sighting->event.value, 1)) {
@@ -179,8 +180,17 @@ static enum outcome outcome_of(const struct sighting *sighting, const struct tar
 {
     if (!sighting->has_faulted)
         return sighting->event.outcome;
-    return target->range.freed_at && !distance(&target->range, sighting->event.value) ? OUTCOME_FREED
-                                                                                      : OUTCOME_OUTSIDE;
+    return allocation_holds(target->known, sighting->event.value, 1) &&
+                   target->known->last_launch < sighting->event.launch
+               ? OUTCOME_FREED
+               : OUTCOME_OUTSIDE;
+}
+
+static bool is_unreadable(const struct sighting *sighting, const struct target *target)
+{
+    enum site_kind kind = sighting_site(sighting)->kind;
+    return sighting->event.outcome == OUTCOME_READ_ONLY &&
+           (kind == SITE_READ || (kind == SITE_ATOMIC && target->range.is_unreadable));
 }
 
 static void describe_free(struct finding *finding, const struct device_event *event)
@@ -257,8 +267,9 @@ const struct allocation *sighting_describe_access(struct finding *finding, const
     __typeof__(*words) *word = &words[outcome_of(sighting, &target)];
     finding->kind = word->kind;
     finding->severity = word->severity;
-    finding->message = text_new("%s%s of %u byte%s%s", word->before, actions[site->kind], event->size,
-                                event->size == 1 ? "" : "s", word->after);
+    finding->message = text_new(
+        "%s%s of %u byte%s%s", word->before, actions[site->kind], event->size, event->size == 1 ? "" : "s",
+        is_unreadable(sighting, &target) ? " of memory that may not be read" : word->after);
     finding->remark = remark_on(sighting, allocations);
     describe_target(finding, sighting, &target);
     return target.known;

@@ -57,6 +57,7 @@ static void note(struct allocation wanted)
     /* Pools belong to the device, and outlive a context. */
     if (wanted.kind != ALLOCATION_POOLED && wanted.kind != ALLOCATION_GRAPH)
         wanted.context = driver_context();
+    wanted.lacks_guard = !wanted.guard && wanted.kind <= ALLOCATION_POOLED;
     wanted.allocated_at = host_stack_capture();
     if (wanted.kind == ALLOCATION_DEVICE || wanted.kind == ALLOCATION_POOLED)
         shadow_make(&wanted);

@@ -51,7 +51,7 @@ struct finding host_finding_describe(const struct host_finding *from)
 void host_finding_add(struct host_finding finding)
 {
     AUTO_TEXT struct text key = {0};
-    text_format(&key, "host %p %s %s", (const void *)finding.stack, finding.message,
+    text_format(&key, "host %p %d %s %s", (const void *)finding.stack, finding.severity, finding.message,
                 finding.kernel ? finding.kernel : "");
     host_finding_add_as(text_string(&key), finding);
 }

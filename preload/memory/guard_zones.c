@@ -26,6 +26,7 @@ struct watch {
     uint64_t number, base;
     CUcontext context;
     struct suspects below, above;
+    uint32_t unsent; /* of those launches */
     UT_hash_handle hh;
 };
 
@@ -191,7 +192,7 @@ static bool have_landed(const struct suspects *suspects)
 
 static bool has_landed(const struct watch *watch)
 {
-    return !watch || (have_landed(&watch->below) && have_landed(&watch->above));
+    return !watch || (!watch->unsent && have_landed(&watch->below) && have_landed(&watch->above));
 }
 
 void guard_zones_check_landed(void)
@@ -267,18 +268,19 @@ static struct allocation set_filled(struct name name, bool is_filled, bool takes
 }
 
 /* Stream-ordered memory may still be another's until its stream gets there. So it is filled only for a launch
- * that is given it, in that launch's stream. */
-static void fill_once(struct name name, const CUstream *stream)
+ * that is given it, in that launch's stream. Gives whether that was done. */
+static bool fill_once(struct name name, const CUstream *stream)
 {
     struct allocation allocation = set_filled(name, true, stream != NULL);
     if (!allocation.number)
-        return;
+        return false;
     bool is_filled =
         stream && allocation.kind == ALLOCATION_POOLED
             ? !driver.cuMemsetD8Async(allocation_end(&allocation), PATTERN, zone_size(&allocation), *stream)
             : fill(&allocation, NULL);
     if (!is_filled)
         set_filled(name, false, true);
+    return is_filled && allocation.kind == ALLOCATION_POOLED;
 }
 
 static uint64_t latest_number(void)
@@ -296,7 +298,13 @@ static void fill_new(void)
     filled_up_to = latest;
 }
 
-static void watch(struct name name, bool is_above, struct suspect suspect, CUcontext context)
+/* What the launch that this thread is making has done to the watches. */
+static __thread struct prepared {
+    struct name name;
+    bool has_queued_fill;
+} * prepared __attribute__((tls_model("initial-exec")));
+
+static bool watch(struct name name, bool is_above, struct suspect suspect, CUcontext context)
 {
     struct watch *found = watch_of(name.number);
     if (!found && (found = calloc(1, sizeof *found))) {
@@ -305,13 +313,15 @@ static void watch(struct name name, bool is_above, struct suspect suspect, CUcon
     }
     if (!found || !found->hh.tbl) {
         free(found);
-        return;
+        return false;
     }
+    found->unsent++;
     struct suspects *suspects = is_above ? &found->above : &found->below;
     if (!suspects->count)
         suspects->first = suspect;
     suspects->count += suspects->last.launch != suspect.launch;
     suspects->last = suspect;
+    return true;
 }
 
 /* The allocation that a pointer is in, and the one whose guard lies just before that. */
@@ -363,14 +373,30 @@ void guard_zones_prepare(const struct request *request, const struct launch_reco
     struct suspect suspect = suspect_for(record);
     HOLD_ZONES;
     fill_new();
-    for (size_t i = 0; request && i < words.count; i++) {
+    struct prepared *next = words.count ? prepared = calloc(2 * words.count + 1, sizeof *next) : NULL;
+    for (size_t i = 0; next && i < words.count; i++) {
         struct name own, before;
         guards_near(words.items[i], &own, &before);
-        if (own.number) {
-            fill_once(own, &request->stream);
-            watch(own, false, suspect, context->handle);
-        }
-        if (before.number)
-            watch(before, true, suspect, context->handle);
+        if (own.number && watch(own, false, suspect, context->handle))
+            *next++ = (struct prepared){own, fill_once(own, &request->stream)};
+        if (before.number && watch(before, true, suspect, context->handle))
+            *next++ = (struct prepared){before, false};
     }
+}
+
+/* Nothing will tell when the fills before a refused launch are done, so those guards count as unfilled. */
+void guard_zones_finish(bool is_sent)
+{
+    if (!prepared)
+        return;
+    HOLD_ZONES;
+    for (const struct prepared *each = prepared; each->name.number; each++) {
+        struct watch *found = watch_of(each->name.number);
+        if (found && found->unsent)
+            found->unsent--;
+        if (each->has_queued_fill && !is_sent)
+            set_filled(each->name, false, true);
+    }
+    free(prepared);
+    prepared = NULL;
 }

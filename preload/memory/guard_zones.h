@@ -9,6 +9,8 @@
 
 /* A launch that is not fully checked is about to be sent. `request` is NULL for a graph's. */
 void guard_zones_prepare(const struct request *request, const struct launch_record *record);
+/* Follows that for a single launch, once it is among the flights or has been refused. */
+void guard_zones_finish(bool is_sent);
 /* Reads those whose launches are done. */
 void guard_zones_check_landed(void);
 /* An allocation has been freed, and no kernel uses it any more. */

@@ -20,6 +20,6 @@ DEFINE(declare_block, (const void *base, size_t size, const char *name),
 DEFINE(retire_block, (const void *base), pools_retire_block(call, (uintptr_t)base, false))
 DEFINE(set_name, (const void *base, const char *name), pools_set_name(call, (uintptr_t)base, name))
 DEFINE(protect, (const void *base, gpudbg_access access),
-       pools_protect(call, (uintptr_t)base, access == GPUDBG_READ_ONLY))
+       pools_protect(call, (uintptr_t)base, access == GPUDBG_READ_ONLY ? ACCESS_WRITES : 0))
 DEFINE(mark_written, (const void *base, size_t size), (pools_mark_written((uintptr_t)base, size), true))
 /* clang-format on */

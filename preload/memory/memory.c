@@ -5,6 +5,7 @@
 #include "preload/memory/flights.h"
 #include "preload/memory/hooks.h"
 #include "preload/memory/leaks.h"
+#include "preload/memory/pools.h"
 #include "preload/memory/quarantine.h"
 #include "preload/memory/shadow.h"
 #include "preload/memory/stream_order.h"
@@ -55,6 +56,18 @@ struct device_bounds memory_bounds_of(uint64_t pointer)
     return (struct device_bounds){base, base + size};
 }
 
+enum adjacency memory_adjacency_at(uint64_t end)
+{
+    HOLD(state_lock);
+    const struct allocation *own = allocations_at_or_before(&process.allocations, end - 1);
+    if (!own || own->guard)
+        return NOT_ADJACENT;
+    const struct allocation *next = allocations_at_or_before(&process.allocations, end);
+    return next == own || !allocation_is_live(next) ? NOT_ADJACENT
+           : own->lacks_guard                       ? ADJACENT_FOR_WANT_OF_A_GUARD
+                                                    : ADJACENT_BY_NATURE;
+}
+
 void memory_note_launch(const struct checked_launch *launch, uint64_t number, CUstream stream)
 {
     stream_order_note_launch(launch, number, stream);
@@ -72,7 +85,7 @@ void memory_note_unchecked_writes(void)
 const char *memory_gap(void)
 {
     return shadows_are_lacking() ? "init leaves out allocations that there is no device memory to shadow"
-                                 : NULL;
+                                 : nvtx_gap();
 }
 
 void memory_end_context(CUcontext context)

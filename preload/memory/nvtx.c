@@ -1,10 +1,12 @@
 /* NVTX's memory annotations. NVTX loads the library that NVTX_INJECTION64_PATH names, and has it fill in
  * tables of functions. A region's handle is its address. */
 #include "core/base/text.h"
+#include "preload/driver.h"
 #include "preload/memory/pools.h"
 
 #include <dlfcn.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <wchar.h>
 
 #define NVTX_NO_IMPL
@@ -18,10 +20,16 @@ struct nvtxMemHeap_v1 {
     bool is_pool; /* else it only describes a layout, all of which may be used */
 };
 
-/* Stands for every set of permissions that holds for only some kernels. Those are not checked. */
+/* One stands for every device's permissions, and one for every set that the program makes. */
 static struct nvtxMemPermissions_v1 {
     char unused;
-} partial_permissions;
+} device_permissions, own_permissions;
+
+/* Some permission that gpudbg does not check may be in force. */
+static atomic_bool has_unchecked_permissions;
+/* The regions of a layout are not in the map, so one at the start of an allocation would pass for all of it.
+ */
+static atomic_bool has_layout_regions;
 
 /* ---- Names. A registered string's handle is a copy of it, which lasts as long as the process. ---- */
 
@@ -104,6 +112,8 @@ static void register_regions(nvtxDomainHandle_t domain, const nvtxMemRegionsRegi
             ELEMENT(nvtxMemVirtualRangeDesc_t, batch->regionDescElements, batch->regionDescElementSize, i);
         if ((!is_ours(batch->heap) || batch->heap->is_pool) && pools_is_device_memory((uintptr_t)range->ptr))
             pools_declare("nvtxMemRegionsRegister", (uintptr_t)range->ptr, range->size, NULL, false);
+        else if (pools_is_device_memory((uintptr_t)range->ptr))
+            has_layout_regions = true;
         if (batch->regionHandleElementsOut)
             batch->regionHandleElementsOut[i] = (nvtxMemRegionHandle_t)range->ptr;
     }
@@ -162,33 +172,66 @@ static void mark_initialized(nvtxDomainHandle_t domain, cudaStream_t stream, uin
 
 /* ---- Permissions ---- */
 
+const char *nvtx_gap(void)
+{
+    return has_unchecked_permissions
+               ? "not checked: NVTX permissions for a layout, a stream, a thread or one "
+                 "of several devices: assign them process-wide, to a sub-allocator's regions"
+               : NULL;
+}
+
+static bool holds_for_every_kernel(nvtxMemPermissionsHandle_t permissions)
+{
+    int devices;
+    return permissions == NVTX_MEM_PERMISSIONS_HANDLE_PROCESS_WIDE ||
+           (permissions == &device_permissions && !driver.cuDeviceGetCount(&devices) && devices == 1);
+}
+
+/* An atomic update reads and writes. */
+static uint8_t forbidden_by(uint32_t flags)
+{
+    if (flags & (NVTX_MEM_PERMISSIONS_REGION_FLAGS_ATOMIC | NVTX_MEM_PERMISSIONS_REGION_FLAGS_RESET))
+        return 0;
+    return (flags & NVTX_MEM_PERMISSIONS_REGION_FLAGS_READ ? 0 : ACCESS_READS) |
+           (flags & NVTX_MEM_PERMISSIONS_REGION_FLAGS_WRITE ? 0 : ACCESS_WRITES);
+}
+
+/* Permissions for only some kernels override the process's, so they end its protection of that region. */
 static void assign_permissions(nvtxDomainHandle_t domain, const nvtxMemPermissionsAssignBatch_t *batch)
 {
     (void)domain;
-    const uint32_t writing = NVTX_MEM_PERMISSIONS_REGION_FLAGS_WRITE |
-                             NVTX_MEM_PERMISSIONS_REGION_FLAGS_ATOMIC |
-                             NVTX_MEM_PERMISSIONS_REGION_FLAGS_RESET;
-    if (!batch || batch->permissions != NVTX_MEM_PERMISSIONS_HANDLE_PROCESS_WIDE || !batch->regionElements)
-        return;
-    for (size_t i = 0; i < batch->regionCount && pools_are_tracked(); i++) {
+    for (size_t i = 0; batch && batch->regionElements && i < batch->regionCount && pools_are_tracked(); i++) {
         const nvtxMemPermissionsAssignRegionDesc_t *each =
             ELEMENT(nvtxMemPermissionsAssignRegionDesc_t, batch->regionElements, batch->regionElementSize, i);
-        pools_protect(NULL, (uintptr_t)each->region.pointer, !(each->flags & writing));
+        uint64_t base = (uintptr_t)each->region.pointer;
+        bool is_checked =
+            holds_for_every_kernel(batch->permissions) && (!has_layout_regions || pools_is_carved(base));
+        pools_protect(NULL, base, is_checked ? forbidden_by(each->flags) : 0);
+        if (!is_checked && forbidden_by(each->flags) && pools_is_device_memory(base))
+            has_unchecked_permissions = true;
     }
 }
 
 static void reset_permissions(nvtxDomainHandle_t domain, nvtxMemPermissionsHandle_t permissions)
 {
     (void)domain;
-    if (permissions == NVTX_MEM_PERMISSIONS_HANDLE_PROCESS_WIDE && pools_are_tracked())
+    if (pools_are_tracked() && holds_for_every_kernel(permissions))
         pools_unprotect_all();
 }
 
-static nvtxMemPermissionsHandle_t some_permissions(nvtxDomainHandle_t domain, int32_t which)
+static nvtxMemPermissionsHandle_t create_permissions(nvtxDomainHandle_t domain, int32_t exclusions)
 {
     (void)domain;
-    (void)which;
-    return &partial_permissions;
+    if (exclusions)
+        has_unchecked_permissions = true;
+    return &own_permissions;
+}
+
+static nvtxMemPermissionsHandle_t get_device_permissions(nvtxDomainHandle_t domain, int device)
+{
+    (void)domain;
+    (void)device;
+    return &device_permissions;
 }
 
 /* ---- Being found ---- */
@@ -220,9 +263,9 @@ int InitializeInjectionNvtxExtension(nvtxExtModuleInfo_t *module)
         [NVTX3EXT_CBID_nvtxMemRegionsUnregister] = unregister_regions,
         [NVTX3EXT_CBID_nvtxMemRegionsName] = name_regions,
         [NVTX3EXT_CBID_nvtxMemPermissionsAssign] = assign_permissions,
-        [NVTX3EXT_CBID_nvtxMemPermissionsCreate] = some_permissions,
+        [NVTX3EXT_CBID_nvtxMemPermissionsCreate] = create_permissions,
         [NVTX3EXT_CBID_nvtxMemPermissionsReset] = reset_permissions,
-        [NVTX3EXT_CBID_nvtxMemCudaGetDeviceWidePermissions] = some_permissions,
+        [NVTX3EXT_CBID_nvtxMemCudaGetDeviceWidePermissions] = get_device_permissions,
         [NVTX3EXT_CBID_nvtxMemCudaMarkInitialized] = mark_initialized,
     };
     if (module->moduleId != NVTX_EXT_MODULEID_MEM || module->compatId != NVTX_EXT_COMPATID_MEM ||

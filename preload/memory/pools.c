@@ -148,6 +148,7 @@ bool pools_resize_block(const char *call, uint64_t base, uint64_t size)
                             .allocated_at = block->allocated_at,
                             .name = name,
                             .is_read_only = block->is_read_only,
+                            .is_unreadable = block->is_unreadable,
                             .layer = block->layer});
     return true;
 }
@@ -244,21 +245,32 @@ bool pools_set_name(const char *call, uint64_t base, const char *name)
     return found;
 }
 
-bool pools_protect(const char *call, uint64_t base, bool is_read_only)
+static void protect(struct allocation *allocation, uint8_t forbids)
+{
+    allocations_set_read_only(all, allocation, forbids & ACCESS_WRITES, process.launches);
+    allocations_set_unreadable(all, allocation, forbids & ACCESS_READS, process.launches);
+}
+
+bool pools_protect(const char *call, uint64_t base, uint8_t forbids)
 {
     BEGIN_CHANGE(stack);
     struct allocation *found = innermost(call, base, stack);
     if (found)
-        allocations_set_read_only(all, found, is_read_only, process.launches);
+        protect(found, forbids);
     return found;
+}
+
+static bool is_protected_by_driver(const struct allocation *allocation)
+{
+    return allocation->is_read_only &&
+           (allocation->kind == ALLOCATION_MAPPED || allocation->kind == ALLOCATION_REGISTERED);
 }
 
 void pools_unprotect_all(void)
 {
     HOLD(state_lock);
     for (struct allocation *each = all->live; each; each = each->next)
-        if (each->kind != ALLOCATION_MAPPED && each->kind != ALLOCATION_REGISTERED)
-            allocations_set_read_only(all, each, false, process.launches);
+        protect(each, is_protected_by_driver(each) ? ACCESS_WRITES : 0);
 }
 
 void pools_mark_written(uint64_t base, uint64_t size)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/base/util.h"
+#include "core/device/layout.h"
 
 /* For what the preload exports besides the driver's functions. */
 #define EXPORTED __attribute__((visibility("default")))
@@ -21,9 +22,13 @@ bool pools_retire_block(const char *call, uint64_t base, bool only_in_pool);
 bool pools_reset(const char *call, uint64_t base);
 bool pools_retire(const char *call, uint64_t base);
 bool pools_set_name(const char *call, uint64_t base, const char *name);
-bool pools_protect(const char *call, uint64_t base, bool is_read_only);
+/* `forbids` is ACCESS_READS, ACCESS_WRITES, both or neither. */
+bool pools_protect(const char *call, uint64_t base, uint8_t forbids);
 void pools_unprotect_all(void);
 void pools_mark_written(uint64_t base, uint64_t size);
+
+/* nvtx.c: why launches are only partly checked at present, or NULL. */
+const char *nvtx_gap(void);
 
 /* For an allocator that tells of every block in the allocations that it uses, which so become pools. */
 void pools_note_cached_block(uint64_t base, uint64_t size);

@@ -86,7 +86,8 @@ static bool is_allowed(struct access access)
     HOLD(state_lock);
     const struct allocation *buffer = buffer_near(access.address);
     return allocation_is_live(buffer) && allocation_holds(buffer, access.address, access.size) &&
-           !(buffer->is_read_only && access.direction & GPUDBG_WRITE);
+           !(buffer->is_read_only && access.direction & GPUDBG_WRITE) &&
+           !(buffer->is_unreadable && access.direction & GPUDBG_READ);
 }
 
 static const char *record_access(gpudbg_session *session, struct access access)

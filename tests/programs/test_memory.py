@@ -1,6 +1,7 @@
 """The host's side of the memory checks. Each scenario in memory/ runs with its bug, and without."""
 
 import importlib.util
+import json
 import sys
 from pathlib import Path
 
@@ -247,6 +248,10 @@ def torch_like(gpudbg):
         ("nvtx_resized", "oob", "allocated_at", ""),
         ("nvtx_unregistered", "use-after-free", "freed_at", ""),
         ("nvtx_read_only", "oob", "allocated_at", "read-only"),
+        ("nvtx_write_only", "oob", "allocated_at", "read of 4 bytes of memory that may not be read"),
+        ("nvtx_no_access", "oob", "allocated_at", "write of 4 bytes"),
+        ("grown_while_queued", "oob", "allocated_at", '"first"'),
+        ("revived_while_queued", "use-after-free", "freed_at", '"first"'),
         ("torch_overrun", "oob", "allocated_at", ""),
         ("torch_freed", "use-after-free", "freed_at", ""),
         ("torch_graph", "oob", "allocated_at", ""),
@@ -256,6 +261,45 @@ def torch_like(gpudbg):
 def test_block_in_a_pool(gpudbg, torch_like, name, kind, mark, words):
     _, finding = judge(gpudbg, "pools", name, kind, words, env=torch_like)
     assert_marked(finding["buffer"][mark] if mark else finding["stack"], "pools", name)
+
+
+@pytest.mark.parametrize(
+    ("name", "block"),
+    [
+        ("argument_grown_while_queued", '"first"'),
+        ("gap_filled_while_queued", '"first"'),
+        ("handed_over_while_queued", '"later"'),
+        ("handed_over_while_running", '"later"'),
+    ],
+)
+def test_a_launch_is_judged_by_the_block_that_it_was_given(gpudbg, name, block):
+    done, _ = judge(gpudbg, "pools", name, "oob", block)
+    assert "partly checked" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("forgotten_while_queued", "too many blocks were replaced"),
+        ("nvtx_for_some_kernels", "NVTX permissions"),
+    ],
+)
+def test_what_cannot_be_judged_in_a_pool_is_partly_checked(gpudbg, name, words):
+    coverage = expect_unchanged(gpudbg, "pools", name)["coverage"]
+    assert [gap["launches"] for gap in coverage["gaps"] if gap["partial"] and words in gap["reason"]] == [1]
+
+
+@pytest.mark.sim_only
+def test_replacing_other_blocks_sends_no_access_to_the_host(gpudbg, tmp_path):
+    reads = []
+    for replaces in (False, True):
+        stats = tmp_path / f"stats-{replaces}.json"
+        arguments = command(gpudbg, "pools", "many_accesses_while_queued", bug=replaces)
+        done, report = gpudbg.checked(arguments, sim_stats=stats, **DEFAULTS)
+        assert (done.returncode, report["findings"]) == (0, []), output_of(done)
+        reads.append(json.loads(stats.read_text())["host_reads"])
+    # Each of the 500 warps would make dozens.
+    assert reads[1] < reads[0] + 500, reads
 
 
 @pytest.mark.parametrize("name", ["reused_while_queued", "nvtx_layout"])

@@ -25,6 +25,7 @@ struct thing {
 
 static struct thing things[STEPS + 1], *owners[LAYER_COUNT][SPACE + 1];
 static unsigned seed;
+static uint64_t launches;
 
 static uint64_t below(uint64_t limit)
 {
@@ -72,7 +73,7 @@ static void add_both(struct thing *thing)
                             .written = thing->written,
                             .is_pool = thing->is_pool,
                             .layer = thing->layer},
-        0);
+        launches);
 }
 
 static void add_root(struct thing *fresh, uint64_t step)
@@ -107,7 +108,7 @@ static void join(struct thing *lower)
     if (lower->layer || !upper || upper->last_launch != RANGE_LIVE ||
         upper->is_read_only != lower->is_read_only)
         return;
-    allocations_join(&all, twin_of(lower), twin_of(upper), 0);
+    allocations_join(&all, twin_of(lower), twin_of(upper), launches);
     lower->end = upper->end;
     lower->written = 0;
     lower->is_pool |= upper->is_pool;
@@ -129,12 +130,12 @@ static void change_both(uint64_t step)
         erase(old->layer + 1, old->base, old->end);
         old->is_pool = false;
     } else if (choice < 9) {
-        allocations_forget(&all, twin_of(old), 0);
+        allocations_forget(&all, twin_of(old), launches);
         erase(old->layer, old->base, old->end);
     } else if (choice < 10) {
-        allocations_set_pool(&all, twin_of(old), old->is_pool = !old->is_pool, 0);
+        allocations_set_pool(&all, twin_of(old), old->is_pool = !old->is_pool, launches);
     } else if (choice < 11) {
-        allocations_set_read_only(&all, twin_of(old), old->is_read_only = below(3) == 0, 0);
+        allocations_set_read_only(&all, twin_of(old), old->is_read_only = below(3) == 0, launches);
     } else if (choice < 13) {
         split(fresh, old, address);
     } else {
@@ -156,7 +157,7 @@ static struct range_node expected_at(uint64_t address)
     struct range_node node = {.base = base, .size = end - base, .last_launch = top->last_launch};
     node.written = root->written ? root->written + base - root->base : 0;
     for (int layer = 0; layer <= top->layer; layer++)
-        node.is_read_only |= owners[layer][address]->is_read_only;
+        node.forbids |= owners[layer][address]->is_read_only ? ACCESS_WRITES : 0;
     return node;
 }
 
@@ -173,22 +174,73 @@ static bool agrees_at(uint64_t address)
     bool has_bounds = bounds.base <= address && address < bounds.end;
     return found.base == wanted.base && found.size == wanted.size &&
            found.last_launch == wanted.last_launch && found.written == wanted.written &&
-           found.is_read_only == wanted.is_read_only &&
-           has_bounds == (wanted.last_launch == RANGE_LIVE && !wanted.is_read_only) &&
+           found.forbids == wanted.forbids &&
+           has_bounds == (wanted.last_launch == RANGE_LIVE && !wanted.forbids) &&
            allocations_at_or_before(&all, address) == twin_of(top_at(address));
 }
 
 START_TEST(agrees_with_an_owner_for_each_byte)
 {
     seed = _i;
+    launches = 0;
     add_root(&things[0], 0);
     for (uint64_t step = 1; step <= STEPS; step++) {
+        launches = step;
         change_both(step);
         for (uint64_t address = 1 + below(7); address < SPACE; address += 7)
             if (!agrees_at(address))
                 ck_abort_msg("step %d, address %d", (int)step, (int)address);
     }
     ck_assert(!all.is_incomplete);
+    allocations_release(&all);
+}
+
+/* As a kernel goes back in time; see find.cuh. */
+static struct range_node seen_by(uint64_t launch, uint64_t address)
+{
+    const struct range_node *nodes = all.table.nodes, *at = &nodes[range_table_find(&all.table, address)];
+    while (launch <= at->made_after)
+        for (at = &nodes[at->past]; at->next[0] && nodes[at->next[0]].base <= address;)
+            at = &nodes[at->next[0]];
+    return address - at->base < at->size ? *at : (struct range_node){0};
+}
+
+/* Blocks come and go in a pool, and in a plain buffer beside it. */
+START_TEST(shows_each_queued_launch_the_blocks_of_its_time)
+{
+    enum { QUEUED = 50 };
+    static struct range_node views[QUEUED][SPACE];
+    seed = _i;
+    launches = 0;
+    things[0] = (struct thing){1, SPACE / 2, .is_pool = true};
+    things[1] = (struct thing){SPACE / 2, SPACE, .is_pool = false};
+    add_both(&things[0]);
+    add_both(&things[1]);
+    for (uint64_t step = 2; step <= STEPS; step++) {
+        struct thing *old = owners[1][below(SPACE)];
+        if (old && old->last_launch == RANGE_LIVE && below(2)) {
+            allocations_set_freed(&all, twin_of(old), old->last_launch = launches, NULL);
+        } else if (old && below(2)) {
+            allocations_forget(&all, twin_of(old), launches);
+            erase(1, old->base, old->end);
+        } else {
+            uint64_t size = 1 + below(30), base = things[below(2)].base + below(SPACE / 2 - size);
+            things[step] = (struct thing){base, base + size, .layer = 1};
+            add_both(&things[step]);
+        }
+        if (below(3))
+            continue;
+        launches++;
+        for (uint64_t address = 1; address < SPACE; address++)
+            views[launches % QUEUED][address] = expected_at(address);
+        uint64_t launch = launches - below(launches < QUEUED ? launches : QUEUED);
+        for (uint64_t address = 1; address < SPACE; address++) {
+            struct range_node wanted = views[launch % QUEUED][address], seen = seen_by(launch, address);
+            if (seen.base != wanted.base || seen.size != wanted.size ||
+                (launch <= seen.last_launch) != (launch <= wanted.last_launch))
+                ck_abort_msg("step %d, launch %d, address %d", (int)step, (int)launch, (int)address);
+        }
+    }
     allocations_release(&all);
 }
 
@@ -206,14 +258,14 @@ START_TEST(gives_a_neighbours_bounds_to_end_and_one_based_pointers)
     allocations_release(&all);
 }
 
-START_TEST(excuses_queued_launches_when_their_block_is_replaced)
+START_TEST(names_a_replaced_block_for_the_launches_that_had_it)
 {
     struct allocation *old =
         add((struct allocation){.base = 1000, .size = 500, .kind = ALLOCATION_POOLED}, 0);
     allocations_set_freed(&all, old, 7, NULL);
-    ck_assert_uint_eq(all.reused_launch, 0);
     add((struct allocation){.base = 1100, .size = 10, .kind = ALLOCATION_POOLED}, 9);
-    ck_assert(all.reused_base == 1000 && all.reused_end == 1500 && all.reused_launch == 7);
+    ck_assert_uint_eq(allocations_seen_by(&all, 1100, 7)->size, 500);
+    ck_assert_uint_eq(allocations_seen_by(&all, 1100, 10)->size, 10);
     allocations_release(&all);
 }
 
@@ -260,7 +312,8 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, agrees_with_an_owner_for_each_byte, 1, 9);
     tcase_add_test(tests, gives_a_neighbours_bounds_to_end_and_one_based_pointers);
-    tcase_add_test(tests, excuses_queued_launches_when_their_block_is_replaced);
+    tcase_add_loop_test(tests, shows_each_queued_launch_the_blocks_of_its_time, 1, 5);
+    tcase_add_test(tests, names_a_replaced_block_for_the_launches_that_had_it);
     tcase_add_test(tests, forgets_old_frees_but_not_those_that_are_held);
     tcase_add_test(tests, holds_a_million_and_changes_only_a_few_nodes_for_one_more);
 }

@@ -13,6 +13,14 @@ extern "C" __global__ void fill_through(unsigned **table, unsigned value)
     table[0][threadIdx.x] = value;
 }
 
+extern "C" __global__ void fill_when_told(unsigned *volatile *table, unsigned value)
+{
+    unsigned *out;
+    while (!(out = *table))
+        __nanosleep(1000);
+    out[threadIdx.x] = value;
+}
+
 extern "C" __global__ void poke(unsigned *out, int index)
 {
     out[index] = 1;

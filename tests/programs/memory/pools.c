@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <gpudbg/gpudbg.h>
 #include <nvtx3/nvToolsExtMem.h>
+#include <unistd.h>
 
 enum { ARENA = 2 * MIB };
 
@@ -145,6 +146,131 @@ static void reused_while_queued(void)
     expect_all(arena + 7 * BYTES, 1);
 }
 
+/* ---- A launch is judged by the blocks as they were when it was made ---- */
+
+/* A host function holds the default stream up, so the kernel behind it has not begun. */
+static volatile unsigned is_open;
+
+static void wait_until_open(void *unused)
+{
+    (void)unused;
+    while (!is_open)
+        usleep(1000);
+}
+
+static void hold_stream(void)
+{
+    open_gate(close_gate(NULL));
+    CHECK(cuLaunchHostFunc(NULL, wait_until_open, NULL));
+}
+
+static void replace_block(size_t offset, size_t size)
+{
+    gpudbg_retire_block(at(offset));
+    gpudbg_declare_block(at(offset), size, "later");
+}
+
+static void queue_overrun(const char *kernel, bool is_through_table)
+{
+    start_pool();
+    CUdeviceptr table = table_of(arena);
+    gpudbg_declare_block(at(0), BYTES, "first"); /* grown_while_queued: */
+    hold_stream();
+    launch(function(kernel), risky, NULL, is_through_table ? table : arena, 1);
+}
+
+static void grown_while_queued(void)
+{
+    queue_overrun("fill_through", true);
+    for (int i = 0; i < 300; i++)
+        replace_block(0, (2 + i % 5) * BYTES);
+    open_gate(&is_open);
+    expect_all(arena, 1);
+}
+
+static void argument_grown_while_queued(void)
+{
+    queue_overrun("fill", false);
+    replace_block(0, 2 * BYTES);
+    open_gate(&is_open);
+}
+
+static void gap_filled_while_queued(void)
+{
+    queue_overrun("fill_through", true);
+    gpudbg_declare_block(at(BYTES), BYTES, "later");
+    open_gate(&is_open);
+}
+
+static void revived_while_queued(void)
+{
+    start_pool();
+    gpudbg_declare_block(at(0), BYTES, "first");
+    hold_stream();
+    if (BUG)
+        gpudbg_retire_block(at(0)); /* revived_while_queued: */
+    launch(function("fill"), COUNT, NULL, arena, 1);
+    gpudbg_declare_block(at(0), BYTES, "later");
+    open_gate(&is_open);
+}
+
+static volatile CUdeviceptr *pinned_table(void)
+{
+    volatile CUdeviceptr *table;
+    CHECK(cuMemHostAlloc((void **)&table, sizeof *table, CU_MEMHOSTALLOC_DEVICEMAP));
+    *table = 0;
+    return table;
+}
+
+/* The launch gets its pointer through memory, after it was made. */
+static void handed_over_while_queued(void)
+{
+    start_pool();
+    volatile CUdeviceptr *table = pinned_table();
+    hold_stream();
+    launch(function("fill_through"), risky, NULL, (uintptr_t)table, 1);
+    gpudbg_declare_block(at(1024), BYTES, "later");
+    *table = arena + 1024;
+    open_gate(&is_open);
+}
+
+static void handed_over_while_running(void)
+{
+    start_pool();
+    volatile CUdeviceptr *table = pinned_table();
+    gpudbg_declare_block(at(0), 4, "first");
+    launch(function("fill_when_told"), risky, independent_stream(), (uintptr_t)table, 1);
+    replace_block(0, BYTES);
+    *table = arena;
+    CHECK(cuCtxSynchronize());
+}
+
+/* It has no bug. */
+static void forgotten_while_queued(void)
+{
+    queue_overrun("fill_through", true);
+    for (int i = 0; i < 40000; i++)
+        replace_block(0, i % 2 ? BYTES : 4);
+    open_gate(&is_open);
+    expect_all(arena, 1);
+}
+
+/* With `bug`, unrelated blocks on both sides are replaced; neither way has a bug. */
+static void many_accesses_while_queued(void)
+{
+    start_pool();
+    CUdeviceptr table = table_of(arena + 4096);
+    gpudbg_declare_block(at(0), BYTES, NULL);
+    gpudbg_declare_block(at(4096), BYTES, NULL);
+    gpudbg_declare_block(at(8192), BYTES, NULL);
+    hold_stream();
+    CHECK(cuLaunchKernel(function("fill_through"), 500, 1, 1, COUNT, 1, 1, 0, NULL,
+                         (void *[]){&table, &(unsigned){1}}, NULL));
+    for (size_t offset = 0; BUG && offset <= 8192; offset += 8192)
+        replace_block(offset, 4);
+    open_gate(&is_open);
+}
+
 /* ---- NVTX ---- */
 
 #define HEADER(type) .extCompatID = NVTX_EXT_COMPATID_MEM, .structSize = sizeof(type)
@@ -217,10 +343,46 @@ static void nvtx_read_only(void)
     run("fill", COUNT, arena, 1);
 }
 
+static void permit(nvtxMemPermissionsHandle_t permissions, uint32_t flags)
+{
+    nvtxMemPermissionsAssignRegionDesc_t region = {flags, NVTX_MEM_REGION_REF_TYPE_POINTER, {at(0)}};
+    nvtxMemPermissionsAssignBatch_t batch = {HEADER(batch), 0, permissions, 1, sizeof region, &region};
+    nvtxMemPermissionsAssign(domain, &batch);
+}
+
+static void nvtx_write_only(void)
+{
+    add_two_regions(start_heap(NVTX_MEM_HEAP_USAGE_TYPE_SUB_ALLOCATOR), NULL); /* nvtx_write_only: */
+    launch(function("add"), COUNT, NULL, arena, 1);
+    permit(NULL, NVTX_MEM_PERMISSIONS_REGION_FLAGS_WRITE);
+    run(BUG ? "add" : "fill", COUNT, arena, 2);
+    expect_all(arena, 2);
+}
+
+static void nvtx_no_access(void)
+{
+    add_two_regions(start_heap(NVTX_MEM_HEAP_USAGE_TYPE_SUB_ALLOCATOR), NULL); /* nvtx_no_access: */
+    permit(NULL, NVTX_MEM_PERMISSIONS_REGION_FLAGS_NONE);
+    if (!BUG)
+        permit(NULL, NVTX_MEM_PERMISSIONS_REGION_FLAGS_RESET);
+    run("fill", COUNT, arena, 1);
+}
+
+/* It has no bug. */
+static void nvtx_for_some_kernels(void)
+{
+    add_two_regions(start_heap(NVTX_MEM_HEAP_USAGE_TYPE_SUB_ALLOCATOR), NULL);
+    permit(nvtxMemPermissionsCreate(domain, 0), NVTX_MEM_PERMISSIONS_REGION_FLAGS_NONE);
+    run("add", COUNT, arena, 1);
+}
+
 /* All of such a heap may be used. It has no bug. */
 static void nvtx_layout(void)
 {
     add_two_regions(start_heap(NVTX_MEM_HEAP_USAGE_TYPE_LAYOUT), NULL);
+    permit(NULL, NVTX_MEM_PERMISSIONS_REGION_FLAGS_NONE);
+    run("fill", 512, arena + 2048, 1);
+    permit(NULL, NVTX_MEM_PERMISSIONS_REGION_FLAGS_RESET);
     run("fill", 1024, arena, 1);
 }
 
@@ -295,4 +457,8 @@ MAIN(SCENARIO(into_neighbour), SCENARIO(into_nothing), SCENARIO(without_a_pool),
      SCENARIO(outside), SCENARIO(copy_past_block), SCENARIO(protected), SCENARIO(reused_while_queued),
      SCENARIO(nvtx_overrun), SCENARIO(nvtx_resized), SCENARIO(nvtx_unregistered), SCENARIO(nvtx_read_only),
      SCENARIO(nvtx_layout), SCENARIO(torch_overrun), SCENARIO(torch_freed), SCENARIO(torch_graph),
-     SCENARIO(torch_expandable))
+     SCENARIO(torch_expandable), SCENARIO(grown_while_queued), SCENARIO(argument_grown_while_queued),
+     SCENARIO(gap_filled_while_queued), SCENARIO(revived_while_queued), SCENARIO(handed_over_while_queued),
+     SCENARIO(handed_over_while_running), SCENARIO(forgotten_while_queued),
+     SCENARIO(many_accesses_while_queued), SCENARIO(nvtx_write_only), SCENARIO(nvtx_no_access),
+     SCENARIO(nvtx_for_some_kernels))
