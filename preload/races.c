@@ -14,9 +14,10 @@ static const char crowded[] = "not checked: some races, as their table overflowe
 
 /* One verdict on one pair of sites. */
 struct race_hit {
-    uint32_t pair;
     struct finding *finding;
     uint64_t count;
+    struct device_event event;
+    unsigned needs; /* see race_needs(); only in the hit that the finding was made from */
     struct race_hit *next;
 };
 
@@ -128,10 +129,10 @@ static void note_crowding(struct instance *instance)
     session_count_launch(process.session, instance->kernel->shown_name, crowded, true, launches);
 }
 
-static struct finding *add_finding(const char *key, const struct sighting *sighting, bool is_error)
+static struct finding *add_finding(const char *key, const struct sighting *sighting)
 {
     const struct allocation *buffer;
-    struct finding finding = race_describe(sighting, &process.allocations, is_error, &buffer);
+    struct finding finding = race_describe(sighting, &process.allocations, &buffer);
     finding.host_stack = host_stack_resolve(watch_launch_stack(finding.launch));
     if (buffer)
         finding.buffer.allocated_at = host_stack_resolve(buffer->allocated_at);
@@ -144,13 +145,24 @@ static struct finding *finding_for(const struct sighting *sighting, bool *is_new
     AUTO_TEXT struct text key = {0};
     race_add_key(&key, sighting);
     struct finding *finding = session_find(process.session, text_string(&key));
-    bool is_error = race_is_error(sighting, &process.allocations, process.options.checks & CHECK_BOUNDS);
-    if (!finding && !is_error) {
+    if (!finding && !race_is_error(&sighting->event)) {
         text_add(&key, " note");
         finding = session_find(process.session, text_string(&key));
     }
     *is_new = !finding;
-    return finding ? finding : add_finding(text_string(&key), sighting, is_error);
+    return finding ? finding : add_finding(text_string(&key), sighting);
+}
+
+/* The advice must also mend the race where it is between threads that are further apart. */
+static void widen_advice(const struct instance *instance, struct finding *finding, unsigned needs)
+{
+    for (struct race_hit *hit = instance->race_hits; hit; hit = hit->next) {
+        if (hit->finding != finding || !hit->needs || !(needs & ~hit->needs))
+            continue;
+        AUTO_FREE char *remark = race_remark(&hit->event, hit->needs |= needs);
+        if (remark)
+            session_revise(process.session, finding, remark);
+    }
 }
 
 void races_take_event(struct instance *instance, const struct device_event *event)
@@ -160,14 +172,16 @@ void races_take_event(struct instance *instance, const struct device_event *even
     if (!race_event_is_sound(event, instance->kernel->plan))
         return;
     bool is_new;
-    struct finding *finding =
-        finding_for(&(struct sighting){.event = *event, .plan = instance->kernel->plan}, &is_new);
+    struct sighting sighting = {.event = *event, .plan = instance->kernel->plan};
+    struct finding *finding = finding_for(&sighting, &is_new);
     if (!finding)
         return;
     session_count(process.session, finding, 1);
+    unsigned needs = race_needs(&sighting);
+    widen_advice(instance, finding, needs);
     struct race_hit *hit = malloc(sizeof *hit);
     if (hit) {
-        *hit = (struct race_hit){event->other.pair, finding, 1, NULL};
+        *hit = (struct race_hit){finding, 1, *event, is_new ? needs : 0, NULL};
         LL_PREPEND(instance->race_hits, hit);
     }
     if (is_new && finding->severity == SEVERITY_ERROR)
@@ -192,7 +206,8 @@ void races_read_counts(const struct instance *instance)
     CUdeviceptr pairs = address_of(instance->context->race_tables) + offsetof(struct race_tables, pairs);
     for (struct race_hit *hit = first_hit(instance); hit && instance->context->race_tables; hit = hit->next) {
         struct race_pair pair;
-        if (context_download(instance->context, &pair, pairs + hit->pair * sizeof pair, sizeof pair))
+        if (context_download(instance->context, &pair, pairs + hit->event.other.pair * sizeof pair,
+                             sizeof pair))
             return;
         HOLD(state_lock);
         if (pair.count <= hit->count)

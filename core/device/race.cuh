@@ -51,6 +51,7 @@ HELPER void race_start(uint64_t state, uint32_t features, uint32_t global_shape,
     if (features & (RACE_SIGNALS | RACE_PART_WARPS | RACE_COPIES)) {
         t->lanes = t->lanes_clock = t->older_lanes = t->older_clock = t->news = 0;
         t->grid_phase = t->cluster_phase = t->first_copy = t->copy_count = t->groups = 0;
+        t->lock_name = 0;
         for (int i = 0; i < RACE_KNOWLEDGE; i++)
             t->knowledge[i] = 0;
     }

@@ -24,7 +24,7 @@ enum {
 };
 
 enum { CELL_RUN = 64 }; /* cells that always lie together */
-enum { PROBE_SHIFT = 29, TAG_SHIFT = 32, TAG_BITS = 21, LAUNCH_SHIFT = 53, PROBES = 3, MAX_TRIES = 12, MAX_LOOKS = 1 << 14 };
+enum { PROBE_SHIFT = 29, TAG_SHIFT = 32, TAG_BITS = 21, LAUNCH_SHIFT = 53, PROBE_BITS = 3, MAX_TRIES = 12, MAX_LOOKS = 1 << 14 };
 
 PART race_record load_record(uint64_t at)
 {
@@ -123,11 +123,22 @@ struct visit {
         return true;
     }
 
+    /* The places that a record may take are evenly spread, so a stretch of memory that fills a part of the
+     * table takes only that part of any other stretch's places, wherever the two fall. */
     __device__ __forceinline__ slot probe(uint32_t offset, uint32_t number) const
     {
-        uint32_t place = (index + number * ((high | 1) * 0x85EBCA6BU >> 4)) & ((1U << cells.bits) - 1);
+        uint32_t place = (index + (number << (cells.bits - PROBE_BITS))) & ((1U << cells.bits) - 1);
         uint64_t at = cells.base + (uint64_t)place * cells.stride + offset;
         return {at, what | number << PROBE_SHIFT, load_record(at)};
+    }
+
+    /* A record has only the low bits of its launch's number. In shared memory, where the blocks' cells follow
+     * each other, the rest of its address tells one of this launch from one that is long past. */
+    __device__ __forceinline__ bool is_of_later_block(const slot &s) const
+    {
+        uint64_t apart = (uint64_t)(block_of(s.record.who) - block_of(who) + 1) * ((cells.limit >> cells.shift) + CELL_RUN);
+        uint32_t tags = ((s.record.what >> TAG_SHIFT) - (s.what >> TAG_SHIFT)) % (1U << TAG_BITS);
+        return s.record.who > who && s.record.who != BUSY && tags <= (apart >> cells.bits) + 1;
     }
 
     /* Shared memory has one place, since what is in it is mostly of blocks that have ended. One that has
@@ -138,9 +149,9 @@ struct visit {
         if (!is_taken(s))
             return s;
 #pragma unroll 1
-        for (uint32_t number = 1; number < PROBES && !is_shared && is_taken(s); number++)
+        for (uint32_t number = 1; number < 1 << PROBE_BITS && !is_shared && is_taken(s); number++)
             s = probe(offset, number);
-        if (TELLS_OF_CROWDING && is_taken(s) && (!is_shared || (s.record.who > who && s.record.who != BUSY)))
+        if (TELLS_OF_CROWDING && is_taken(s) && (!is_shared || is_of_later_block(s)))
             suspect({0, clock, who});
         return s;
     }

@@ -64,6 +64,24 @@ PART uint32_t follow_signals(const thread_state *t, const race_record &other, bo
     return other.clock < known ? NO_RACE : RACE_UNFENCED;
 }
 
+/* Of two accesses that signals have ordered: whether both were under one lock, and either came before any
+ * fence after it was taken. */
+PART bool lacks_fence_after_lock(const thread_state *t, const race_record &other, bool is_near, bool is_unfenced)
+{
+    if (!t->lock_name)
+        return false;
+    unlock_slot slot(t, other.who);
+    race_lock theirs = slot.load();
+    return theirs.tag == slot.tag &&
+           (is_unfenced || (other.clock >= theirs.taken && other.clock < (is_near ? theirs.fenced_near : theirs.fenced_far)));
+}
+
+/* A thread that has polled a word may go on to read it as data. */
+PART bool reads_polled_word(const thread_state *t, side access, uint32_t who, uint64_t address)
+{
+    return !access.writes && read_mark(t, reader_mark(t, who, flag_name(address), false)) >= READER_POLLS;
+}
+
 PART uint32_t verdict_on(const thread_state *t, side own, side other, const race_record &record, uint64_t address)
 {
     uint32_t either = own.traits | other.traits, both = own.traits & other.traits;
@@ -76,13 +94,18 @@ PART uint32_t verdict_on(const thread_state *t, side own, side other, const race
         (is_in_warp && (either & RACE_BY_WARP || is_ordered_by_lanes(t, record))))
         return NO_RACE;
     uint32_t verdict = follow_signals(t, record, is_near);
+    if (verdict != RACE_UNORDERED && lacks_fence_after_lock(t, record, is_near, verdict == RACE_UNFENCED))
+        return RACE_UNFENCED_LOCK;
+    if (verdict == NO_RACE || (both & RACE_VOLATILE && (reads_polled_word(t, own, t->who, address) ||
+                                                        reads_polled_word(t, other, record.who, address))))
+        return NO_RACE;
     if (verdict != RACE_UNORDERED)
         return verdict;
     if (are_atomic(own, other))
         return RACE_SCOPE;
     /* The last to count itself in may reset the counter, and whoever has a lock may open it. */
     if (other.traits & (RACE_STRONG | RACE_VOLATILE) && (!(own.traits & RACE_STRONG) || overwrites_update(other, own)) &&
-        (other.traits & RACE_STRONG || own.writes) && read_mark(t, reader_mark(t, flag_name(address), !is_near)) &&
+        (other.traits & RACE_STRONG || own.writes) && read_mark(t, reader_mark(t, t->who, flag_name(address), !is_near)) &&
         (other.traits & RACE_STRONG || !is_in_warp))
         return own.writes ? NO_RACE : RACE_AFTER_ATOMIC;
     if (writes_same)
@@ -95,17 +118,28 @@ PART uint32_t verdict_on(const thread_state *t, side own, side other, const race
     return is_in_warp && (own.what ^ other.what) & SHUFFLE_MASK ? RACE_AFTER_SHUFFLE : RACE_UNORDERED;
 }
 
-/* Counts a finding. Gives its place if that was the first time, and otherwise RACE_PAIRS. */
-PART uint32_t count_pair(const thread_state *t, uint64_t places, uint32_t verdict)
+/* In a buffer's guard, in a freed one, or near a null pointer: `bounds` reports such an access, and skips it. */
+PART bool is_skipped(frame *f, uint64_t address)
 {
-    enum { MAX_PROBES = 64, VERDICT_BITS = 4 };
+    if (!(kernel_of(f)->wanted & OUTCOMES_SKIPPED) || !is_global(address))
+        return false;
+    find_allocation(f, address);
+    return address < NULL_PAGE_BYTES || (address < f->found.end + f->found_guard && !is_found(f, address, 1));
+}
+
+/* Counts a finding. Gives its place if that was the first time, and otherwise RACE_PAIRS. */
+PART uint32_t count_pair(const thread_state *t, uint64_t places, uint32_t verdict, uint32_t distance, uint64_t address)
+{
+    enum { MAX_PROBES = 64, VERDICT_BITS = 4, DISTANCE_BITS = 2 };
     frame *f = frame_of(t);
-    uint64_t key = ((kernel_of(f)->id + 1) << VERDICT_BITS | verdict) * GOLDEN ^ places;
+    uint64_t key = (((kernel_of(f)->id + 1) << VERDICT_BITS | verdict) << DISTANCE_BITS | distance) * GOLDEN ^ places;
 #pragma unroll 1
     for (uint32_t probe = 0; probe < MAX_PROBES; probe++) {
         uint32_t place = ((key * GOLDEN >> 40) + probe) % RACE_PAIRS;
         auto *pair = &tables_of(t)->pairs[place];
         uint64_t found = *(volatile uint64_t *)&pair->key;
+        if (!found && is_skipped(f, address))
+            return RACE_PAIRS;
         if (!found)
             found = atomicCAS((unsigned long long *)&pair->key, 0, key);
         if (found && found != key)
@@ -129,7 +163,9 @@ PART void report_race(const thread_state *t, uint32_t verdict, uint32_t place, u
                       uint32_t other_who, uint64_t address)
 {
     frame *f = frame_of(t);
-    uint32_t pair = count_pair(t, (uint64_t)place << 32 | other_place, verdict);
+    uint32_t apart = other_who ^ t->who;
+    uint32_t distance = block_of(apart) ? RACE_IN_GRID : apart < RACE_WARP ? RACE_IN_WARP : RACE_IN_BLOCK;
+    uint32_t pair = count_pair(t, (uint64_t)place << 32 | other_place, verdict, distance, address);
     if (pair == RACE_PAIRS)
         return;
     find_nothing(f);
@@ -140,8 +176,7 @@ PART void report_race(const thread_state *t, uint32_t verdict, uint32_t place, u
     f->start = address;
     f->size = 1;
     publish_with(f, [&](volatile device_event *event) {
-        uint32_t distance = other_who ^ t->who;
-        event->other.distance = block_of(distance) ? RACE_IN_GRID : distance < RACE_WARP ? RACE_IN_WARP : RACE_IN_BLOCK;
+        event->other.distance = distance;
         event->other.space = is_global(address) ? RACE_GLOBAL : RACE_SHARED;
         event->other.site = other_place % RACE_SITES;
         event->other.caller = other_place >> RACE_VALUE_SHIFT;

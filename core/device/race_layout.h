@@ -33,9 +33,16 @@ enum race_feature {
     RACE_COPIES = 64,
 };
 
-/* Of an instruction that synchronises. The bits above these are its size in bytes. RACE_DECIDES says that
- * what the thread does next may depend on the result. */
-enum race_order { RACE_RELEASES = 1, RACE_ACQUIRES = 2, RACE_FAR = 4, RACE_DECIDES = 8, RACE_ORDER_BITS = 8 };
+/* Of an instruction that synchronises. The bits above these are its size in bytes. */
+enum race_order {
+    RACE_RELEASES = 1,
+    RACE_ACQUIRES = 2,
+    RACE_FAR = 4,
+    RACE_DECIDES = 8, /* what the thread does next may depend on the result */
+    RACE_POLLS = 16,  /* and so may whether it reads again */
+    RACE_LOCKS = 32,  /* it has swapped a 0 for something else, as taking a lock does */
+    RACE_ORDER_BITS = 8,
+};
 
 /* Where threads meet. Those from MEETING_FIRST_FAR on may be of different blocks. */
 enum race_meeting {
@@ -70,6 +77,7 @@ enum race_verdict {
     RACE_UNORDERED,
     RACE_SCOPE,
     RACE_UNWAITED,
+    RACE_UNFENCED_LOCK,
     RACE_FIRST_NOTE,
     RACE_SAME_VALUE = RACE_FIRST_NOTE,
     RACE_UNFENCED,
@@ -93,7 +101,19 @@ struct race_other {
 
 /* ---- One per context, in device memory ---- */
 
-enum { RACE_PAIRS = 1 << 13, RACE_RUNS = 1 << 12, RACE_LEAST_BITS = 22, RACE_MOST_BITS = 34 };
+enum {
+    RACE_PAIRS = 1 << 13,
+    RACE_RUNS = 1 << 12,
+    RACE_UNLOCKS = 1 << 16,
+    RACE_LEAST_BITS = 22,
+    RACE_MOST_BITS = 34
+};
+
+/* The clocks of a thread that holds a lock: when it took it, and when it first had an acquiring fence of each
+ * scope after that. The lock does not protect what the thread did in between. */
+struct __attribute__((aligned(16))) race_lock {
+    uint32_t tag, taken, fenced_near, fenced_far;
+};
 
 /* A power of two of bytes follows it: 12 sixteenths for the records of global memory, 3 for those of shared
  * memory, and 1 for marks. device_counters.race_tables has that power in its lowest byte. */
@@ -101,7 +121,8 @@ struct race_tables {
     struct race_pair {
         uint64_t key, count;
     } pairs[RACE_PAIRS];
-    uint64_t runs[RACE_RUNS]; /* threads that a launch has started, for one that may repeat */
+    uint64_t runs[RACE_RUNS];               /* threads that a launch has started, for one that may repeat */
+    struct race_lock unlocks[RACE_UNLOCKS]; /* by a hash of the thread and the lock, as is the tag */
 };
 
 /* ---- One per thread, in local memory ---- */
@@ -147,6 +168,8 @@ struct __attribute__((aligned(16))) race_thread {
     uint32_t news; /* enum race_news */
     uint32_t grid_phase, cluster_phase;
     uint32_t first_copy, copy_count, groups;
+    uint64_t lock_name; /* of the latest lock that it has taken; 0 once it has released that */
+    struct race_lock lock;
     struct race_record suspects[RACE_SUSPECTS];
     /* Only a kernel with RACE_COPIES has room for these. */
     struct race_copy {

@@ -107,10 +107,39 @@ PART uint64_t flag_name(uint64_t address)
     return (is_global(address) ? address : address & SHARED_OFFSET_MASK) / sizeof(uint32_t);
 }
 
+enum { READER_DECIDES = 1, READER_POLLS };
+
 /* Is set if that thread, or with `in_block` any of its block, has read the word atomically to decide something. */
-PART unsigned long long *reader_mark(const thread_state *t, uint64_t name, bool in_block)
+PART unsigned long long *reader_mark(const thread_state *t, uint32_t who, uint64_t name, bool in_block)
 {
-    return marks_at(t, MARK_READER + in_block, in_block ? block_of(t->who) : t->who, name);
+    return marks_at(t, MARK_READER + in_block, in_block ? block_of(who) : who, name);
 }
+
+/* Where a thread leaves its struct race_lock as it releases the lock that `t` holds. These are evidence for an
+ * error, so they are tagged and not marks: a clash can only lose one. */
+struct unlock_slot {
+    race_lock *at;
+    uint32_t tag;
+
+    __device__ __forceinline__ unlock_slot(const thread_state *t, uint32_t who)
+    {
+        uint64_t hash = (t->lock_name ^ (uint64_t)(t->launch + t->run * CACHE_HASH) << 32) * GOLDEN;
+        hash = (hash ^ hash >> 32 ^ who) * GOLDEN;
+        hash = (hash ^ hash >> 32) * GOLDEN;
+        at = &tables_of(t)->unlocks[(hash >> 32) % RACE_UNLOCKS];
+        tag = (uint32_t)hash | 1;
+    }
+
+    __device__ __forceinline__ race_lock load() const
+    {
+        device_bounds words = read_pair(at);
+        return {(uint32_t)words.base, (uint32_t)(words.base >> 32), (uint32_t)words.end, (uint32_t)(words.end >> 32)};
+    }
+
+    __device__ __forceinline__ void store(const race_lock &lock) const
+    {
+        write_pair(at, (uint64_t)lock.taken << 32 | tag, (uint64_t)lock.fenced_far << 32 | lock.fenced_near);
+    }
+};
 
 } // namespace race

@@ -204,9 +204,32 @@ PART void depart(thread_state *t, uint32_t meeting, uint32_t name, uint32_t phas
 
 /* ---- Fences and flags ---- */
 
+/* The signals alone would show a missing fence after a lock only in a thread that is not the first to hold it. */
+PART void take_lock(thread_state *t, uint64_t name)
+{
+    t->lock_name = name;
+    t->lock = {0, take_step(t), UINT32_MAX, UINT32_MAX};
+}
+
+PART void fence_lock(thread_state *t, uint32_t order)
+{
+    if (!t->lock_name || t->lock.fenced_far != UINT32_MAX)
+        return;
+    take_step(t);
+    t->lock.fenced_near = min(t->lock.fenced_near, t->clock);
+    t->lock.fenced_far = order & RACE_FAR ? t->clock : UINT32_MAX;
+}
+
+PART void release_lock(thread_state *t)
+{
+    unlock_slot(t, t->who).store(t->lock);
+    t->lock_name = 0;
+}
+
 PART void fence(thread_state *t, uint32_t order)
 {
     if (order & RACE_ACQUIRES) {
+        fence_lock(t, order);
         learn(t, KNOWN_NEAR, t->knowledge[SEEN_NEAR]);
         learn(t, KNOWN_FAR, order & RACE_FAR ? t->knowledge[SEEN_FAR] : 0);
     }
@@ -244,6 +267,8 @@ PART uint32_t words_in(uint32_t order)
 PART void write_flag(thread_state *t, uint64_t address, uint32_t order)
 {
     fence(t, order & ~RACE_ACQUIRES);
+    if (t->lock_name && t->lock_name == flag_name(address))
+        release_lock(t);
     if (!t->knowledge[FENCED_NEAR])
         return;
     pass_accesses_on(t);
@@ -286,12 +311,14 @@ PART void read_flag(thread_state *t, uint64_t address, uint32_t order)
 #pragma unroll 1
     for (uint32_t i = 0; i < words_in(order); i++) {
         if (order & RACE_DECIDES) {
-            raise_mark(t, reader_mark(t, name + i, false), 1);
-            raise_mark(t, reader_mark(t, name + i, true), 1);
+            raise_mark(t, reader_mark(t, t->who, name + i, false), order & RACE_POLLS ? READER_POLLS : READER_DECIDES);
+            raise_mark(t, reader_mark(t, t->who, name + i, true), READER_DECIDES);
         }
         if (t->features & RACE_SIGNALS)
             hear_flag(t, address, name + i);
     }
+    if (order & RACE_LOCKS)
+        take_lock(t, name);
     if (t->features & RACE_SIGNALS)
         fence(t, order & ~RACE_RELEASES);
 }

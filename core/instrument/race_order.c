@@ -203,7 +203,7 @@ static bool arrives_at_mbarrier(const struct ptx_stmt *instr)
 {
     if (ptx_opcode(instr) == PTX_OP_MBARRIER)
         return ptx_has(instr, "arrive") || ptx_has(instr, "arrive_drop") || ptx_has(instr, "complete_tx");
-    return ptx_has(instr, "mbarrier::complete_tx::bytes") ||
+    return ptx_has(instr, "mbarrier::complete_tx::bytes") || ptx_has(instr, "mbarrier::arrive::one") ||
            (ptx_opcode(instr) == PTX_OP_CP && ptx_has(instr, "mbarrier"));
 }
 
@@ -294,25 +294,55 @@ bool race_has_used_result(const struct pass *pass, const struct ptx_stmt *instr)
     return result && (result->count || ptx_uses_of(&pass->uses, result->symbol)->reads.count);
 }
 
+/* A swap may take a lock. Gives whether it stores something other than 0, or no symbol for another access. */
+static struct ptx_operand emit_may_lock(struct pass *pass, const struct ptx_stmt *instr)
+{
+    bool compares = ptx_has(instr, "cas");
+    uint32_t size = ptx_access_size(instr);
+    if (ptx_opcode(instr) != PTX_OP_ATOM || !(compares || ptx_has(instr, "exch")) ||
+        instr->count < 3U + compares || !ptx_register_of(instr->operands) || (size != 4 && size != 8))
+        return ALWAYS;
+    struct ptx_builder *builder = &pass->builder;
+    enum ptx_type type = size == 4 ? PTX_B32 : PTX_B64;
+    struct ptx_operand sets = PTX_VALUE(builder, PTX_PRED, ptx_typed(builder, "setp.ne", type),
+                                        instr->operands[2 + compares], ptx_int(0));
+    return compares ? PTX_VALUE(builder, PTX_PRED, ptx_typed(builder, "setp.eq.and", type),
+                                instr->operands[2], ptx_int(0), sets)
+                    : sets;
+}
+
+static struct ptx_operand emit_order_of_swap(struct pass *pass, const struct ptx_stmt *swap,
+                                             struct ptx_operand may_lock, uint32_t order)
+{
+    struct ptx_builder *builder = &pass->builder;
+    struct ptx_operand locks = PTX_VALUE(
+        builder, PTX_PRED, ptx_typed(builder, "setp.eq.and", ptx_access_size(swap) == 4 ? PTX_B32 : PTX_B64),
+        swap->operands[0], ptx_int(0), may_lock);
+    return PTX_VALUE(builder, PTX_B32, "selp.b32", ptx_int(order | RACE_LOCKS), ptx_int(order), locks);
+}
+
 void race_add_flag(struct race_pass *race, struct ptx_stmt *instr, unsigned traits)
 {
     struct pass *pass = race->pass;
     bool has_signals = race->kernel->features & RACE_SIGNALS;
     bool writes = has_signals && ptx_opcode(instr) != PTX_OP_LD;
-    bool decides = race_roles_of(race, instr) & (ROLE_DECIDES | ROLE_ENDS_LOOP | ROLE_COMPARED);
+    unsigned roles = race_roles_of(race, instr);
+    bool decides = roles & (ROLE_DECIDES | ROLE_ENDS_LOOP | ROLE_COMPARED);
     bool reads = (has_signals || decides) &&
                  (race_has_used_result(pass, instr) || ordering_of(instr) & RACE_ACQUIRES) &&
                  (traits & RACE_STRONG || (has_signals && traits & RACE_STEERS));
     if (!writes && !reads)
         return;
     race->reads_flags |= reads;
-    struct ptx_operand order = ptx_int(ordering_of(instr) | (decides ? RACE_DECIDES : 0) |
-                                       ptx_access_size(instr) << RACE_ORDER_BITS);
+    uint32_t order = ordering_of(instr) | (decides ? RACE_DECIDES : 0) |
+                     (roles & ROLE_ENDS_LOOP ? RACE_POLLS : 0) | ptx_access_size(instr) << RACE_ORDER_BITS;
     ptx_build_before(&pass->builder, instr);
     struct ptx_operand address = race_emit_address(pass, *ptx_address_of(instr), instr->mnemonic->spaces[0]);
+    struct ptx_operand may_lock = has_signals && reads && decides ? emit_may_lock(pass, instr) : ALWAYS;
     if (writes)
-        RACE_CALL(race, HELPER_RACE_WRITE_FLAG, race_guard_of(instr), address, order);
+        RACE_CALL(race, HELPER_RACE_WRITE_FLAG, race_guard_of(instr), address, ptx_int(order));
     ptx_build_after(&pass->builder, instr);
     if (reads)
-        RACE_CALL(race, HELPER_RACE_READ_FLAG, race_guard_of(instr), address, order);
+        RACE_CALL(race, HELPER_RACE_READ_FLAG, race_guard_of(instr), address,
+                  may_lock.symbol ? emit_order_of_swap(pass, instr, may_lock, order) : ptx_int(order));
 }

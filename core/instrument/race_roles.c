@@ -7,6 +7,7 @@ enum { MAX_CALL_DEPTH = 4 };
 
 struct search {
     struct pass *pass;
+    const struct ptx_flow *flow; /* NULL if nothing is volatile */
     uint8_t *roles;
     unsigned role; /* being handed on */
     ptx_symbols waiting;
@@ -114,12 +115,53 @@ static bool decides_own_repeat(struct arena *arena, const struct ptx_block *bloc
 static void start_from_loops(struct search *search)
 {
     struct arena *arena = search->pass->arena;
-    const struct ptx_flow *flow = ptx_find_flow(arena, search->pass->builder.function);
+    const struct ptx_flow *flow = search->flow = ptx_find_flow(arena, search->pass->builder.function);
     uint32_t *visited_by = ARENA_ARRAY(arena, uint32_t, flow->count + 1);
     VEC_EACH (block, flow->order) {
         const struct ptx_stmt *branch = ptx_branch_of(*block);
         if (branch && branch->line && branch->guard && decides_own_repeat(arena, *block, visited_by))
             give_to_operand(search, &(struct ptx_operand){.symbol = branch->guard}, ROLE_ENDS_LOOP);
+    }
+}
+
+/* In `if (*flag) is_done = true`, it is the branch that gives the variable its value. */
+static void hand_to_branches(struct search *search, const struct ptx_stmt *write)
+{
+    VEC_EACH (decider, ptx_block_of(search->flow, write)->dominance[PTX_BACKWARD].frontier) {
+        const struct ptx_stmt *branch = ptx_branch_of(*decider);
+        if (branch && branch->line && branch->guard)
+            give_to_operand(search, &(struct ptx_operand){.symbol = branch->guard}, ROLE_ENDS_LOOP);
+    }
+}
+
+static bool is_volatile_read(const struct ptx_stmt *instr)
+{
+    return instr->line && ptx_opcode(instr) == PTX_OP_LD && ptx_address_of(instr) &&
+           (ptx_has(instr, "volatile") || ptx_has(instr, "cv"));
+}
+
+static const char *address_key(struct arena *arena, const struct ptx_stmt *read)
+{
+    const struct ptx_operand *address = ptx_address_of(read);
+    return arena_format(arena, "%p %lld", (void *)address->symbol, (long long)address->offset);
+}
+
+/* The first look at a flag may come before the loop that polls it. */
+static void spread_polls(struct search *search)
+{
+    struct pass *pass = search->pass;
+    struct race_pass race = {.roles = search->roles};
+    struct map polled = {0};
+    PTX_EACH_INSTR (instr, pass->builder.function->body) {
+        if (!is_volatile_read(instr) || !(race_roles_of(&race, instr) & ROLE_ENDS_LOOP))
+            continue;
+        const char *key = address_key(pass->arena, instr);
+        map_put(pass->arena, &polled, key, strlen(key), instr);
+    }
+    PTX_EACH_INSTR (instr, pass->builder.function->body) {
+        const char *key = is_volatile_read(instr) ? address_key(pass->arena, instr) : NULL;
+        if (key && map_get(&polled, key, strlen(key)))
+            give_to_operand(search, instr->operands, ROLE_ENDS_LOOP);
     }
 }
 
@@ -131,15 +173,21 @@ uint8_t *race_find_roles(struct pass *pass)
         if (!instr->line)
             continue;
         start_from(&search, instr);
-        has_volatile |= ptx_has(instr, "volatile") || ptx_has(instr, "cv");
+        has_volatile |= is_volatile_read(instr);
     }
     if (has_volatile)
         start_from_loops(&search);
     while (search.waiting.count) {
         const struct ptx_symbol *symbol = search.waiting.items[--search.waiting.count];
-        VEC_EACH (write, ptx_uses_of(&pass->uses, symbol)->writes)
+        const ptx_stmts *writes = &ptx_uses_of(&pass->uses, symbol)->writes;
+        VEC_EACH (write, *writes) {
             hand_on(&search, *write, search.roles[symbol->index]);
+            if (has_volatile && writes->count > 1 && search.roles[symbol->index] & ROLE_ENDS_LOOP)
+                hand_to_branches(&search, *write);
+        }
     }
+    if (has_volatile)
+        spread_polls(&search);
     return search.roles;
 }
 

@@ -3,6 +3,8 @@
 
 #include "core/session/names.h"
 
+enum { NEEDS_ATOMIC = 2 << RACE_IN_GRID }; /* below it is a bit for each race_distance */
+
 static uint32_t verdict_of(const struct device_event *event)
 {
     return event->outcome - RACE_EVENT;
@@ -13,7 +15,8 @@ bool race_event_is_sound(const struct device_event *event, const struct kernel_p
     struct device_event as_access = *event;
     as_access.outcome = OUTCOME_OUTSIDE;
     return verdict_of(event) < RACE_VERDICTS && event_is_sound(&as_access, plan) &&
-           event->other.pair < RACE_PAIRS && event->other.site < plan->sites.count &&
+           event->other.pair < RACE_PAIRS && event->other.distance <= RACE_IN_GRID &&
+           event->other.site < plan->sites.count &&
            sighting_site(&(struct sighting){.event = *event, .plan = plan})->kind <= SITE_ATOMIC &&
            plan->sites.items[event->other.site].kind <= SITE_ATOMIC;
 }
@@ -66,46 +69,9 @@ void race_add_key(struct text *key, const struct sighting *sighting)
                 is_in_order ? second : first);
 }
 
-/* In the guard after a buffer, in a freed one, or near a null pointer. */
-static bool is_stray(const struct device_event *event, const struct allocations *allocations)
+bool race_is_error(const struct device_event *event)
 {
-    const struct allocation *before = allocations_at_or_before(allocations, event->value);
-    uint64_t offset = before ? event->value - before->base : 0;
-    return event->other.space == RACE_GLOBAL &&
-           (event->value < NULL_PAGE_BYTES || (before && offset < before->size + before->guard &&
-                                               (offset >= before->size || before->freed_at)));
-}
-
-/* Such as a selection in place, whose blocks publish their progress with no fence. */
-static bool is_in_librarys_look_back(const struct sighting *sighting)
-{
-    const struct kernel_plan *plan = sighting->plan;
-    const struct site *own = sighting_site(sighting), *other = &plan->sites.items[sighting->event.other.site];
-    if (sighting->event.other.distance != RACE_IN_GRID || location_is_users(own->location) ||
-        location_is_users(other->location) ||
-        (!starts_with(plan->name, "_ZN3cub") && !starts_with(plan->name, "_ZN6thrust")))
-        return false;
-    VEC_EACH (site, plan->sites)
-        if (site->kind == SITE_READ && site->access.race_traits & RACE_STRONG)
-            return true;
-    return false;
-}
-
-/* Why what the device takes for an error is none, or NULL. */
-static const char *excuse_for(const struct sighting *sighting, const struct allocations *allocations,
-                              bool checks_bounds)
-{
-    if (checks_bounds && is_stray(&sighting->event, allocations))
-        return "both are bad accesses, which were skipped";
-    return is_in_librarys_look_back(sighting)
-               ? "unsure: both are in the library's own code, which orders its blocks by flags with no fence"
-               : NULL;
-}
-
-bool race_is_error(const struct sighting *sighting, const struct allocations *allocations, bool checks_bounds)
-{
-    return verdict_of(&sighting->event) < RACE_FIRST_NOTE &&
-           !excuse_for(sighting, allocations, checks_bounds);
+    return verdict_of(event) < RACE_FIRST_NOTE;
 }
 
 static const char *action_of(const struct site *site)
@@ -121,23 +87,44 @@ static const char *action_of(const struct site *site)
     return (is_atomic ? atomic : traits & RACE_VOLATILE ? volatiles : plain)[site->kind];
 }
 
-static const char *missing_order(const struct device_event *event)
+/* No barrier fits between two threads' runs of one store. */
+static bool is_one_store(const struct sighting *sighting)
 {
-    static const char *const remedies[] = {
-        [RACE_IN_WARP] = "lanes of a warp need a __syncwarp() or a __syncthreads() between the two",
-        [RACE_IN_BLOCK] = "warps of a block need a __syncthreads() between the two",
-        [RACE_IN_GRID] = "blocks need atomics, a __threadfence() and a flag, a grid sync or two launches",
-    };
-    return remedies[event->other.distance < COUNT_OF(remedies) ? event->other.distance : RACE_IN_GRID];
+    struct sighting other = other_side(sighting);
+    AUTO_FREE char *first = place_of(sighting), *second = place_of(&other);
+    return sighting_site(sighting)->kind == SITE_WRITE && sighting_site(&other)->kind == SITE_WRITE &&
+           first && second && same_text(first, second);
 }
 
-static char *remark_on(const struct device_event *event)
+unsigned race_needs(const struct sighting *sighting)
+{
+    if (verdict_of(&sighting->event) != RACE_UNORDERED)
+        return 0;
+    return 1U << sighting->event.other.distance | (is_one_store(sighting) ? NEEDS_ATOMIC : 0);
+}
+
+static const char *remedy_for(unsigned needs)
+{
+    if (needs & NEEDS_ATOMIC)
+        return "threads write one element from the same line: use an atomic, or give each an element of its "
+               "own";
+    if (needs >> RACE_IN_GRID & 1)
+        return "blocks need atomics, a __threadfence() and a flag, a grid sync or two launches";
+    if (needs >> RACE_IN_BLOCK & 1)
+        return "warps of a block need a __syncthreads() between the two";
+    return "lanes of a warp need a __syncthreads() between the two, or a __syncwarp() if no other warp takes "
+           "part";
+}
+
+char *race_remark(const struct device_event *event, unsigned needs)
 {
     static const char *const reasons[RACE_VERDICTS] = {
         [RACE_SCOPE] = "an atomic whose scope is one block is not atomic for other blocks",
         [RACE_UNWAITED] =
             "the copy's thread has not waited for it: it needs a cp.async.wait_group, and other "
             "threads need a barrier after that",
+        [RACE_UNFENCED_LOCK] = "both hold the lock, but one has no fence after taking it: it needs a "
+                               "__threadfence() there, or an atomic with acquire order",
         [RACE_SAME_VALUE] = "both seem to write the same value, which does no harm in practice",
         [RACE_UNFENCED] =
             "unsure: a flag orders the two, but no fence or acquire follows the flag's read, so "
@@ -151,16 +138,22 @@ static char *remark_on(const struct device_event *event)
         [RACE_MAYBE_UNUSED] = "unsure: one of them may take more bytes than the program uses",
     };
     const uint32_t *block = event->other.block, *thread = event->other.thread;
-    return text_new("the other is by block (%u,%u,%u) thread (%u,%u,%u); %s", block[0], block[1], block[2],
+    const char *reason = reasons[verdict_of(event)];
+    bool reaches_further = !reason && (needs & ~NEEDS_ATOMIC) >> event->other.distance > 1;
+    return text_new("the other is by block (%u,%u,%u) thread (%u,%u,%u)%s; %s", block[0], block[1], block[2],
                     thread[0], thread[1], thread[2],
-                    reasons[verdict_of(event)] ? reasons[verdict_of(event)] : missing_order(event));
+                    !reaches_further            ? ""
+                    : needs >> RACE_IN_GRID & 1 ? ", and at other times by another block"
+                                                : ", and at other times by another warp",
+                    reason ? reason : remedy_for(needs));
 }
 
 struct finding race_describe(const struct sighting *sighting, const struct allocations *allocations,
-                             bool is_error, const struct allocation **buffer)
+                             const struct allocation **buffer)
 {
     const struct device_event *event = &sighting->event;
     struct sighting other = other_side(sighting);
+    bool is_error = race_is_error(event);
     bool is_own_copy = event->other.distance == RACE_IN_WARP &&
                        memcmp(event->thread, event->other.thread, sizeof event->thread) == 0;
     struct finding finding = {
@@ -170,9 +163,7 @@ struct finding race_describe(const struct sighting *sighting, const struct alloc
                             event->other.space == RACE_SHARED ? "shared" : "global",
                             action_of(sighting_site(sighting)), is_own_copy ? "its own" : "another thread's",
                             action_of(sighting_site(&other))),
-        .remark = is_error || verdict_of(event) >= RACE_FIRST_NOTE
-                      ? remark_on(event)
-                      : strdup(excuse_for(sighting, allocations, true)),
+        .remark = race_remark(event, race_needs(sighting)),
         .kernel = demangle(sighting->plan->name),
         .launch = event->launch,
         .has_thread = true,

@@ -3,6 +3,7 @@
 #include "core/report/log_writer.h"
 #include "core/report/suppressions_json.h"
 #include "core/report/text_lines.h"
+#include "core/session/default_suppressions.h"
 #include "core/session/log_path.h"
 #include "core/session/option_paths.h"
 #include "core/session/printable.h"
@@ -46,7 +47,7 @@ struct session {
     bool log_is_wanted; /* for more than prints */
     struct entry *entries, *first_unshown;
     struct entry *suppressed; /* they are kept only so that their repeats are known */
-    struct suppressions suppressions;
+    struct suppressions suppressions, defaults;
     bool are_suppressions_logged;
     struct waiting_print *prints;
     uint64_t findings;
@@ -94,6 +95,7 @@ struct session *session_new(const struct options *options, session_output *outpu
         free(session);
         return NULL;
     }
+    default_suppressions_load(&session->defaults);
     if (options->suppressions)
         load_suppressions(session, path_from_here(options->suppressions));
     session->run = run_state_open();
@@ -124,6 +126,7 @@ void session_free(struct session *session)
     free_entries(session->entries);
     free_entries(session->suppressed);
     suppressions_release(&session->suppressions);
+    suppressions_release(&session->defaults);
     struct gap_entry *gap = session->gaps;
     HASH_CLEAR(hh, session->gaps);
     for (struct gap_entry *next; gap; gap = next) {
@@ -249,7 +252,8 @@ struct finding *session_find(struct session *session, const char *key)
 
 struct finding *session_add(struct session *session, const char *key, struct finding finding)
 {
-    finding.is_suppressed = suppressions_take(&session->suppressions, &finding);
+    finding.is_suppressed = suppressions_take(&session->suppressions, &finding) ||
+                            default_suppressions_take(&session->defaults, &finding);
     struct entry **table = finding.is_suppressed ? &session->suppressed : &session->entries;
     struct entry *entry = calloc(1, sizeof *entry);
     if (entry && (entry->key = strdup(key)))
@@ -286,10 +290,20 @@ struct finding *session_add(struct session *session, const char *key, struct fin
     return &entry->finding;
 }
 
+bool session_may_suppress(const struct session *session, const char *kernel)
+{
+    return session->suppressions.count || default_suppressions_name(&session->defaults, kernel);
+}
+
 void session_demote(struct session *session, struct finding *finding, const char *remark)
 {
-    struct diag diag;
     finding->severity = SEVERITY_NOTE;
+    session_revise(session, finding, remark);
+}
+
+void session_revise(struct session *session, struct finding *finding, const char *remark)
+{
+    struct diag diag;
     free(finding->remark);
     finding->remark = strdup(remark);
     if (session->log && !finding->is_suppressed)

@@ -31,6 +31,10 @@ struct finding *session_find(struct session *session, const char *key);
 struct finding *session_add(struct session *session, const char *key, struct finding finding);
 void session_count(struct session *session, struct finding *finding, uint64_t more);
 void session_add_blocks(struct session *session, struct finding *finding, struct block_map blocks);
+/* Whether a rule may match a finding in the kernel with this demangled name. */
+bool session_may_suppress(const struct session *session, const char *kernel);
+/* Replaces its remark, in the log too. */
+void session_revise(struct session *session, struct finding *finding, const char *remark);
 /* A later finding says the same better, so this one becomes a note. */
 void session_demote(struct session *session, struct finding *finding, const char *remark);
 /* In the order that they were added: the first for NULL, and NULL after the last. */

@@ -109,6 +109,13 @@ def test_loose_but_sound_idioms_raise_no_alarm(gpudbg):
         gpudbg.expect_clean(program, checks="race", sim_seed=seed, sim_ptxas=None)
 
 
+def test_default_suppressions_leave_the_users_code_in_a_librarys_kernel(gpudbg):
+    source = PAIRS.with_name("idioms.cu")
+    done, report = gpudbg.checked([gpudbg.nvcc(source), "racy"], checks="race", sim_ptxas=None)
+    assert alarms(report), output_of(done)
+    assert all(lines_of(finding["stack"], source) for finding in alarms(report)), output_of(done)
+
+
 LIMITS = ROOT / "tests/programs/races/limits.cu"
 
 
@@ -118,6 +125,11 @@ def test_a_table_that_is_too_small_is_said_in_coverage(gpudbg):
     assert (done.returncode, report["findings"], report["coverage"]["checked"]) == (0, [], 0), output_of(done)
     assert "raise GPUDBG_RACE_MEMORY" in done.stderr
     gpudbg.expect_clean(command, checks="race", race_memory="64M")
+
+
+def test_a_table_that_is_large_enough_never_overflows(gpudbg):
+    """Each launch puts its records at another place in the table."""
+    gpudbg.expect_clean([gpudbg.nvcc(LIMITS), "often"], checks="race", race_memory="4M")
 
 
 def test_a_kernel_may_use_all_of_its_shared_memory(gpudbg):
@@ -135,9 +147,27 @@ def test_writes_of_the_same_value_are_a_note(gpudbg):
     assert [(each["kind"], each["severity"]) for each in report["findings"]] == [("race", "note")]
 
 
-def test_accesses_that_are_skipped_are_no_second_error(gpudbg):
-    done, report = gpudbg.checked([gpudbg.nvcc(LIMITS), "stray"], checks="race,bounds")
-    assert {each["kind"] for each in alarms(report)} == {"oob"}, output_of(done)
+@pytest.mark.parametrize(("launch", "kind"), [("stray", "oob"), ("freed", "use-after-free")])
+@pytest.mark.parametrize("on_error", ["continue", "trap"])
+def test_accesses_that_are_skipped_are_no_second_error(gpudbg, launch, kind, on_error):
+    settings = {"checks": "race,bounds", "host_stack": "off", "on_error": on_error}
+    done, report = gpudbg.checked([gpudbg.nvcc(LIMITS), launch], **settings)
+    assert {each["kind"] for each in report["findings"]} == {kind}, output_of(done)
+
+
+@pytest.mark.parametrize(
+    ("launch", "advice"),
+    [
+        ("lanes", "__syncwarp()"),
+        ("warps", "warps of a block need a __syncthreads()"),
+        ("total", "use an atomic"),
+    ],
+)
+def test_the_advice_mends_every_occurrence(gpudbg, launch, advice):
+    done, report = gpudbg.checked([gpudbg.nvcc(LIMITS), launch], checks="race")
+    (finding,) = alarms(report)
+    assert advice in finding["remark"] and advice in done.stderr, output_of(done)
+    assert ("__syncwarp" in done.stderr) == (launch == "lanes"), output_of(done)
 
 
 def test_runs_of_a_graphs_loop_do_not_race_with_each_other(gpudbg):

@@ -30,7 +30,17 @@ __global__ void flag_between_lanes(int *data, volatile int *flag)
     }
 }
 
-int main()
+struct counts_calls {
+    int *calls;
+
+    __device__ bool operator()(int value) const
+    {
+        return (*calls += value) & 1; // RACE
+    }
+};
+
+// With an argument, the user's own predicate has a race.
+int main(int argc, char **)
 {
     static int values[COUNT];
     int *data;
@@ -38,6 +48,8 @@ int main()
         values[i] = i / 2 % 7;
     cudaMalloc(&data, sizeof values);
     cudaMemcpy(data, values, sizeof values, cudaMemcpyHostToDevice);
+    if (argc > 1)
+        thrust::remove_if(thrust::device, data + 1, data + COUNT, counts_calls{data});
     thrust::remove(thrust::device, data, data + COUNT, 3);
     thrust::unique(thrust::device, data, data + COUNT);
     wide_tiles<<<1, 256>>>(data);

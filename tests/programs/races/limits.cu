@@ -17,15 +17,27 @@ __global__ void add(int *sums, const int *terms)
 __global__ void reverse(int *data, int words)
 {
     extern __shared__ int whole[];
-    for (int i = threadIdx.x; i < words; i += THREADS)
+    for (int i = threadIdx.x; i < words; i += blockDim.x)
         whole[i] = i;
     __syncthreads();
-    data[threadIdx.x] = whole[words - 1 - threadIdx.x];
+    data[blockIdx.x * blockDim.x + threadIdx.x] = whole[words - 1 - threadIdx.x];
 }
 
 __global__ void raise_flag(int *data)
 {
     data[0] = 1;
+}
+
+__global__ void shift(int *data)
+{
+    __shared__ int tile[THREADS + 1];
+    tile[threadIdx.x] = threadIdx.x + 1;
+    data[threadIdx.x] = tile[threadIdx.x + 1];
+}
+
+__global__ void total(int *data)
+{
+    data[0] += threadIdx.x;
 }
 
 // Each run reads what another block wrote in the run before.
@@ -86,10 +98,23 @@ int main(int argc, char **argv)
         return 2;
     if (!strcmp(argv[1], "crowd"))
         number<<<BLOCKS, THREADS>>>(data);
+    for (int i = 0; i < 40 && !strcmp(argv[1], "often"); i++)
+        number<<<BLOCKS / 8, THREADS>>>(data);
+    // More launches than a record's bits for them can tell apart.
+    for (int i = 0; i < 2500 && !strcmp(argv[1], "often"); i++)
+        reverse<<<i < 1024 ? 2 : 1, 32, 128>>>(data + 1024, 32);
     if (!strcmp(argv[1], "shared"))
         use_all_shared_memory(data);
     if (!strcmp(argv[1], "same"))
         raise_flag<<<2, THREADS>>>(data);
+    if (!strcmp(argv[1], "lanes"))
+        shift<<<1, 32>>>(data);
+    if (!strcmp(argv[1], "warps"))
+        shift<<<1, THREADS>>>(data);
+    if (!strcmp(argv[1], "total"))
+        total<<<1, 32>>>(data);
+    if (!strcmp(argv[1], "freed") && !cudaFree(terms))
+        total<<<1, 32>>>(terms);
     if (!strcmp(argv[1], "stray"))
         add<<<1, dim3(32, 2)>>>(terms + 65, data);
     if (!strcmp(argv[1], "loop"))

@@ -144,6 +144,34 @@ PAIR(lanes_volatile, 1, 32)
     out[T] = part[T ^ 1]; // RACE
 }
 
+PAIR(lanes_poll_data, 1, 32)
+{
+    SHARED;
+    volatile int *part = data;
+    while (!RACY && T && !part[T - 1]) {
+    }
+    part[T] = T ? part[T - 1] + 1 : 1; // RACE
+}
+
+// The first look comes before the loop, and then a variable ends the loop.
+PAIR(lanes_poll_in_turns, 1, 32)
+{
+    volatile int *part = data;
+    for (bool is_done = !T && (part[0] = 1); !is_done;) { // RACE
+        int before = RACY ? 1 : part[T - 1];
+        if (before) {
+            part[T] = before + part[T - 1]; // RACE
+            is_done = true;
+        }
+    }
+    if (T == 31)
+        part[32] = 7;
+    int seen = RACY ? 1 : part[32];
+    while (!seen)
+        seen = part[32];
+    out[T] = seen;
+}
+
 PAIR(lanes_in_tiles, 1, 64)
 {
     SHARED;
@@ -296,6 +324,20 @@ PAIR(block_flag, 1, 64)
         while (!block_atomic(flags[0]).load(cuda::memory_order_acquire)) {
         }
         out[0] = data[0]; // RACE
+    }
+}
+
+PAIR(shared_lock_without_fence, 1, 64)
+{
+    SHARED;
+    if (T % 32 == 0) {
+        while (atomicCAS(&data[0], 0, 1)) {
+        }
+        if (!RACY || T)
+            __threadfence_block();
+        data[1] += T + 1; // RACE
+        __threadfence_block();
+        atomicExch(&data[0], 0);
     }
 }
 
@@ -496,6 +538,48 @@ PAIR(blocks_different_locks, 2, 1)
     lock(&flags[RACY ? B : 0]);
     data[0] += B + 1; // RACE
     unlock(&flags[RACY ? B : 0]);
+}
+
+// Whichever holds the lock first, one of the two lacks the fence.
+PAIR(blocks_lock_without_fence, 2, 1)
+{
+    while (atomicExch(flags, 1)) {
+    }
+    if (!RACY || B == 1)
+        __threadfence();
+    data[0] += B + 1; // RACE
+    unlock(flags);
+}
+
+PAIR(blocks_lock_with_narrow_fence, 2, 1)
+{
+    while (atomicCAS(flags, 0, ID + 1)) {
+    }
+    RACY && B == 1 ? __threadfence_block() : __threadfence();
+    data[0] += B + 1; // RACE
+    unlock(flags);
+}
+
+PAIR(blocks_relaxed_lock, 3, 32)
+{
+    while (device_atomic(*flags).exchange(1, RACY ? cuda::memory_order_relaxed : cuda::memory_order_acquire)) {
+    }
+    data[0] += ID + 1; // RACE
+    device_atomic(*flags).store(0, cuda::memory_order_release);
+}
+
+// A swap that claims a slot once is no lock, and needs no fence after it.
+PAIR(blocks_claim_and_publish, 3, 1)
+{
+    if (!atomicCAS(flags, 0, 1)) {
+        data[0] = B + 1; // RACE
+        UNLESS_RACY __threadfence();
+        atomicExch(flags, 2);
+    }
+    while (atomicCAS(flags, 0, 1) != 2) {
+    }
+    __threadfence();
+    out[B] = data[0]; // RACE
 }
 
 PAIR(blocks_after_unlock, 4, 1)
