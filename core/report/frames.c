@@ -2,8 +2,8 @@
 
 #include "core/session/names.h"
 
-static const char *const runtime_objects[] = {"libcuda.so*", "libcudart*.so*", "libgpudbg.so*", "libc10*.so",
-                                              NULL};
+static const char *const runtime_objects[] = {"libcuda.so*", "libcudart*.so*", "libgpudbg.so*",
+                                              "libc10*.so",  "libcublas*.so*", NULL};
 
 /* Its functions are compiled into the program. */
 static const char *const own_headers[] = {"*gpudbg/gpudbg.h", NULL};

@@ -25,12 +25,14 @@ enum { PAGE_BYTES = 4096, FUNCTION_ALIGNMENT = 16 };
 /* A library is known by functions that a program's own wrappers would not trouble to define. The first row of
  * a prefix whose marks are all there decides. */
 static const struct library {
-    const char *prefix, *marks[2];
+    const char *prefix, *marks[3];
     const char *ours; /* NULL for a version that is not simulated */
 } libraries[] = {
-    {"cuda", {"cudaChooseDevice", "cudaGetDeviceProperties_v2"}, "libcudart.so.12"},
-    {"cuda", {"cudaChooseDevice", "cudaThreadExit"}, NULL},
-    {"cuda", {"cudaChooseDevice", "cudaGetExportTable"}, "libcudart.so.13"},
+    {"cuda",
+     {"__cudaRegisterFatBinary", "cudaChooseDevice", "cudaGetDeviceProperties_v2"},
+     "libcudart.so.12"},
+    {"cuda", {"__cudaRegisterFatBinary", "cudaChooseDevice", "cudaThreadExit"}, NULL},
+    {"cuda", {"__cudaRegisterFatBinary", "cudaChooseDevice"}, "libcudart.so.13"},
     {"cublas", {"cublasCreate_v2", "cublasGetCudartVersion"}, "libcublas.so.13"},
     {"cublas", {"cublasLtCreate", "cublasLtGetCudartVersion"}, "libcublas.so.13"},
 };
@@ -160,6 +162,14 @@ static void find_symbols(void *context)
         object->symbols = cubin_section(&elf, is_stripped ? ".dynsym" : ".symtab");
 }
 
+static bool has_marks(const struct object *object, const struct library *library)
+{
+    for (size_t i = 0; i < COUNT_OF(library->marks) && library->marks[i]; i++)
+        if (!holds(object->names, library->marks[i]) || !defines(object, library->marks[i]))
+            return false;
+    return true;
+}
+
 static void examine(struct object *object)
 {
     struct reading reading = {.object = object};
@@ -167,8 +177,7 @@ static void examine(struct object *object)
     arena_release(&reading.arena);
     const char *decided = "";
     for (const struct library *library = libraries; library < libraries + COUNT_OF(libraries); library++) {
-        if (same_text(library->prefix, decided) || !holds(object->names, library->marks[0]) ||
-            !defines(object, library->marks[0]) || !defines(object, library->marks[1]))
+        if (same_text(library->prefix, decided) || !has_marks(object, library))
             continue;
         decided = library->prefix;
         if (library->ours)

@@ -73,7 +73,10 @@ cudaError_t device_get(int *device)
 cudaError_t device_reset(void)
 {
     int device;
+    CUcontext context;
     TRY(device_get(&device));
+    /* A library may have made it current, and later calls must know it for the one to start again. */
+    TRY(device_primary_context(device, &context));
     pthread_mutex_lock(&lock);
     cudaError_t result = DRIVER(cuDevicePrimaryCtxReset, device);
     if (!result && primaries[device].is_retained) {

@@ -331,6 +331,23 @@ static void order()
     EXPECT(result == 26);
 }
 
+// The first call to touch the device was cuBLAS's.
+static void reset()
+{
+    OK(cublasDestroy(handle));
+    OK(cudaDeviceReset());
+    OK(cublasCreate(&handle));
+    order();
+}
+
+static void overrun()
+{
+    float *x, two = 2;
+    OK(cudaMalloc(&x, 4 * sizeof *x));
+    OK(cublasSscal(handle, 5, &two, x, 1));
+    OK(cudaFree(x));
+}
+
 static void bad_arguments()
 {
     float *x = random_array<float>(16), one = 1;
@@ -369,6 +386,8 @@ int main(int, char **argv)
     SCENARIO(epilogues);
     SCENARIO(lt_forms);
     SCENARIO(order);
+    SCENARIO(reset);
+    SCENARIO(overrun);
     SCENARIO(bad_arguments);
     OK(cublasDestroy(handle));
 }
