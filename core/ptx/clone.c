@@ -94,6 +94,8 @@ struct splitting {
     struct {
         uint32_t overwritten_in;           /* the block, if it is overwritten further down */
         VEC(struct ptx_symbol **) waiting; /* the uses between here and there */
+        const struct ptx_stmt *writer;
+        struct ptx_symbol *written_as;
     } * registers;
 };
 
@@ -103,6 +105,11 @@ static void split_at_write(struct ptx_symbol **symbol, unsigned use, void *conte
     if ((*symbol)->kind != PTX_SYM_REGISTER || use != PTX_WRITTEN || splitting->stmt->guard)
         return;
     __typeof__(splitting->registers) state = &splitting->registers[(*symbol)->index];
+    /* One instruction may name a register twice among its results. */
+    if (state->writer == splitting->stmt) {
+        *symbol = state->written_as;
+        return;
+    }
     if (state->overwritten_in == splitting->block) {
         *symbol = ptx_new_like(splitting->builder, *symbol);
         VEC_EACH (later, state->waiting)
@@ -110,6 +117,8 @@ static void split_at_write(struct ptx_symbol **symbol, unsigned use, void *conte
     }
     state->overwritten_in = splitting->block;
     state->waiting.count = 0;
+    state->writer = splitting->stmt;
+    state->written_as = *symbol;
 }
 
 static void wait_for_write(struct ptx_symbol **symbol, unsigned use, void *context)

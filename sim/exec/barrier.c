@@ -67,6 +67,21 @@ static const struct op *flow_barrier(struct warp *warp, const struct op *op, uin
     return NULL;
 }
 
+const struct op *flow_warpgroup(struct warp *warp, const struct op *op, uint32_t mask)
+{
+    if (!mask)
+        return op + 1;
+    uint32_t group = warp->index / GROUP_WARPS, number = BARRIER_COUNT + group;
+    struct barrier *barrier = &warp->block->barriers[number];
+    warp->block->barriers_in_use |= lane_bit(number);
+    barrier->expected_warps =
+        __builtin_popcount(low_bits(warp->block->live_warps >> group * GROUP_WARPS, GROUP_WARPS));
+    barrier->waiting[warp->index] = barrier->lanes[warp->index] |= mask;
+    warp_wait(warp, op, mask, PATH_AT_BARRIER);
+    count_warp(warp, number);
+    return NULL;
+}
+
 static void run_reduction(struct warp *warp, const struct op *op, uint32_t mask)
 {
     uint64_t true_votes = warp->worker->offered[0], false_votes = warp->worker->offered[1];

@@ -11,6 +11,7 @@ enum {
     MAX_WARPS = 32,
     MAX_CLUSTER_BLOCKS = 16,
     BARRIER_COUNT = 16,
+    GROUP_WARPS = 4,
     FRESH_BYTE = 0xcd, /* what registers, shared and local memory hold before they are written */
     ROW_ALIGNMENT = 64,
     LOCAL_SLACK = 256, /* on both sides of the stack, so that a small overrun is silent as on hardware */
@@ -101,7 +102,7 @@ struct block {
     uint32_t barriers_in_use; /* likewise */
     char *shared;
     struct warp *warps;
-    struct barrier barriers[BARRIER_COUNT];
+    struct barrier barriers[BARRIER_COUNT + MAX_WARPS / GROUP_WARPS]; /* then one for each warpgroup */
 };
 
 struct stall_watch {
@@ -239,6 +240,7 @@ void barriers_after_exit(struct warp *warp);
 void collectives_settle(struct warp *warp);
 /* The flow of an op whose action needs the whole warp at that very op. */
 op_flow flow_aligned;
+op_flow flow_warpgroup; /* waits for the other warps of the warpgroup */
 
 static inline void warp_use_frame(struct warp *warp, struct frame *frame)
 {

@@ -1,11 +1,11 @@
-/* The product of a warpgroup. Each of its four warps makes 16 rows, at once, so there is nothing to wait for.
- */
+/* The product of a warpgroup. Each of its four warps makes 16 rows, at once. The product is complete, and its
+ * factors may be overwritten, only when all four have, so they wait for each other at `wgmma.wait_group`. */
 #include "sim/exec/access.h"
 #include "sim/exec/mma.h"
 #include "sim/exec/rows.h"
 #include "sim/exec/swizzle.h"
 
-enum { GROUP_WARPS = 4, WARP_ROWS = 16, MAX_COLUMNS = 256, DEPTH_BYTES = 32, CORE_ROWS = 8 };
+enum { WARP_ROWS = 16, MAX_COLUMNS = 256, DEPTH_BYTES = 32, CORE_ROWS = 8 };
 
 struct factor {
     struct fragment fragment;  /* if it is in registers */
@@ -138,8 +138,11 @@ static void decode_options(struct decoder *decoder, struct group_product *produc
 
 void decode_wgmma(struct decoder *decoder)
 {
-    if (take_choice(decoder, "fence commit_group wait_group") >= 0) {
+    bool waits = take(decoder, "wait_group");
+    if (waits || take_choice(decoder, "fence commit_group") >= 0) {
         decode_hint(decoder);
+        if (waits)
+            decoder->op.flow = flow_warpgroup;
         return;
     }
     const enum ptx_type *types = decoder->mnemonic->types;

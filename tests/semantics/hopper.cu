@@ -57,6 +57,9 @@ __global__ void multiply(const __grid_constant__ CUtensorMap a, const __grid_con
                  : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
                  : "l"(descriptor_of(left)), "l"(descriptor_of(right))
                  : "memory");
+    // The whole warpgroup's product is complete, so a factor's memory is free for other use.
+    if (threadIdx.x == 0)
+        right[0][0] = right[1][1] = 100;
     for (int i = 0; i < 4; i++)
         product[threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4 + i / 2 * 8][threadIdx.x % 4 * 2 + i % 2] = d[i];
     asm volatile("fence.proxy.async;" ::: "memory");
