@@ -135,7 +135,7 @@ void process_judge_coverage(void)
 static void end_session(void)
 {
     HOLD(state_lock);
-    watch_take_events();
+    watch_end_process();
     breaks_end_process();
     memory_end_process();
     recorder_end_process();

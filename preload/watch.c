@@ -259,6 +259,15 @@ static struct instance *next_to_count(uint32_t *id, const struct context *contex
     return NULL;
 }
 
+static bool has_call_paths(const struct instance *instance)
+{
+    HOLD(state_lock);
+    const struct hit *hit = instance->hits;
+    while (hit && !hit->event.path)
+        hit = hit->next;
+    return hit;
+}
+
 static void read_counts(struct instance *instance)
 {
     size_t count = instance->kernel->plan->sites.count;
@@ -268,11 +277,18 @@ static void read_counts(struct instance *instance)
     if (!sites || context_download(instance->context, sites, instance->state + sizeof(struct device_kernel),
                                    count * sizeof *sites))
         return;
+    AUTO_FREE struct call_path *paths = has_call_paths(instance) ? calloc(CALL_PATHS, sizeof *paths) : NULL;
+    if (paths &&
+        context_download(instance->context, paths, instance->state + offsetof(struct device_kernel, paths),
+                         CALL_PATHS * sizeof *paths))
+        return;
     HOLD(state_lock);
     settle_crossings(instance, sites);
     settle_unknown(instance, false);
     for (struct hit *hit = instance->hits; hit; hit = hit->next) {
-        uint64_t now = sites[hit->event.site].counts[hit->event.outcome];
+        uint64_t now = !hit->event.path ? sites[hit->event.site].counts[hit->event.outcome]
+                       : paths          ? paths[hit->event.path - 1].count
+                                        : 0;
         if (hit->finding)
             session_add_blocks(process.session, hit->finding,
                                block_map_of(&sites[hit->event.site].blocks, hit->event.outcome));
@@ -303,6 +319,15 @@ static void show(void)
     session_show(process.session, 0);
 }
 
+/* Another thread's load may be waiting for a kernel that waits for this thread. Counts can wait. */
+static void try_reading_counts(void)
+{
+    if (has_hits && pthread_mutex_trylock(&process.device_lock) == 0) {
+        read_all_counts(NULL, false);
+        pthread_mutex_unlock(&process.device_lock);
+    }
+}
+
 void watch_synchronised(void)
 {
     {
@@ -310,11 +335,7 @@ void watch_synchronised(void)
         watch_take_events();
         prints_synchronised();
     }
-    /* Another thread's load may be waiting for a kernel that waits for this thread. Counts can wait. */
-    if (has_hits && pthread_mutex_trylock(&process.device_lock) == 0) {
-        read_all_counts(NULL, false);
-        pthread_mutex_unlock(&process.device_lock);
-    }
+    try_reading_counts();
     if (has_hits)
         show();
     breaks_synchronised();
@@ -359,10 +380,35 @@ bool watch_explains_fault(CUresult result, CUcontext handle)
 
 /* ---- The end of the process ---- */
 
+/* The latest launch that the end of the process has waited for. */
+static _Atomic uint64_t waited_for;
+
+static uint64_t latest_launch(void)
+{
+    HOLD(state_lock);
+    return process.launches;
+}
+
+static void doubt_if_late(void *unused, const struct flight *flight)
+{
+    (void)unused;
+    for (uint64_t number = flight->first; number > waited_for && number < flight->first + flight->count;
+         number++)
+        coverage_mark_partial(number, "the process ended before it could be waited for: synchronise first");
+}
+
+void watch_end_process(void)
+{
+    watch_take_events();
+    if (contexts)
+        flights_each_unfinished(doubt_if_late, NULL);
+}
+
 static void look_at_all_contexts(void)
 {
     if (!process_is_checking() || pthread_mutex_trylock(&process.device_lock) != 0)
         return;
+    waited_for = latest_launch();
     watch_last_look(NULL, true);
     pthread_mutex_unlock(&process.device_lock);
     timers_finish(NULL);
@@ -378,39 +424,37 @@ static void look_before_exit(void)
     process.is_exiting = true;
 }
 
-/* Gives the number of the latest launch. */
-static uint64_t flush(bool judges)
+static void flush(enum rescue wanted, bool is_last)
 {
     HOLD(state_lock);
     if (!process_is_checking())
-        return 0;
+        return;
     watch_take_events();
+    if (is_last)
+        settle_last_crossings(NULL);
+    if (is_last && wanted == RESCUE_VERDICT) {
+        watch_end_process();
+        process_judge_coverage();
+    }
     inspector_take_results();
     journal_flush();
     in_flight_update(true);
     session_flush(process.session);
-    if (judges)
-        process_judge_coverage();
-    return process.launches;
 }
 
 /* What is already known is saved first, since the driver may never answer. */
 static void serve_rescue(enum rescue wanted)
 {
+    flush(wanted, false);
     /* A search of the PATH may try exec() many times. */
-    static uint64_t waited_for;
-    uint64_t latest = flush(false);
-    if (wanted != RESCUE_FINDINGS && latest > waited_for) {
-        waited_for = latest;
+    if (wanted != RESCUE_FINDINGS && latest_launch() > waited_for) {
         look_at_all_contexts();
         guard_zones_check_all(NULL);
+    } else if (process_is_checking()) {
+        try_reading_counts();
+        guard_zones_check_landed();
     }
-    {
-        HOLD(state_lock);
-        if (process_is_checking())
-            settle_last_crossings(NULL);
-    }
-    flush(wanted == RESCUE_VERDICT);
+    flush(wanted, true);
 }
 
 /* ---- In the background ---- */

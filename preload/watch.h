@@ -9,6 +9,8 @@ void watch_start(void);
 
 /* These need the state lock. */
 void watch_take_events(void);
+/* Also marks the launches that came too late to be waited for as partly checked. */
+void watch_end_process(void);
 void watch_forget(struct instance *instance);
 /* `finding` has been counted once. From now on, its count follows that one of the site's. */
 void watch_follow_count(struct instance *instance, uint32_t site, uint32_t which, struct finding *finding);

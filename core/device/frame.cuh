@@ -194,17 +194,61 @@ PART void mark_block(frame *f)
         atomicOr((uint32_t *)&blocks->cells[cell / 32], 1U << cell % 32);
 }
 
+/* A call that is in the chain twice counts once, so a recursion has few keys however deep it goes. */
+PART uint32_t call_path_key(frame *f)
+{
+    uint32_t key = (f->site * OUTCOME_COUNT + f->outcome) * CACHE_HASH;
+#pragma unroll 1
+    for (auto *call = (const volatile device_call *)f->call; call; call = (const volatile device_call *)call->outer) {
+        auto *outer = (const volatile device_call *)call->outer;
+#pragma unroll 1
+        while (outer && outer->site != call->site)
+            outer = (const volatile device_call *)outer->outer;
+        if (!outer)
+            key = (__funnelshift_l(key, key, 15) ^ (call->site + 1)) * CACHE_HASH;
+    }
+    return key ? key : 1;
+}
+
+/* As device_event.path. The outcomes that correct programs have are not told apart. */
+PART uint32_t find_call_path(frame *f)
+{
+    if (!f->call || f->outcome == OUTCOME_PASSED_ON || f->outcome == OUTCOME_UNKNOWN)
+        return 0;
+    uint32_t key = call_path_key(f);
+#pragma unroll 1
+    for (uint32_t probe = 0; probe < CALL_PATH_PROBES; probe++) {
+        uint32_t slot = ((key >> 16) + probe) % CALL_PATHS;
+        if (!kernel_of(f)->paths[slot].key)
+            atomicCAS((uint32_t *)&kernel_of(f)->paths[slot].key, 0, key);
+        if (kernel_of(f)->paths[slot].key == key)
+            return slot + 1;
+    }
+    note_gap(f, GAP_CALL_PATHS);
+    return 0;
+}
+
+PART volatile uint64_t *count_of(frame *f, uint32_t path)
+{
+    return path ? &kernel_of(f)->paths[path - 1].count : &site_of(f)->counts[f->outcome];
+}
+
 /* Counts `outcome` at `site`. The first time, publishes them with `start` and `found`. */
 template <class action> PART void record_with(frame *f, action finish)
 {
     if (!(kernel_of(f)->wanted >> f->outcome & 1))
         return;
     mark_block(f);
-    if (atomicAdd((unsigned long long *)&site_of(f)->counts[f->outcome], 1))
+    uint32_t path = find_call_path(f);
+    if (atomicAdd((unsigned long long *)count_of(f, path), 1))
         return;
+    bool is_sent = publish_with(f, [&](volatile device_event *event) {
+        event->path = path;
+        finish(event);
+    });
     /* With no room, the next thread to get here tries again. */
-    if (!publish_with(f, finish))
-        site_of(f)->counts[f->outcome] = 0;
+    if (!is_sent)
+        *count_of(f, path) = 0;
     __threadfence_system();
     if (kernel_of(f)->traps >> f->outcome & 1)
         __trap();

@@ -8,6 +8,7 @@
     X(PRIVATE_TAINTS, "init lost track of unwritten values in a thread's local memory, as it held too many") \
     X(SHARED_MARKS, "init lost track of some blocks' shared memory, as too many ran at one time")            \
     X(EVENTS, "not reported: some findings, as too many places had their first at one time")                 \
+    X(CALL_PATHS, "not reported: some callers of functions with findings, as there were too many")           \
     X(OLD_BLOCKS,                                                                                            \
       "not checked: some accesses, as too many blocks were replaced while the launch was queued")            \
     X(REUSED_BLOCK,                                                                                          \

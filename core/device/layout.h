@@ -53,12 +53,13 @@ struct __attribute__((aligned(16))) device_birth {
     uint64_t words[MAX_BIRTH_OPERANDS + 1];
 };
 
-/* The first time that a site has an outcome. Later times are only counted. */
+/* The first time that a site has an outcome, by one chain of calls. Later times are only counted. */
 struct device_event {
     uint32_t state;
     uint32_t kernel, site, outcome;
     uint32_t block[3], thread[3];
     uint32_t size, owner;
+    uint32_t path; /* which call_path has its count, from 1; or 0 if its site has */
     uint32_t caller_count, callers[MAX_CALLERS]; /* the sites of the calls that led here, innermost first */
     uint64_t launch;
     uint64_t value;     /* the address; for a birth, the site where it got out; for a store, the float */
@@ -166,11 +167,20 @@ enum {
 
 enum { SHARED_ORIGINS = 4096 };
 
+/* Counts an outcome at a site in a function, for one chain of calls. Two callers may have two bugs. */
+struct call_path {
+    uint32_t key; /* a hash of all three; 0 while it is free */
+    uint64_t count;
+};
+
+enum { CALL_PATHS = 1024, CALL_PATH_PROBES = 64 };
+
 /* One per checked kernel and context. An array of device_site follows it. */
 struct device_kernel {
     struct device_bounds cache[CACHE_SLOTS];
     struct device_bounds written_cache[CACHE_SLOTS]; /* an allocation's base, and its range_node.written */
     uint32_t shared_origins[SHARED_ORIGINS];         /* see float_memory.c */
+    struct call_path paths[CALL_PATHS];
     uint64_t mailbox;
     uint64_t counters; /* the address of the context's device_counters */
     uint32_t id;

@@ -14,7 +14,7 @@ static bool is_about_sync(const struct device_event *event)
 
 bool event_is_sound(const struct device_event *event, const struct kernel_plan *plan)
 {
-    if (event->site >= plan->sites.count || event->outcome >= OUTCOME_COUNT ||
+    if (event->site >= plan->sites.count || event->outcome >= OUTCOME_COUNT || event->path > CALL_PATHS ||
         event->owner >= OWNER_FIRST_VARIABLE + plan->owners.count)
         return false;
     for (uint32_t i = 0; i < event->caller_count; i++)
@@ -25,6 +25,36 @@ bool event_is_sound(const struct device_event *event, const struct kernel_plan *
     enum site_kind kind = plan->sites.items[event->site].kind;
     return is_about_floats(event) == (kind >= SITE_BIRTH) &&
            (kind < SITE_BIRTH || kind >= SITE_STORE || event->value < plan->sites.count);
+}
+
+/* The callers are those of the place where a value got out, which may not be where it was born. */
+static uint32_t known_callers(const struct sighting *sighting)
+{
+    const struct site *site = sighting_site(sighting);
+    bool is_elsewhere = site->kind >= SITE_BIRTH && site->kind < SITE_STORE &&
+                        site->function != sighting->plan->sites.items[sighting->event.value].function;
+    return is_elsewhere ? 0 : sighting->event.caller_count;
+}
+
+static void add_site_key(struct text *key, const struct site *site)
+{
+    for (const struct image_location *location = site->location; location; location = location->inlined_at)
+        text_format(key, " %s:%u:%u", location->file, location->line, location->column);
+    if (!site->location)
+        text_format(key, " %u", site->ptx_line);
+}
+
+/* The calls that lead back into a function are left out, so a recursion is one finding at any depth. */
+static void add_callers_key(struct text *key, const struct sighting *sighting)
+{
+    const struct site *sites = sighting->plan->sites.items, *inner = sighting_site(sighting);
+    const uint32_t *callers = sighting->event.callers;
+    for (uint32_t next = 0, count = known_callers(sighting); next < count; next++) {
+        for (uint32_t i = next; i < count; i++)
+            next = same_text(sites[callers[i]].function, inner->function) ? i + 1 : next;
+        if (next < count)
+            add_site_key(key, inner = &sites[callers[next]]);
+    }
 }
 
 void sighting_add_key(struct text *key, const struct sighting *sighting,
@@ -47,10 +77,8 @@ void sighting_add_key(struct text *key, const struct sighting *sighting,
     if (sighting_is_unverified(sighting) || is_about_sync(&sighting->event))
         return;
     text_format(key, " %d %d", site->kind, site->argument);
-    for (const struct image_location *location = site->location; location; location = location->inlined_at)
-        text_format(key, " %s:%u:%u", location->file, location->line, location->column);
-    if (!site->location)
-        text_format(key, " %u", site->ptx_line);
+    add_site_key(key, site);
+    add_callers_key(key, sighting);
 }
 
 static uint32_t frame_count(const struct site *site)
@@ -76,10 +104,7 @@ struct stack sighting_stack(const struct sighting *sighting)
 {
     const struct site *sites[1 + MAX_CALLERS] = {sighting_site(sighting)};
     uint32_t depth = 1, count = frame_count(sites[0]);
-    /* The callers are those of the place where a value got out, which may not be where it was born. */
-    bool is_elsewhere = sites[0]->kind >= SITE_BIRTH && sites[0]->kind < SITE_STORE &&
-                        sites[0]->function != sighting->plan->sites.items[sighting->event.value].function;
-    for (; depth <= sighting->event.caller_count && !is_elsewhere; depth++) {
+    for (; depth <= known_callers(sighting); depth++) {
         sites[depth] = &sighting->plan->sites.items[sighting->event.callers[depth - 1]];
         count += frame_count(sites[depth]);
     }

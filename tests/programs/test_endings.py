@@ -53,10 +53,17 @@ def test_the_program_sees_only_its_own_signal_handlers(gpudbg):
 
 
 @pytest.mark.sim_only
-def test_a_kernel_that_outlasts_the_process_is_not_called_checked(gpudbg):
-    done, report = gpudbg.checked(ending(gpudbg, "endless_kernel"), require_checked=100)
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("endless_kernel", "await, 1 launch: it may still have been running"),
+        ("launch_at_exit", "fill, 1 launch: the process ended before"),
+    ],
+)
+def test_a_kernel_that_outlasts_the_process_is_not_called_checked(gpudbg, name, words):
+    done, report = gpudbg.checked(ending(gpudbg, name), require_checked=100)
     assert (done.returncode, report["coverage"]["checked"]) == (66, 1), output_of(done)
-    assert "partly checked: await, 1 launch: it may still have been running" in done.stderr
+    assert f"partly checked: {words}" in done.stderr
 
 
 # A real driver has threads of its own, which keep such a process alive with or without gpudbg.

@@ -1,9 +1,9 @@
 """Suppressions, in the process and in gpudbg report."""
 
 import pytest
-from harness import alarms, line_of, output_of
+from harness import ROOT, alarms, line_of, output_of
 from jobs import SOURCE, job, log_of_bugs
-from scenarios import scenario
+from scenarios import only_alarm, scenario
 
 BLUR = f"kind=oob kernel=blur file=job.cu line={line_of(SOURCE, 'none below it')}"
 
@@ -26,6 +26,51 @@ def test_written_rules_make_the_report_and_the_next_run_clean(gpudbg):
     assert done.returncode == 0, output_of(done)
     assert "0 errors, 0 warnings" in done.stderr and "rules used, 0 unused in known\n" in done.stderr
     assert not list(gpudbg.folder.glob("gpudbg-*"))
+
+
+NEIGHBOURS = ROOT / "tests/programs/neighbours.cu"
+BUGS = [
+    "read",
+    "other_buffer",
+    "write",
+    "caller",
+    "other_caller",
+    "inlined",
+    "other_inlined",
+    "copy",
+    "other_copy",
+]
+
+
+@pytest.mark.parametrize("flags", [[], ["-G"]], ids=["optimised", "debug"])
+def test_a_written_rule_hides_no_neighbouring_bug(gpudbg, flags):
+    """Each bug shares a line with another. With all of them at once, the rule for one leaves the rest."""
+    program = gpudbg.nvcc(NEIGHBOURS, "-g", *flags)
+    # The .loc lines of a debug build do not say where a function was inlined.
+    bugs = [bug for bug in BUGS if not (flags and bug == "other_inlined")]
+    done, report = gpudbg.checked([program, *bugs], log="all")
+    assert sorted(each["count"] for each in alarms(report)) == [1, 1, *range(1, len(bugs) - 1)], output_of(
+        done
+    )
+    written = gpudbg.cli("report", "all", "--write-suppressions=-").stdout.splitlines()
+    each = [line for line in written if line.startswith("kind=")]
+    for rule in each:
+        shown = gpudbg.cli("report", "all", "--suppressions", rules(gpudbg, rule))
+        assert "suppressed 1 finding;" in shown.stdout, rule
+    assert gpudbg.preloaded([program, *bugs], suppressions=rules(gpudbg, *each)).returncode == 0
+
+
+def test_a_rule_for_one_call_leaves_a_later_call_of_the_same_function(gpudbg):
+    known = rules(gpudbg, f"file=neighbours.cu line={line_of(NEIGHBOURS, 'first call')}")
+    done, report = gpudbg.checked([gpudbg.nvcc(NEIGHBOURS), "caller", "other_caller"], suppressions=known)
+    assert [frame["line"] for frame in only_alarm(done, report)["stack"]][1:] == [
+        line_of(NEIGHBOURS, "second call")
+    ]
+
+
+def test_a_recursion_is_one_finding_at_any_depth(gpudbg):
+    done, report = gpudbg.checked([gpudbg.nvcc(NEIGHBOURS), "recursion"])
+    assert only_alarm(done, report)["count"] == 15
 
 
 def test_writing_keeps_what_the_file_has_and_repeats_nothing(gpudbg):

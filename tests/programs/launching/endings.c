@@ -137,6 +137,20 @@ static void endless_kernel(void)
     CHECK(cuLaunchKernel(function("await"), 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){&out, &flag}, NULL));
 }
 
+static void launch_unwaited(void)
+{
+    launch(function("fill"), COUNT, NULL, new_buffer(), 5);
+}
+
+/* The handler is older than gpudbg's, and so runs after it. */
+static void launch_at_exit(void)
+{
+    CHECK(cuInit(0));
+    atexit(launch_unwaited);
+    start();
+    launch_unwaited();
+}
+
 static pthread_t main_thread;
 
 static void *work(void *unused)
@@ -197,9 +211,11 @@ static void released_at_exit(void)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        SCENARIO(host_function),  SCENARIO(callback),         SCENARIO(host_node),
-        SCENARIO(polling),        SCENARIO(unwaited),         SCENARIO(handlers_are_unseen),
-        SCENARIO(endless_kernel), SCENARIO(main_leaves),      SCENARIO(main_leaves_a_kernel),
+        SCENARIO(host_function),  SCENARIO(callback),
+        SCENARIO(host_node),      SCENARIO(polling),
+        SCENARIO(unwaited),       SCENARIO(handlers_are_unseen),
+        SCENARIO(endless_kernel), SCENARIO(launch_at_exit),
+        SCENARIO(main_leaves),    SCENARIO(main_leaves_a_kernel),
         SCENARIO(freed_late),     SCENARIO(released_at_exit),
     };
     return run_scenario(argc, argv, scenarios, COUNT_OF(scenarios));
