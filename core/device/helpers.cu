@@ -4,13 +4,13 @@
  * thread; and use few registers, which every checked kernel pays for. That is why variables live in the
  * volatile frame, why no helper calls another, and why a kernel gets only the reach that it needs. */
 #include "floats.cuh"
-#include "init.cuh"
 #include "judge.cuh"
 #include "print.cuh"
 #include "probe.cuh"
 #include "race.cuh"
 #include "sync_block.cuh"
 #include "taint.cuh"
+#include "unwritten.cuh"
 
 PART uint32_t count_skipped_read(frame *f)
 {
@@ -53,6 +53,8 @@ template <reach REACH, bool CHECKS_INIT> PART void check_spans(frame *f)
 #pragma unroll 1
     for (f->span = sizeof *f; f->span < sizeof *f + f->span_count * sizeof(device_span);
          f->span = f->span + sizeof(device_span)) {
+        if (CHECKS_INIT)
+            span_of(f)->suspects = 0;
 #pragma unroll 1
         for (f->site = span_of(f)->sites & SITE_MASK; span_of(f)->sites & ~SPAN_IS_OFF & ~SITE_MASK;
              f->site = f->site + 1) {
@@ -81,15 +83,6 @@ HELPER void check_region_anywhere(frame *f)
 HELPER void check_region_and_init(frame *f)
 {
     check_spans<ANYWHERE, true>(f);
-}
-
-/* What marks.c needs to find them itself. */
-HELPER void locate_shared_marks(frame *f)
-{
-    assume_local(f);
-    f->found_written = counters_of(f)->shared_marks;
-    f->start = shared_marks{f}.stamp() | (1 << MARK_BITS) - 1;
-    f->size = shared_marks{f}.block_offset();
 }
 
 /* ---- The heap ---- */

@@ -1,10 +1,10 @@
-/* Marks the bytes that an access writes, and finds reads of bytes that have no mark.
+/* The marks that say which bytes have been written.
  *
  * Global memory has a byte for each of its own, which the host keeps too (range_node.written).
  *
  * Shared memory has a word for every four bytes: the launch, the block, and a bit for each byte. Blocks share
  * the words, and nothing clears them: a write only ever raises a word to its own launch and block. So a lower
- * word was never written by this block, and a higher one tells nothing. */
+ * word was never written by this block, and a higher one tells nothing, which leaves its launch partly checked. */
 #pragma once
 
 #include "judge.cuh"
@@ -12,36 +12,71 @@
 /* In a cluster, the bits above the offset tell the block. The first 1024 bytes or so may be the system's. */
 enum { MARK_BITS = 4, BLOCK_BITS = 32, SHARED_OFFSET_MASK = 0xffffff, SHARED_SLACK = 2048 };
 
+PART volatile unwritten_table *unwritten_table_of(frame *f)
+{
+    return (volatile unwritten_table *)counters_of(f)->unwritten_table;
+}
+
 struct shared_marks {
     frame *f;
+    uint64_t stamp;
+    uint32_t block_offset; /* a multiple of the widest access, so that none has its words at both ends */
 
-    __device__ __forceinline__ uint64_t stamp() const
+    /* Launches start in different places, since they may run at the same time. */
+    __device__ __forceinline__ explicit shared_marks(frame *f) : f(f)
     {
-        return (launch_number(f) << BLOCK_BITS | (uint32_t)block_number()) << MARK_BITS;
+        uint64_t launch = launch_number(f);
+        uint32_t block = block_number();
+        stamp = (launch << BLOCK_BITS | block) << MARK_BITS;
+        block_offset = block * (SPECIAL("total_smem_size") + SHARED_SLACK & ~15U) + (uint32_t)launch * CACHE_HASH * 16;
     }
 
-    /* A multiple of the widest access, so that none has its words at both ends of the table. */
-    __device__ __forceinline__ uint32_t block_offset() const
+    __device__ __forceinline__ uint32_t index(uint64_t address) const
     {
-        return block_number() * (SPECIAL("total_smem_size") + SHARED_SLACK & ~15U);
+        return (block_offset + ((uint32_t)address & SHARED_OFFSET_MASK)) / MARK_BITS % SHARED_MARKS;
     }
 
     __device__ __forceinline__ unsigned long long *word(uint64_t address) const
     {
-        uint32_t index = (block_offset() + (address & SHARED_OFFSET_MASK)) / MARK_BITS;
-        return (unsigned long long *)counters_of(f)->shared_marks + index % SHARED_MARKS;
+        return (unsigned long long *)counters_of(f)->shared_marks + index(address);
     }
 
     __device__ __forceinline__ bool is_set(uint64_t address) const
     {
-        uint64_t above = *(volatile unsigned long long *)word(address) - stamp();
-        return (int64_t)above >= 0 && (above >> MARK_BITS || above >> address % MARK_BITS & 1);
+        int64_t above = *(volatile unsigned long long *)word(address) - stamp;
+        if (above < 1 << MARK_BITS)
+            return above >= 0 && above >> address % MARK_BITS & 1;
+        note_gap(f, GAP_SHARED_MARKS);
+        return true;
     }
 
     __device__ __forceinline__ void set(uint64_t address) const
     {
-        atomicMax(word(address), stamp());
+        atomicMax(word(address), stamp);
         atomicOr(word(address), 1ULL << address % MARK_BITS);
+    }
+
+    __device__ __forceinline__ uint32_t tag(uint64_t address) const
+    {
+        return ((uint32_t)(stamp >> (BLOCK_BITS + MARK_BITS)) * CACHE_HASH + (uint32_t)(stamp >> MARK_BITS)) * CACHE_HASH + index(address) / SHARED_TAINTS;
+    }
+
+    /* Of the suspect value that was stored there; 0 if nothing was, or if that has been forgotten. */
+    __device__ __forceinline__ uint32_t origin(uint64_t address) const
+    {
+        volatile unwritten_table *table = unwritten_table_of(f);
+        uint64_t entry = table ? table->shared_taints[index(address) % SHARED_TAINTS] : 0;
+        return entry >> 32 == tag(address) ? (uint32_t)entry : 0;
+    }
+
+    /* The byte has been given a suspect value. */
+    __device__ __forceinline__ void clear(uint64_t address, uint32_t origin) const
+    {
+        unwritten_table_of(f)->shared_taints[index(address) % SHARED_TAINTS] = (uint64_t)tag(address) << 32 | origin;
+        uint64_t bit = 1 << address % MARK_BITS, found = *(volatile unsigned long long *)word(address);
+#pragma unroll 1
+        while (found - stamp < 1 << MARK_BITS && found & bit)
+            found = atomicCAS(word(address), found, found & ~bit);
     }
 };
 
@@ -62,56 +97,18 @@ struct global_marks {
     {
         *byte(address) = UINT8_MAX;
     }
-};
 
-template <class marks> PART bool has_any(marks all, uint64_t from, uint64_t to)
-{
-#pragma unroll 1
-    while (from < to && !all.is_set(from))
-        from++;
-    return from < to;
-}
-
-template <class marks> PART bool copies_unwritten(frame *f, marks all)
-{
-    uint64_t from = f->start & -(uint64_t)f->access.stretch, to = from + f->access.stretch;
-    return !all.is_set(f->start) && !has_any(all, max(from, f->found.base), min(to, f->found.end));
-}
-
-/* An element that is partly written may be a small member and the padding after it. */
-template <class marks> PART bool uses_unwritten(frame *f, marks all)
-{
-    uint64_t from = f->start;
-#pragma unroll 1
-    for (uint32_t used = f->access.used; used; used >>= 1, from += f->access.element) {
-        if (used & 1 && !has_any(all, from, from + f->access.element)) {
-            f->size = f->access.element;
-            f->start = from;
-            return true;
-        }
+    __device__ __forceinline__ uint32_t origin(uint64_t) const
+    {
+        return 0;
     }
-    return false;
-}
+};
 
 template <class marks> PART void mark_write(frame *f, marks all)
 {
 #pragma unroll 1
     for (uint32_t i = 0; i < f->size && f->access.flags & ACCESS_WRITES; i++)
         all.set(f->start + i);
-}
-
-template <class marks> PART void follow(frame *f, marks all)
-{
-    if (f->access.flags & ACCESS_READS && f->outcome == OUTCOME_COUNT &&
-        (f->access.used ? uses_unwritten(f, all) : f->access.stretch && copies_unwritten(f, all)))
-        f->outcome = OUTCOME_UNWRITTEN;
-    mark_write(f, all);
-}
-
-PART void follow_shared(frame *f)
-{
-    if (counters_of(f)->shared_marks)
-        follow(f, shared_marks{f});
 }
 
 /* Sets `found_written` for the allocation in `found`. */
@@ -132,30 +129,20 @@ PART void find_written(frame *f)
     }
 }
 
-/* After judge() has passed the access. */
-PART void follow_writes(frame *f)
+/* Gives `act` the marks of the frame's `size` bytes from its `start`, if they have any. `found` may already be
+ * their allocation, and must be their variable if the site names one. */
+template <class action> PART void with_marks(frame *f, action act)
 {
     if (f->access.flags & ACCESS_IN_VARIABLE ? f->access.flags & ACCESS_IN_SHARED
                                              : __isShared((void *)f->start)) {
         if (!(f->access.flags & ACCESS_IN_VARIABLE))
             find_variable(f, f->start);
         /* The system's own part of shared memory is in no variable. */
-        if (f->found.end)
-            follow_shared(f);
+        if (f->found.end && counters_of(f)->shared_marks)
+            act(shared_marks(f));
     } else if (!(f->access.flags & ACCESS_IN_VARIABLE) && is_global(f->start)) {
         find_written(f);
         if (f->found_written)
-            follow(f, global_marks{f});
+            act(global_marks{f});
     }
-}
-
-/* An access that is reported, and not skipped, writes all the same. */
-PART void follow_stray_write(frame *f)
-{
-    device_bounds reported = {f->found.base, f->found.end};
-    uint32_t owner = f->found_owner;
-    find_allocation(f, f->start);
-    follow_writes(f);
-    set(f->found, reported.base, reported.end);
-    f->found_owner = owner;
 }

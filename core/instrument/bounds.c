@@ -3,6 +3,7 @@
 
 #include "core/instrument/indices.h"
 #include "core/instrument/marks.h"
+#include "core/instrument/unwritten.h"
 
 struct limits {
     struct ptx_operand lowest, highest; /* that the span's address may be */
@@ -22,6 +23,7 @@ struct testing {
     struct pass *pass;
     struct roots *roots;
     struct marks *marks;
+    struct unwritten *unwritten;
     struct map fixed;         /* from a struct demand to its limits */
     struct ptx_operand fails; /* the current region's predicate; no symbol before its first comparison */
 };
@@ -286,10 +288,13 @@ static void add_test(struct testing *testing, struct region *region)
     struct ptx_builder *builder = &pass->builder;
     ptx_build_after(builder, region->last);
     ptx_emit_label(builder, region->end = ptx_new_label(builder));
+    unwritten_start_region(testing->unwritten, region);
     ptx_build_before(builder, region->first);
     region->start = pass_begin_detour(pass, emit_test(testing, region)).back;
 
+    uint32_t first_site = pass->kernel->plan->sites.count;
     struct ptx_operand skipped = region_emit_close_look(pass, region);
+    unwritten_emit_taints(testing->unwritten, region, first_site);
     struct ptx_operand skips_any = PTX_VALUE(builder, PTX_PRED, "setp.ne.b32", skipped, ptx_int(0));
     if (region->collective)
         pass_emit_any_lane(pass, skips_any);
@@ -300,16 +305,18 @@ static void add_test(struct testing *testing, struct region *region)
 
 regions bounds_add_tests(struct pass *pass)
 {
+    struct unwritten *unwritten = unwritten_follow(pass);
     pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
     struct roots *roots = roots_find(pass);
     access_list accesses = accesses_find(pass, roots);
+    unwritten_mark_accesses(unwritten, accesses);
     VEC_EACH (access, accesses)
         roots_keep_bounds(roots, access->root);
     if (pass->kernel->survey->frees_blocks)
         roots_forget_bounds_after_calls(roots);
     regions all = regions_find(pass, accesses);
     pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
-    struct testing testing = {.pass = pass, .roots = roots, .marks = marks_new(pass)};
+    struct testing testing = {.pass = pass, .roots = roots, .marks = marks_new(pass), .unwritten = unwritten};
     VEC_EACH (region, all)
         add_test(&testing, region);
     return all;

@@ -123,7 +123,6 @@ static unsigned piece_bits(const struct place *place)
     return 8 * (place->bytes < sizeof(uint64_t) ? place->bytes : sizeof(uint64_t));
 }
 
-/* A word of a later block says nothing of this one, and so passes. */
 static void test_place(struct ptx_builder *builder, struct place place, struct ptx_operand missing)
 {
     unsigned bits = piece_bits(&place);
@@ -132,7 +131,7 @@ static void test_place(struct ptx_builder *builder, struct place place, struct p
     for (uint32_t at = 0; at < place.bytes; at += bits / 8, place.address.offset += bits / 8) {
         struct ptx_operand word = PTX_VALUE(builder, PTX_B64, "mov.b64", place.full);
         ptx_guard(PTX_EMIT(builder, load, word, place.address), place.guard.symbol, place.guard.negated);
-        PTX_EMIT(builder, "setp.lo.or.u64", missing, word, place.full, missing);
+        PTX_EMIT(builder, "setp.ne.or.u64", missing, word, place.full, missing);
     }
 }
 

@@ -185,13 +185,29 @@ static bool prepare_access(struct grouping *grouping, struct access *access)
            make_available(grouping, access->length, instr, 0) && make_available(grouping, pointer, instr, 0);
 }
 
+/* A followed read gets its taint once the helper has been through the whole region. So no write may set marks
+ * there, but for those of other copies, which go to another state space than they read. */
+static bool mixes_with_followed_read(const struct region *region, const struct access *access)
+{
+    VEC_EACH (span, region->spans) {
+        VEC_EACH (other, span->accesses) {
+            unsigned flags = access->shape.flags | other->shape.flags;
+            int copies = (ptx_opcode(access->instr) == PTX_OP_CP) + (ptx_opcode(other->instr) == PTX_OP_CP);
+            if (flags & ACCESS_IS_FOLLOWED && (copies == 1 || (!copies && flags & ACCESS_WRITES)))
+                return true;
+        }
+    }
+    return false;
+}
+
 /* An instruction's accesses go into one region, so that either can have it skipped. */
 static bool add_accesses(struct grouping *grouping, const struct access *first, uint32_t count)
 {
     struct region *region = grouping->region;
     struct access prepared[MAX_INSTR_ACCESSES];
     if (region->access_count + count > MAX_REGION_ACCESSES || region->spans.count + count > MAX_SPANS ||
-        (region->access_count && first->is_collective && first->instr->guard))
+        (region->access_count && first->is_collective && first->instr->guard) ||
+        mixes_with_followed_read(region, first))
         return false;
     for (uint32_t i = 0; i < count; i++) {
         prepared[i] = first[i];
