@@ -2,6 +2,7 @@
 
 #include "core/image/cubin.h"
 #include "core/image/join.h"
+#include "core/session/names.h"
 #include "sim/driver/device_runtime.h"
 
 #include <errno.h>
@@ -116,6 +117,13 @@ static bool is_from_our_linker(const void *image, size_t size, struct image_code
            arena_run(&code->arena, add_linked_part, &search, NULL) && code->parts.count > 0;
 }
 
+static void refuse_machine_code(const struct image_code *code, const struct diag *diag)
+{
+    AUTO_FREE char *name = code->kernels.count ? demangle(code->kernels.items[0].name) : NULL;
+    complain("cannot run the machine code of %s%.300s: %s",
+             code->kernels.count > 1 ? "the module that has " : "", name ? name : "a module", diag->message);
+}
+
 static CUresult select_code(const void *image, size_t size, struct image_code *code, struct diag *diag)
 {
     const char *bytes = image;
@@ -129,7 +137,7 @@ static CUresult select_code(const void *image, size_t size, struct image_code *c
     case IMAGE_NO_PTX:
         if (is_from_our_linker(image, size, code))
             return CUDA_SUCCESS;
-        complain("cannot run machine code; %s", diag->message);
+        refuse_machine_code(code, diag);
         return CUDA_ERROR_NO_BINARY_FOR_GPU;
     case IMAGE_NO_CODE:
         return image_identify(image, size) == IMAGE_PTX ? CUDA_ERROR_INVALID_PTX

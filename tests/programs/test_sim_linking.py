@@ -94,6 +94,7 @@ def test_a_kernel_with_no_ptx_is_named_and_fails_the_run(gpudbg):
     done = run(gpudbg, gpudbg.builds.compile(tool("nvcc"), SOURCE, ["-gencode=arch=compute_90,code=sm_90"]))
     assert done.returncode == 2, output_of(done)
     assert "simulator: cannot run the kernel count_up(int*): it has no PTX" in done.stderr
+    assert "simulator: cannot run the machine code of count_up(int*)" in done.stderr
 
 
 def test_cuda_12_has_its_own_structs_and_calls(gpudbg):
