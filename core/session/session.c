@@ -23,6 +23,7 @@ struct entry {
     struct finding finding;
     char *key;
     uint64_t logged_count;
+    bool is_allowed;
     UT_hash_handle hh;
 };
 
@@ -49,6 +50,7 @@ struct session {
     struct entry *suppressed; /* they are kept only so that their repeats are known */
     struct suppressions suppressions, defaults;
     bool are_suppressions_logged;
+    bool (*is_allowed)(const struct finding *);
     struct waiting_print *prints;
     uint64_t findings;
     struct coverage coverage;
@@ -270,6 +272,9 @@ struct finding *session_add(struct session *session, const char *key, struct fin
         entry->finding.severity = SEVERITY_NOTE;
         return &entry->finding;
     }
+    entry->is_allowed = finding.severity != SEVERITY_NOTE && session->is_allowed && session->is_allowed(&finding);
+    if (entry->is_allowed)
+        finding.severity = SEVERITY_NOTE;
     want_log(session);
     finding.id = ++session->findings;
     finding.time_ns = session_time(session);
@@ -308,6 +313,19 @@ void session_revise(struct session *session, struct finding *finding, const char
     finding->remark = strdup(remark);
     if (session->log && !finding->is_suppressed)
         note_log_result(session, log_write_revision(session->log, finding, &diag), &diag);
+}
+
+void session_set_allowance(struct session *session, bool (*is_allowed)(const struct finding *))
+{
+    session->is_allowed = is_allowed;
+}
+
+/* An emptied key matches no other, and the entry keeps its place in the order. */
+void session_forget_repeats(struct session *session)
+{
+    for (struct entry *entry = session->entries; entry; entry = entry->hh.next)
+        if (entry->is_allowed || entry->finding.severity != SEVERITY_NOTE)
+            entry->key[0] = '\0';
 }
 
 void session_count(struct session *session, struct finding *finding, uint64_t more)

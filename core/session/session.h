@@ -37,6 +37,10 @@ bool session_may_suppress(const struct session *session, const char *kernel);
 void session_revise(struct session *session, struct finding *finding, const char *remark);
 /* A later finding says the same better, so this one becomes a note. */
 void session_demote(struct session *session, struct finding *finding, const char *remark);
+/* Findings that `is_allowed` says yes to are notes. It is NULL at first. */
+void session_set_allowance(struct session *session, bool (*is_allowed)(const struct finding *));
+/* From now on session_find() knows none of the alarms so far, nor those that were allowed. */
+void session_forget_repeats(struct session *session);
 /* In the order that they were added: the first for NULL, and NULL after the last. */
 const struct finding *session_next(const struct session *session, const struct finding *finding);
 /* Counts the findings of one launch, or of all for 0. */
