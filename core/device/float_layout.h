@@ -11,7 +11,7 @@
 #define ORIGIN_OLD 0x40000000U
 #define ORIGIN_NOT_FINITE 0x20000000U
 #define ORIGIN_BORN 0x10000000U
-/* It stands for the origin that this launch has left in the site's `kept_origins`. If there is none, the
+/* It stands for the origin that has been kept for its site. If there is none, the
  * value came from outside; or with ORIGIN_ELSE_BORN, it was born at that site. */
 #define ORIGIN_KEPT 0x08000000U
 #define ORIGIN_ELSE_BORN 0x04000000U
@@ -24,14 +24,26 @@
 
 /* A float that may not be finite, where it got out. Several take the place of the frame's spans. */
 struct device_escape {
-    uint32_t site;     /* with one of the flags below, or none */
-    uint32_t evidence; /* its origin; or without origins, the bits of a float of its class */
+    uint32_t site; /* with one of the flags below, or none */
+    uint32_t origin;
     uint64_t address;
 };
 
-/* It has not got out yet, and its origin goes to the site's `kept_origins`. */
+/* It has not got out yet, and its origin is kept for the site. */
 #define ESCAPE_IS_KEPT 0x80000000U
 /* Only an overflow is reported. */
 #define ESCAPE_IS_DIVISOR 0x40000000U
 /* With no birth it is still worth a note, unless it is an Inf that has ORIGIN_ARRIVED. */
 #define ESCAPE_GETS_NOTE 0x20000000U
+
+enum { THREAD_ORIGINS = 6 };
+
+/* The origins that a thread has kept for itself. Those that other threads need, or that find no room here, go
+ * to their site. */
+struct thread_origins {
+    uint64_t owner; /* the launch and block that the rest is of; nothing starts it */
+    uint32_t count, padding;
+    struct {
+        uint32_t key, origin; /* the key is the site, with the origin's ORIGIN_NAN */
+    } entries[THREAD_ORIGINS];
+};

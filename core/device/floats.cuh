@@ -3,28 +3,53 @@
 
 #include "frame.cuh"
 
-PART volatile uint64_t *kept_origin(frame *f, uint32_t site, uint32_t origin)
+/* The thread's entry for the frame's site, or the first free one. THREAD_ORIGINS if the site must keep it. */
+PART uint32_t find_own_origin(frame *f, uint32_t origin)
 {
-    f->site = site;
-    return &site_of(f)->kept_origins[origin >= ORIGIN_NAN];
+    uint64_t owner = (launch_number(f) << 32 ^ block_number()) * CACHE_HASH;
+    if (access_of(f)->flags & ACCESS_IN_SHARED)
+        return THREAD_ORIGINS;
+    if (f->origins.owner != owner || f->origins.count > THREAD_ORIGINS)
+        f->origins.count = 0;
+    f->origins.owner = owner;
+    uint32_t at = 0;
+#pragma unroll 1
+    while (at < f->origins.count && f->origins.entries[at].key != (f->site | (origin & ORIGIN_NAN)))
+        at++;
+    return at;
 }
 
 /* A later launch in another stream may have replaced this one's. Its origin is then the best guess. */
 PART uint32_t look_up_origin(frame *f, uint32_t origin)
 {
-    uint64_t kept = *kept_origin(f, (origin & SITE_MASK) - 1, origin);
-    if (kept >> 32 >= (uint32_t)launch_number(f))
-        return (uint32_t)kept & (origin | ~ORIGIN_OVERFLOW);
+    f->site = (origin & SITE_MASK) - 1;
+    uint32_t at = find_own_origin(f, origin), kept = 0;
+    if (at == THREAD_ORIGINS) {
+        uint64_t latest = site_of(f)->kept_origins[origin >= ORIGIN_NAN];
+        kept = latest >> 32 >= (uint32_t)launch_number(f) ? (uint32_t)latest : 0;
+    } else if (at < f->origins.count) {
+        kept = f->origins.entries[at].origin;
+    }
+    if (kept)
+        return kept & (origin | ~ORIGIN_OVERFLOW);
     return origin & ORIGIN_ELSE_BORN ? (origin | ORIGIN_BORN) & ~ORIGIN_KEPT
                                      : origin & ~ORIGIN_KEPT & ~ORIGIN_OVERFLOW & ~SITE_MASK;
 }
 
-/* The word is read first, since masks get here from every thread. The fence is for the other lanes of a
+/* A site's word is read first, since masks get here from every thread. The fence is for the other lanes of a
  * shuffle, which orders no memory. */
 PART void keep_origin(frame *f, uint32_t site, uint32_t origin)
 {
+    f->site = site;
+    uint32_t at = find_own_origin(f, origin);
+    if (at < THREAD_ORIGINS) {
+        f->origins.entries[at].key = site | (origin & ORIGIN_NAN);
+        f->origins.entries[at].origin = origin;
+        f->origins.count = max(f->origins.count, at + 1);
+        return;
+    }
     uint64_t own = launch_number(f) << 32 | origin;
-    volatile uint64_t *kept = kept_origin(f, site, origin);
+    volatile uint64_t *kept = &site_of(f)->kept_origins[origin >= ORIGIN_NAN];
     if (*kept >= own)
         return;
     atomicMax((unsigned long long *)kept, own);
@@ -60,7 +85,7 @@ PART bool spoils_quotient(uint32_t origin)
 
 PART void judge_escape(frame *f, const volatile device_escape *escape)
 {
-    uint32_t origin = escape->evidence;
+    uint32_t origin = escape->origin;
     if (!origin)
         return;
     if (origin & ORIGIN_KEPT)

@@ -162,34 +162,10 @@ HELPER void report_taint(frame *f, uint32_t site, uint32_t taint, uint32_t is_su
 
 /* ---- Floats ---- */
 
-/* The float with these bits, whose origin is not known, got out at `sink`. */
-PART void report_value(frame *f, uint32_t sink, uint32_t bits, uint64_t address)
-{
-    const uint32_t infinity = 0x7f800000, magnitude = bits & 0x7fffffff;
-    if (magnitude < infinity)
-        return;
-    f->site = sink;
-    f->outcome = magnitude > infinity ? OUTCOME_NAN : OUTCOME_INF;
-    f->start = bits;
-    f->found.base = address;
-    f->found_owner = OWNER_ALLOCATION;
-    record(f);
-}
-
-template <bool HAS_ORIGINS> PART void report_escapes(frame *f, uint32_t count)
+HELPER void report_origins(frame *f, uint32_t count)
 {
     assume_local(f);
 #pragma unroll 1
     for (auto *escape = (volatile device_escape *)(f + 1); count; count--, escape++)
-        HAS_ORIGINS ? judge_escape(f, escape) : report_value(f, escape->site, escape->evidence, escape->address);
-}
-
-HELPER void report_origins(frame *f, uint32_t count)
-{
-    report_escapes<true>(f, count);
-}
-
-HELPER void report_values(frame *f, uint32_t count)
-{
-    report_escapes<false>(f, count);
+        judge_escape(f, escape);
 }

@@ -255,6 +255,7 @@ struct device_call {
  * check_region() keeps its variables here. Its `span` is the current one's distance from the frame. */
 struct device_frame {
     struct device_launch launch;
+    struct thread_origins origins;
     uint32_t origin; /* of the latest value that went through the thread's own memory and is not finite */
     uint32_t span_count;
     uint32_t skip; /* the result: a bit for each access that must not happen */

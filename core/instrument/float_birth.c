@@ -15,26 +15,19 @@ uint32_t origin_born_at(struct carrying *carrying, const struct ptx_stmt *instr,
 
 /* ---- Products ---- */
 
-/* Looking at an unrounded product would keep it from being fused, so a rounded twin is looked at instead. */
 static struct ptx_operand emit_twin(struct carrying *carrying)
 {
     struct ptx_builder *builder = carrying->builder;
-    struct ptx_stmt *product = carrying->instr, *cursor = builder->before;
-    enum ptx_type type = product->mnemonic->types[0];
-    struct ptx_operand factor = product->operands[2];
-    ptx_build_before(builder, product);
-    if (ptx_opcode(product) == PTX_OP_DIV)
-        factor = PTX_VALUE(builder, type, ptx_typed(builder, "rcp.approx", type), factor);
-    const char *multiply = ptx_has(product, "ftz") ? "mul.rn.ftz" : "mul.rn";
-    struct ptx_operand twin = PTX_VALUE(builder, float_bits_type(type), ptx_typed(builder, multiply, type),
-                                        product->operands[1], factor);
+    struct ptx_stmt *cursor = builder->before;
+    ptx_build_before(builder, carrying->instr);
+    struct ptx_operand twin = fusion_emit_twin(carrying->pass, carrying->instr);
     ptx_build_before(builder, cursor);
     return twin;
 }
 
 static bool may_be_fused(const struct carrying *carrying, const struct ptx_symbol *result)
 {
-    if (!fusion_is_product(carrying->instr) || ptx_has(carrying->instr, "sat"))
+    if (carrying->copied_operands || !fusion_is_product(carrying->instr) || ptx_has(carrying->instr, "sat"))
         return false;
     VEC_EACH (read, ptx_uses_of(&carrying->pass->uses, result)->reads)
         if (fusion_may_absorb(*read))
@@ -80,16 +73,20 @@ static struct ptx_operand save_operands(struct carrying *carrying, struct flow f
         if (i == MAX_BIRTH_OPERANDS || sources[i].count ||
             (sources[i].symbol && float_format_of(carrying->flow, &sources[i]) != format))
             return (struct ptx_operand){0};
+    const struct ptx_operand *copies = carrying->copied_operands;
     struct ptx_stmt *cursor = builder->before;
-    ptx_build_before(builder, carrying->instr);
+    if (!copies)
+        ptx_build_before(builder, carrying->instr);
     for (uint32_t i = 0; i < flow.count; i++) {
         enum ptx_type bits = float_bits_type(format);
-        saved[i] = sources[i].symbol ? origin_look_at(carrying, &sources[i]).operand
-                                     : literal_in(&sources[i], format);
+        saved[i] = !sources[i].symbol ? literal_in(&sources[i], format)
+                   : copies ? float_value_in(carrying->pass, copies[flow.first + i].symbol, format).operand
+                            : origin_look_at(carrying, &sources[i]).operand;
         if (saved[i].symbol == carrying->instr->operands->symbol)
             saved[i] = PTX_VALUE(builder, bits, ptx_typed(builder, "mov", bits), saved[i]);
     }
-    ptx_build_before(builder, cursor);
+    if (!copies)
+        ptx_build_before(builder, cursor);
     return ptx_vector(builder, saved, flow.count);
 }
 
@@ -152,7 +149,7 @@ struct ptx_operand origin_of_arithmetic(struct carrying *carrying, struct flow f
     if (may_be_fused(carrying, result->symbol))
         value.operand = emit_twin(carrying);
     else
-        value = float_value_in(carrying->pass, result->symbol, value.format);
+        value = origin_look_at(carrying, result);
     if (may_be_fused(carrying, result->symbol) && ptx_only_write(&carrying->pass->uses, result->symbol))
         carrying->twins[result->symbol->index] = value.operand.symbol;
     uint32_t birth =

@@ -165,20 +165,15 @@ static void mark_result(struct spread *spread, const struct ptx_stmt *instr, str
         mark(spread, ptx_result_of(instr), 0);
 }
 
-static bool computes(struct flow flow)
-{
-    return flow.kind == FLOW_ARITHMETIC || flow.kind == FLOW_MATRIX || flow.kind == FLOW_ASYNC;
-}
-
 static void seed_feeds(struct spread *spread, const struct ptx_stmt *instr, struct flow flow)
 {
-    if (computes(flow))
+    if (float_computes(flow))
         mark_sources(spread, instr, flow);
 }
 
 static void seed_computed(struct spread *spread, const struct ptx_stmt *instr, struct flow flow)
 {
-    if (computes(flow) || flow.kind == FLOW_PRIVATE ||
+    if (float_computes(flow) || flow.kind == FLOW_PRIVATE ||
         (flow.kind == FLOW_SHARED && float_variable_of(spread->flow, instr)->marks & spread->mark))
         mark(spread, ptx_result_of(instr), FLOAT_TYPED);
 }
@@ -186,7 +181,8 @@ static void seed_computed(struct spread *spread, const struct ptx_stmt *instr, s
 static void seed_born(struct spread *spread, const struct ptx_stmt *instr, struct flow flow)
 {
     seed_computed(spread, instr, flow);
-    if (flow.kind == FLOW_PRIVATE && spread->flow->follows_untyped)
+    if ((flow.kind == FLOW_PRIVATE && spread->flow->follows_untyped) ||
+        library_builds_pole(spread->flow->pass, instr))
         mark(spread, ptx_result_of(instr), 0);
     for (uint32_t i = 0; i < flow.count; i++) {
         enum ptx_operand_kind kind = instr->operands[flow.first + i].kind;
@@ -213,7 +209,7 @@ static void pass_exponential(struct spread *spread, const struct ptx_stmt *instr
 
 static void seed_overflows(struct spread *spread, const struct ptx_stmt *instr, struct flow flow)
 {
-    if (!computes(flow) || float_starts_overflow(spread->flow, instr))
+    if (!float_computes(flow) || float_starts_overflow(spread->flow, instr))
         seed_computed(spread, instr, flow);
     if (flow.kind == FLOW_PRIVATE && spread->flow->follows_untyped)
         mark(spread, ptx_result_of(instr), 0);
@@ -235,6 +231,60 @@ static void seed_tracked(struct spread *spread, const struct ptx_stmt *instr, st
          : spread->flow->follows_untyped        ? FLOAT_BORN
                                                 : FLOAT_TYPED);
     mark(spread, float_kept(spread->flow, instr), FLOAT_TYPED);
+}
+
+static bool comes_from_outside(const struct ptx_stmt *instr, struct flow flow)
+{
+    return flow.kind == FLOW_NONE && !(instr->mnemonic->traits & PTX_PURE) && ptx_result_of(instr);
+}
+
+static void seed_foreign(struct spread *spread, const struct ptx_stmt *instr, struct flow flow)
+{
+    if (comes_from_outside(instr, flow))
+        mark(spread, ptx_result_of(instr), 0);
+    if (instr != ptx_instr_from(spread->flow->pass->builder.function->body.first))
+        return;
+    VEC_EACH (parameter, spread->flow->pass->builder.function->parameters)
+        mark(spread, &(struct ptx_operand){.kind = PTX_OPERAND_SYMBOL, .symbol = *parameter}, 0);
+}
+
+static void pass_foreign(struct spread *spread, const struct ptx_stmt *instr, struct flow flow)
+{
+    if ((instr->mnemonic->traits & PTX_PURE || flow.kind == FLOW_SHUFFLE) && !float_computes(flow) &&
+        !float_converts_integer(instr))
+        mark(spread, ptx_result_of(instr), 0);
+}
+
+/* What is loaded and then used many times is tested at once, and from there on is like any other value. */
+static void seed_made(struct spread *spread, const struct ptx_stmt *instr, struct flow flow)
+{
+    const struct ptx_operand *results = ptx_result_of(instr);
+    if (float_computes(flow) || flow.kind == FLOW_PRIVATE || flow.kind == FLOW_SHARED ||
+        float_makes_literal(spread->flow, instr, flow))
+        mark(spread, results, 0);
+    for (uint32_t i = 0; results && i < ptx_element_count(results); i++)
+        if (float_is(spread->flow, ptx_element_at(results, i), FLOAT_FOREIGN) &&
+            float_is_reused(spread->flow, ptx_element_at(results, i)))
+            mark(spread, ptx_element_at(results, i), 0);
+}
+
+static void seed_masked(struct spread *spread, const struct ptx_stmt *instr, struct flow flow)
+{
+    for (uint32_t i = 0; i < flow.count; i++) {
+        const struct ptx_operand *source = &instr->operands[flow.first + i];
+        bool has_literal_lane = source->count && !source->items[source->count - 1].symbol &&
+                                source->items[source->count - 1].bits;
+        if (has_literal_lane || float_class_of_literal(spread->flow, instr, source, instr->operands))
+            mark(spread, ptx_result_of(instr), 0);
+    }
+    if (flow.kind == FLOW_SHARED && float_variable_of(spread->flow, instr)->marks & spread->mark)
+        mark(spread, ptx_result_of(instr), 0);
+}
+
+static void pass_masked(struct spread *spread, const struct ptx_stmt *instr, struct flow flow)
+{
+    if (ptx_opcode(instr) != PTX_OP_EX2)
+        mark_result(spread, instr, flow);
 }
 
 struct float_flow float_flow_find(struct pass *pass)
@@ -260,5 +310,10 @@ struct float_flow float_flow_find(struct pass *pass)
     spread_mark(&flow, FLOAT_OVERFLOWS, seed_overflows, NULL, pass_overflows);
     float_find_prints(&flow);
     spread_mark(&flow, FLOAT_TRACKED, seed_tracked, mark_sources, NULL);
+    if (pass->variant == VARIANT_EXACT)
+        return flow;
+    spread_mark(&flow, FLOAT_FOREIGN, seed_foreign, NULL, pass_foreign);
+    spread_mark(&flow, FLOAT_MADE, seed_made, NULL, mark_result);
+    spread_mark(&flow, FLOAT_MASKED, seed_masked, NULL, pass_masked);
     return flow;
 }

@@ -35,6 +35,10 @@ enum {
     FLOAT_EXPONENTIAL =
         32, /* it may grow as an exponential does, so that dividing by its overflow is harmless */
     FLOAT_OVERFLOWS = 64, /* it may hold an Inf that has ORIGIN_OVERFLOW */
+    /* Only the cheap clone has the rest. */
+    FLOAT_MADE = 128,    /* it may hold more than copies of literals and of what comes from outside */
+    FLOAT_FOREIGN = 256, /* it may hold such a copy of what comes from outside */
+    FLOAT_MASKED = 512,  /* it may hold an Inf that comes from a literal */
 };
 
 /* A shared variable that floats are followed through. A value does not get out by going there. */
@@ -75,6 +79,19 @@ enum ptx_type float_format_of(const struct float_flow *flow, const struct ptx_op
 /* float_rules.c */
 
 struct flow float_flow_of(const struct float_flow *flow, const struct ptx_stmt *instr);
+bool float_computes(struct flow flow);
+/* It makes a float of an integer, and cannot overflow. */
+bool float_converts_integer(const struct ptx_stmt *instr);
+/* The register has one write, and many sums and products read it. */
+bool float_is_reused(const struct float_flow *flow, const struct ptx_operand *value);
+bool float_is_literal(const struct ptx_operand *operand);
+/* FLOAT_FINITE for anything but a literal. `result` tells the format, if the instruction does not. */
+enum float_class float_class_of_literal(const struct float_flow *flow, const struct ptx_stmt *instr,
+                                        const struct ptx_operand *source, const struct ptx_operand *result);
+bool float_literal_is_born(const struct float_flow *flow, const struct ptx_stmt *instr,
+                           const struct ptx_operand *source, enum float_class class);
+/* Whether an instruction that is no arithmetic gives birth all the same. */
+bool float_makes_literal(const struct float_flow *flow, const struct ptx_stmt *instr, struct flow own);
 /* The format that the instruction itself gives an operand, or PTX_TYPE_NONE. */
 enum ptx_type float_format_in(const struct ptx_stmt *instr, uint32_t operand);
 /* Whether a conversion to a float may overflow. */

@@ -146,19 +146,3 @@ struct ptx_operand float_batch_is_finite(struct pass *pass, const struct float_b
                ? test(pass, "testp.finite", batch->sum)
                : test_signs(pass, "setp.eq", batch->sum.operand, batch->sum.format);
 }
-
-struct ptx_operand float_emit_summary(struct pass *pass, struct float_value value)
-{
-    const uint32_t infinity = formats[PTX_F32].least, sign = 1U << 31;
-    struct ptx_builder *builder = &pass->builder;
-    if (value.format == PTX_F32)
-        return value.operand;
-    struct float_tests tests = float_emit_tests(pass, value);
-    struct ptx_operand bad = carries(pass, value, masks_of(value.format).to_not_finite);
-    struct ptx_operand positive = combine(pass, "xor", bad, combine(pass, "and", bad, value.operand));
-    struct ptx_operand summary =
-        PTX_VALUE(builder, PTX_B32, "selp.b32", ptx_int(infinity), ptx_int(infinity | sign),
-                  test_signs(pass, "setp.ne", positive, value.format));
-    summary = PTX_VALUE(builder, PTX_B32, "selp.b32", ptx_int(infinity + 1), summary, tests.is_nan);
-    return PTX_VALUE(builder, PTX_B32, "selp.b32", ptx_int(0), summary, tests.is_finite);
-}

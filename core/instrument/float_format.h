@@ -38,5 +38,3 @@ struct float_batch {
 
 void float_batch_add(struct pass *pass, struct float_batch *batch, struct float_value value);
 struct ptx_operand float_batch_is_finite(struct pass *pass, const struct float_batch *batch);
-/* An f32 of the same class. It is -Inf only if no lane is +Inf. */
-struct ptx_operand float_emit_summary(struct pass *pass, struct float_value value);

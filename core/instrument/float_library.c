@@ -9,7 +9,8 @@ enum {
     NEARBY_INSTRUCTIONS = 100,
     SHORTEST_POLYNOMIAL = 4,
     QUADRANT_BITS = 15,
-    F32_INFINITY = 0x7f800000
+    F32_INFINITY = 0x7f800000,
+    F64_HIGH_INFINITY = 0x7ff00000,
 };
 
 /* NaN for anything but a constant f32 or f64, or an integer. */
@@ -107,30 +108,27 @@ bool library_selects(const struct pass *pass, const struct ptx_stmt *select,
            is_near_polynomial(pass, select);
 }
 
-/* A register that only arithmetic and comparisons read holds one of the library's operands. */
-static bool is_only_operand(const struct pass *pass, const struct ptx_stmt *move)
+/* A selection among literals is how the library passes on an infinite argument, which is no birth. */
+static bool sets_exponent(const struct pass *pass, const struct ptx_symbol *high, int depth)
 {
-    VEC_EACH (read, ptx_uses_of(&pass->uses, move->operands->symbol)->reads)
-        if (ptx_opcode(*read) != PTX_OP_FMA && ptx_opcode(*read) != PTX_OP_SETP)
-            return false;
-    return ptx_opcode(move) == PTX_OP_MOV;
+    const struct ptx_stmt *write = ptx_only_write(&pass->uses, high);
+    if (!write || write->count < 3)
+        return false;
+    if (ptx_opcode(write) == PTX_OP_SELP)
+        return depth < 1 && sets_exponent(pass, write->operands[1].symbol, depth + 1);
+    const struct ptx_stmt *source = ptx_only_write(&pass->uses, write->operands[1].symbol);
+    return (ptx_opcode(write) == PTX_OP_OR || ptx_opcode(write) == PTX_OP_XOR) &&
+           constant_in(pass, write, 2) == F64_HIGH_INFINITY &&
+           !(source && ptx_opcode(source) == PTX_OP_SELP &&
+             constant_in(pass, source, 1) == F64_HIGH_INFINITY);
 }
 
-bool library_leaves_positive_mask(const struct pass *pass)
+bool library_builds_pole(const struct pass *pass, const struct ptx_stmt *instr)
 {
-    PTX_EACH_INSTR (instr, pass->builder.function->body) {
-        enum ptx_opcode opcode = ptx_opcode(instr);
-        bool keeps_it = opcode == PTX_OP_SELP || opcode == PTX_OP_MIN || opcode == PTX_OP_ST ||
-                        (opcode == PTX_OP_MOV && !is_only_operand(pass, instr));
-        for (uint32_t i = 1; keeps_it && i < instr->count; i++) {
-            const struct ptx_operand *operand = &instr->operands[i];
-            bool is_inf = constant_in(pass, instr, i) == INFINITY ||
-                          (operand->kind == PTX_OPERAND_INTEGER && operand->bits == F32_INFINITY);
-            if (is_inf && !operand->symbol && !library_selects(pass, instr, operand))
-                return true;
-        }
-    }
-    return false;
+    if (ptx_opcode(instr) != PTX_OP_MOV || instr->count != 2 || instr->operands[1].count != 2)
+        return false;
+    struct ptx_operand low = pass_constant_in(pass, instr->operands[1].items[0]);
+    return !low.symbol && !low.bits && sets_exponent(pass, instr->operands[1].items[1].symbol, 0);
 }
 
 bool library_flips_exponent(const struct ptx_stmt *instr)
@@ -157,7 +155,8 @@ enum birth_cause library_cause_of(const struct pass *pass, const struct ptx_stmt
     for (uint32_t i = 1; i < instr->count; i++)
         if (library_overflows_with(pass, instr, &instr->operands[i]))
             return is_chosen_by_library(pass, instr) ? CAUSE_OVERFLOW : CAUSE_CONSTANT;
-    return library_flips_exponent(instr) ? CAUSE_OVERFLOW : CAUSE_ARITHMETIC;
+    return library_flips_exponent(instr) || library_builds_pole(pass, instr) ? CAUSE_OVERFLOW
+                                                                             : CAUSE_ARITHMETIC;
 }
 
 bool library_starts_exponential(const struct ptx_stmt *instr)

@@ -9,13 +9,13 @@ bool library_overflows_with(const struct pass *pass, const struct ptx_stmt *inst
                             const struct ptx_operand *operand);
 /* Why an Inf or a NaN would come of this arithmetic. */
 enum birth_cause library_cause_of(const struct pass *pass, const struct ptx_stmt *instr);
-/* The function has a literal +Inf that is the program's own. */
-bool library_leaves_positive_mask(const struct pass *pass);
 /* The instruction selects this literal Inf for an argument that is out of range, or at a pole. */
 bool library_selects(const struct pass *pass, const struct ptx_stmt *select,
                      const struct ptx_operand *literal);
 /* The instruction turns zero into Inf by flipping its exponent. */
 bool library_flips_exponent(const struct ptx_stmt *instr);
+/* The instruction puts a double Inf together from its halves, as for pow(0, -1). */
+bool library_builds_pole(const struct pass *pass, const struct ptx_stmt *instr);
 /* Only the lowest bits of this integer matter, as they do of a quadrant. */
 bool library_takes_quadrant(const struct pass *pass, const struct ptx_symbol *integer, int depth);
 /* The instruction makes a power of two, with ex2 or by shifting an integer into the place of an exponent. */

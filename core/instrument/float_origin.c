@@ -2,28 +2,15 @@
 
 #include "core/instrument/float_library.h"
 
-static bool is_literal(const struct ptx_operand *operand)
-{
-    return operand->kind == PTX_OPERAND_INTEGER || operand->kind == PTX_OPERAND_F32 ||
-           operand->kind == PTX_OPERAND_F64;
-}
-
-/* A NaN that is written as a float is born here. One written as an integer may be just a bit mask. */
 struct ptx_operand origin_of_operand(struct carrying *carrying, const struct ptx_operand *source,
                                      const struct ptx_operand *result)
 {
-    if (float_is(carrying->flow, source, FLOAT_TRACKED))
+    if (float_is(carrying->flow, source, FLOAT_TRACKED) && carrying->origins[source->symbol->index])
         return ptx_sym(carrying->origins[source->symbol->index]);
-    enum ptx_type format = float_format_in(carrying->instr, 1);
-    if (!format)
-        format = float_format_of(carrying->flow, result);
-    enum float_class class = is_literal(source) && format
-                                 ? float_class_of(ptx_literal_bits(source, format), format)
-                                 : FLOAT_FINITE;
+    enum float_class class = float_class_of_literal(carrying->flow, carrying->instr, source, result);
     if (class == FLOAT_FINITE)
         return ptx_int(0);
-    bool is_born = class == FLOAT_NAN ? source->kind != PTX_OPERAND_INTEGER
-                                      : library_selects(carrying->pass, carrying->instr, source);
+    bool is_born = float_literal_is_born(carrying->flow, carrying->instr, source, class);
     struct site site = {.cause = class == FLOAT_NAN                        ? CAUSE_LITERAL
                                  : ptx_literal_bits(source, PTX_F64) >> 63 ? CAUSE_POLE
                                                                            : CAUSE_OVERFLOW};
@@ -54,12 +41,15 @@ struct float_value origin_look_at(struct carrying *carrying, const struct ptx_op
 struct ptx_operand origin_state(struct carrying *carrying, int kind)
 {
     struct ptx_builder *builder = carrying->builder;
-    struct ptx_stmt *cursor = builder->before;
     if (!carrying->state[0].symbol) {
-        ptx_build_before(builder, carrying->pass->entry);
+        struct ptx_list *list = builder->list;
+        struct ptx_stmt *cursor = builder->before;
+        if (carrying->pass->variant == VARIANT_EXACT)
+            ptx_build_before(builder, carrying->pass->entry);
         carrying->state[0] = PTX_VALUE(builder, PTX_B64, "mov.u64", ptx_sym(carrying->pass->kernel->state));
         carrying->state[1] = pass_emit_sum(carrying->pass, carrying->state[0], sizeof(struct device_birth));
-        ptx_build_before(builder, cursor);
+        builder->list = list;
+        builder->before = cursor;
     }
     return carrying->state[kind];
 }
@@ -68,7 +58,7 @@ void origin_guard(struct carrying *carrying, struct ptx_stmt *instr, struct ptx_
 {
     struct ptx_builder *builder = carrying->builder;
     struct ptx_operand own = {.symbol = carrying->instr->guard, .negated = carrying->instr->guard_negated};
-    if (own.symbol) {
+    if (own.symbol && !carrying->copied_operands) {
         ptx_build_before(builder, instr);
         condition = pass_emit_both(carrying->pass, own, condition);
         ptx_build_after(builder, instr);
@@ -76,23 +66,30 @@ void origin_guard(struct carrying *carrying, struct ptx_stmt *instr, struct ptx_
     ptx_guard(instr, condition.symbol, condition.negated);
 }
 
-static struct ptx_operand by_class(struct carrying *carrying, const struct ptx_operand *value,
+struct ptx_operand origin_by_class(struct carrying *carrying, struct float_value value,
                                    struct ptx_operand as_nan, struct ptx_operand as_inf)
 {
-    struct float_tests tests = float_emit_tests(carrying->pass, origin_look_at(carrying, value));
+    struct float_tests tests = float_emit_tests(carrying->pass, value);
     struct ptx_operand origin =
         PTX_VALUE(carrying->builder, PTX_B32, "selp.b32", as_nan, as_inf, tests.is_nan);
     return PTX_VALUE(carrying->builder, PTX_B32, "selp.b32", ptx_int(0), origin, tests.is_finite);
 }
 
 /* As a signed number, the origin of a NaN is the smaller. */
+struct ptx_operand origin_matched(struct carrying *carrying, struct float_value value,
+                                  struct ptx_operand older)
+{
+    struct ptx_operand as_nan = larger(carrying, "max.u32", older, ptx_int(ORIGIN_FOREIGN_INF | ORIGIN_NAN));
+    return origin_by_class(carrying, value, as_nan,
+                           larger(carrying, "max.s32", older, ptx_int(ORIGIN_FOREIGN_INF)));
+}
+
 struct ptx_operand origin_adopted(struct carrying *carrying, const struct ptx_operand *value,
                                   struct ptx_operand older)
 {
     if (!float_is(carrying->flow, value, FLOAT_TYPED))
         return older;
-    struct ptx_operand as_nan = larger(carrying, "max.u32", older, ptx_int(ORIGIN_FOREIGN_INF | ORIGIN_NAN));
-    return by_class(carrying, value, as_nan, larger(carrying, "max.s32", older, ptx_int(ORIGIN_FOREIGN_INF)));
+    return origin_matched(carrying, origin_look_at(carrying, value), older);
 }
 
 static struct ptx_operand inherited(struct carrying *carrying, struct flow flow,
@@ -103,7 +100,7 @@ static struct ptx_operand inherited(struct carrying *carrying, struct flow flow,
         const struct ptx_operand *source = &carrying->instr->operands[flow.first + i];
         for (uint32_t j = 0; j < ptx_element_count(source); j++) {
             const struct ptx_operand *element = ptx_element_at(source, j);
-            if (flow.kind == FLOW_EXTREME || !is_literal(element))
+            if (flow.kind == FLOW_EXTREME || !float_is_literal(element))
                 origin = larger(carrying, max, origin, origin_of_operand(carrying, element, result));
         }
     }
@@ -115,7 +112,8 @@ static struct ptx_operand origin_of_extreme(struct carrying *carrying, struct fl
                                             const struct ptx_operand *result)
 {
     struct ptx_operand as_nan = inherited(carrying, flow, result, "max.u32");
-    return by_class(carrying, result, as_nan, inherited(carrying, flow, result, "max.s32"));
+    struct ptx_operand as_inf = inherited(carrying, flow, result, "max.s32");
+    return origin_by_class(carrying, origin_look_at(carrying, result), as_nan, as_inf);
 }
 
 /* It goes first, since the original may overwrite its lane or mask. */
@@ -133,17 +131,18 @@ static struct ptx_operand origin_of_shuffle(struct carrying *carrying, const str
     return shuffle->operands[0];
 }
 
-static struct ptx_operand origin_after(struct carrying *carrying, struct flow flow, uint32_t element)
+struct ptx_operand origin_after(struct carrying *carrying, struct flow flow, uint32_t element)
 {
     const struct ptx_operand *sources = carrying->instr->operands + flow.first;
     const struct ptx_operand *result = ptx_element_at(ptx_result_of(carrying->instr), element);
     bool is_typed = float_is(carrying->flow, result, FLOAT_TYPED);
-    if (flow.kind == FLOW_COPY && (float_is(carrying->flow, sources, 0) || is_literal(sources)))
+    if (flow.kind == FLOW_COPY && (float_is(carrying->flow, sources, 0) || float_is_literal(sources)))
         return origin_of_operand(carrying, sources, result);
     if (flow.kind == FLOW_SELECT) {
         struct ptx_operand a = origin_of_operand(carrying, sources, result);
         return PTX_VALUE(carrying->builder, PTX_B32, "selp.b32", a,
-                         origin_of_operand(carrying, sources + 1, result), sources[2]);
+                         origin_of_operand(carrying, sources + 1, result),
+                         carrying->copied_operands ? carrying->copied_operands[3] : sources[2]);
     }
     if (flow.kind == FLOW_SHUFFLE)
         return origin_of_shuffle(carrying, result);
@@ -153,9 +152,11 @@ static struct ptx_operand origin_after(struct carrying *carrying, struct flow fl
         return origin_of_arithmetic(carrying, flow, result);
     if (is_typed && library_flips_exponent(carrying->instr))
         return origin_of_arithmetic(carrying, (struct flow){FLOW_ARITHMETIC, 1, 1}, result);
+    if (is_typed && library_builds_pole(carrying->pass, carrying->instr))
+        return origin_of_arithmetic(carrying, (struct flow){FLOW_ARITHMETIC, 1, 0}, result);
     if (ptx_opcode(carrying->instr) == PTX_OP_LD || flow.kind == FLOW_SHARED)
         return origin_of_load(carrying, flow, element);
-    if (ptx_opcode(carrying->instr) == PTX_OP_CVT)
+    if (ptx_opcode(carrying->instr) == PTX_OP_CVT && flow.kind == FLOW_NONE)
         return ptx_int(0);
     return origin_adopted(carrying, result, inherited(carrying, flow, result, "max.u32"));
 }
@@ -251,7 +252,7 @@ static void start_origins(struct carrying *carrying)
     }
 }
 
-struct ptx_symbol **floats_carry_origins(const struct float_flow *flow)
+struct carrying origin_start(const struct float_flow *flow)
 {
     struct pass *pass = flow->pass;
     struct carrying carrying = {.flow = flow,
@@ -259,11 +260,17 @@ struct ptx_symbol **floats_carry_origins(const struct float_flow *flow)
                                 .builder = &pass->builder,
                                 .origins = ARENA_ARRAY(pass->arena, struct ptx_symbol *, flow->count),
                                 .twins = ARENA_ARRAY(pass->arena, struct ptx_symbol *, flow->count)};
+    origin_find_library(&carrying);
+    return carrying;
+}
+
+struct ptx_symbol **floats_carry_origins(const struct float_flow *flow)
+{
+    struct carrying carrying = origin_start(flow);
     start_origins(&carrying);
     origin_find_async_writers(&carrying);
-    origin_find_library(&carrying);
     /* The body ends in a return, so every instruction that matters has a next. */
-    for (struct ptx_stmt *stmt = pass->entry, *next; (next = stmt->next); stmt = next) {
+    for (struct ptx_stmt *stmt = flow->pass->entry, *next; (next = stmt->next); stmt = next) {
         if (stmt->kind != PTX_STMT_INSTR)
             continue;
         carrying.instr = stmt;

@@ -23,16 +23,27 @@ struct carrying {
     bool is_library; /* the function is the toolkit's, so its births are put down to its caller */
     struct ptx_symbol *library_site; /* then, holds the site of that call, plus one */
     struct ptx_stmt *instr;
+    /* In the cold code of float_replay.c, `twins` are copies of all values, and these are the instruction's.
+     */
+    const struct ptx_operand *copied_operands;
 };
 
 /* float_origin.c */
 
+struct carrying origin_start(const struct float_flow *flow);
+/* Of one of the instruction's results. */
+struct ptx_operand origin_after(struct carrying *carrying, struct flow flow, uint32_t element);
+/* 0 if the value is finite. */
+struct ptx_operand origin_by_class(struct carrying *carrying, struct float_value value,
+                                   struct ptx_operand as_nan, struct ptx_operand as_inf);
 /* `result` tells the format of a literal. */
 struct ptx_operand origin_of_operand(struct carrying *carrying, const struct ptx_operand *source,
                                      const struct ptx_operand *result);
 struct ptx_operand origin_larger(struct carrying *carrying, struct ptx_operand a, struct ptx_operand b);
 /* Of a value that was only moved: `older` if that is of the same class, else one from outside. */
 struct ptx_operand origin_adopted(struct carrying *carrying, const struct ptx_operand *value,
+                                  struct ptx_operand older);
+struct ptx_operand origin_matched(struct carrying *carrying, struct float_value value,
                                   struct ptx_operand older);
 /* The register as it may be looked at. */
 struct float_value origin_look_at(struct carrying *carrying, const struct ptx_operand *value);
@@ -80,4 +91,6 @@ struct ptx_operand origin_from_private(struct carrying *carrying, uint32_t eleme
 void origin_keep_private(struct carrying *carrying, const struct ptx_operand *kept);
 /* Sets `is_library` and `library_site`. */
 void origin_find_library(struct carrying *carrying);
+/* For what a function hands back: a birth in one of the toolkit's becomes a birth at its call. */
+struct ptx_operand origin_put_down_to_call(struct carrying *carrying, struct ptx_operand origin);
 void origin_note_call(struct carrying *carrying);

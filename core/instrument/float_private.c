@@ -71,7 +71,7 @@ static struct ptx_operand emit_is_private(struct carrying *carrying)
 }
 
 /* Whatever a function hands back goes through a parameter or through memory. */
-static struct ptx_operand put_down_to_call(struct carrying *carrying, struct ptx_operand origin)
+struct ptx_operand origin_put_down_to_call(struct carrying *carrying, struct ptx_operand origin)
 {
     struct ptx_builder *builder = carrying->builder;
     if (!carrying->library_site)
@@ -110,7 +110,7 @@ static void keep_element(struct carrying *carrying, uint32_t element, struct ptx
 {
     struct ptx_builder *builder = carrying->builder;
     struct ptx_operand tag = emit_tag(carrying, element), entry = emit_entry(carrying, tag);
-    origin = put_down_to_call(carrying, PTX_VALUE(builder, PTX_B32, "mov.b32", origin));
+    origin = origin_put_down_to_call(carrying, PTX_VALUE(builder, PTX_B32, "mov.b32", origin));
     struct ptx_operand has_origin = PTX_VALUE(builder, PTX_PRED, "setp.ne.b32", origin, ptx_int(0));
     struct ptx_operand matters =
         PTX_VALUE(builder, PTX_PRED, "setp.eq.or.b32", PTX_VALUE(builder, PTX_B32, "ld.local.b32", entry),

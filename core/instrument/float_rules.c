@@ -73,11 +73,23 @@ bool float_narrows(const struct ptx_stmt *cvt)
            (cvt->mnemonic->types[0] == PTX_F16 && cvt->mnemonic->types[1] == PTX_BF16);
 }
 
+/* Libraries move halves between registers as integers, and widen a bf16 by shifting it. */
+static bool resizes_half(const enum ptx_type *types)
+{
+    return (types[0] == PTX_U16 && types[1] == PTX_U32) || (types[0] == PTX_U32 && types[1] == PTX_U16);
+}
+
+static bool shifts_half(const struct ptx_stmt *shift)
+{
+    return shift->count == 3 && ptx_type_info(shift->mnemonic->types[0])->bits == 32 &&
+           shift->operands[2].kind == PTX_OPERAND_INTEGER && shift->operands[2].bits == 16;
+}
+
 static struct flow flow_of_conversion(const struct ptx_stmt *cvt)
 {
     const enum ptx_type *types = cvt->mnemonic->types;
     if (!float_format(types[0]))
-        return (struct flow){FLOW_NONE, 0, 0};
+        return resizes_half(types) ? (struct flow){FLOW_PACKING, 1, 1} : (struct flow){FLOW_NONE, 0, 0};
     if (ptx_type_info(types[1])->class == PTX_CLASS_FLOAT)
         return (struct flow){FLOW_ARITHMETIC, 1, cvt->count > 2 ? 2 : 1};
     /* Only a half is too small for an integer. */
@@ -98,6 +110,9 @@ static struct flow flow_of_move(const struct float_flow *flow, const struct ptx_
         return (struct flow){FLOW_SHUFFLE, 1, 1};
     case PTX_OP_PRMT:
         return (struct flow){FLOW_PACKING, 1, instr->count > 2 ? 2 : 1};
+    case PTX_OP_SHL:
+    case PTX_OP_SHR:
+        return (struct flow){shifts_half(instr) ? FLOW_PACKING : FLOW_NONE, 1, shifts_half(instr)};
     case PTX_OP_AND:
     case PTX_OP_OR:
     case PTX_OP_XOR:
@@ -139,6 +154,72 @@ struct flow float_flow_of(const struct float_flow *flow, const struct ptx_stmt *
     enum flow_kind kind = float_only[ptx_opcode(instr)];
     return kind ? (struct flow){kind, 1, instr->count - 1} : flow_of_move(flow, instr);
 }
+
+bool float_computes(struct flow flow)
+{
+    return flow.kind == FLOW_ARITHMETIC || flow.kind == FLOW_MATRIX || flow.kind == FLOW_ASYNC;
+}
+
+bool float_converts_integer(const struct ptx_stmt *instr)
+{
+    const enum ptx_type *types = instr->mnemonic->types;
+    return ptx_opcode(instr) == PTX_OP_CVT && float_format(types[0]) &&
+           flow_of_conversion(instr).kind == FLOW_NONE;
+}
+
+bool float_is_reused(const struct float_flow *flow, const struct ptx_operand *value)
+{
+    enum { MANY = 4 };
+    if (!float_is(flow, value, FLOAT_TYPED) || !ptx_only_write(&flow->pass->uses, value->symbol))
+        return false;
+    uint32_t count = 0;
+    VEC_EACH (read, ptx_uses_of(&flow->pass->uses, value->symbol)->reads) {
+        const struct ptx_stmt *instr = *read;
+        bool is_product = ptx_opcode(instr) == PTX_OP_MUL || ptx_opcode(instr) == PTX_OP_FMA;
+        /* The terms of a polynomial have constants, and all end in one value. */
+        count += is_product && instr->count > 2 && instr->operands[1].symbol != instr->operands[2].symbol &&
+                 pass_constant_in(flow->pass, instr->operands[instr->count - 1]).symbol;
+    }
+    return count >= MANY;
+}
+
+/* ---- Literals ---- */
+
+bool float_is_literal(const struct ptx_operand *operand)
+{
+    return operand->kind == PTX_OPERAND_INTEGER || operand->kind == PTX_OPERAND_F32 ||
+           operand->kind == PTX_OPERAND_F64;
+}
+
+enum float_class float_class_of_literal(const struct float_flow *flow, const struct ptx_stmt *instr,
+                                        const struct ptx_operand *source, const struct ptx_operand *result)
+{
+    if (!float_is_literal(source))
+        return FLOAT_FINITE;
+    enum ptx_type format = float_format_in(instr, 1);
+    if (!format)
+        format = float_format_of(flow, result);
+    return format ? float_class_of(ptx_literal_bits(source, format), format) : FLOAT_FINITE;
+}
+
+/* A NaN that is written as a float is born here. One written as an integer may be just a bit mask. */
+bool float_literal_is_born(const struct float_flow *flow, const struct ptx_stmt *instr,
+                           const struct ptx_operand *source, enum float_class class)
+{
+    return class == FLOAT_NAN ? source->kind != PTX_OPERAND_INTEGER
+                              : class == FLOAT_INF && library_selects(flow->pass, instr, source);
+}
+
+bool float_makes_literal(const struct float_flow *flow, const struct ptx_stmt *instr, struct flow own)
+{
+    for (const struct ptx_operand *source = instr->operands + own.first; own.count-- > 0; source++)
+        if (float_literal_is_born(flow, instr, source,
+                                  float_class_of_literal(flow, instr, source, instr->operands)))
+            return true;
+    return (own.kind == FLOW_BITS && library_flips_exponent(instr)) || library_builds_pole(flow->pass, instr);
+}
+
+/* ---- Memory ---- */
 
 bool float_is_store(const struct ptx_stmt *instr)
 {
@@ -235,7 +316,6 @@ static bool stores_for_good(const struct float_flow *flow, const struct ptx_stmt
 
 struct ptx_operand float_escaping(const struct float_flow *flow, const struct ptx_stmt *instr)
 {
-    bool has_sum = flow->pass->variant == VARIANT_EXACT && is_float_sum(instr);
     switch (ptx_opcode(instr)) {
     case PTX_OP_ST:
     case PTX_OP_STMATRIX:
@@ -244,7 +324,7 @@ struct ptx_operand float_escaping(const struct float_flow *flow, const struct pt
     case PTX_OP_RED:
         return operands_from(instr, 1, 1);
     case PTX_OP_ATOM:
-        return operands_from(instr, 2 + ptx_has(instr, "cas"), !has_sum);
+        return operands_from(instr, 2 + ptx_has(instr, "cas"), !is_float_sum(instr));
     case PTX_OP_CVT:
         return operands_from(instr, 1, converts_for_good(flow, instr));
     case PTX_OP_DIV:

@@ -166,9 +166,9 @@ static void guess_stored_formats(struct float_flow *flow, struct variable *varia
         for (uint32_t i = 0; i < ptx_element_count(&(*store)->operands[1]); i++) {
             const struct ptx_operand *value = ptx_element_at(&(*store)->operands[1], i);
             enum ptx_type guess = format_within(flow, value, variable->loaded);
-            if (!value->symbol || float_is(flow, value, FLOAT_TYPED))
+            if (value->symbol ? float_is(flow, value, FLOAT_TYPED) : !value->bits)
                 continue;
-            if (guess && !variable->has_mixed_loads && !variable->known.is_shuffled)
+            if (value->symbol && guess && !variable->has_mixed_loads && !variable->known.is_shuffled)
                 flow->formats[value->symbol->index] = guess;
             else
                 variable->known.has_unseen_writes = true;

@@ -1,5 +1,7 @@
 #include "core/instrument/fusion.h"
 
+#include "core/instrument/float_format.h"
+
 enum { MAX_CHAIN = 8 };
 
 static bool is_unrounded_float(const struct ptx_stmt *instr)
@@ -46,6 +48,51 @@ static bool feeds_only_sums(const struct pass *pass, const struct ptx_stmt *writ
             return false;
     }
     return uses->reads.count > 0;
+}
+
+bool fusion_may_fuse(const struct pass *pass, const struct ptx_symbol *reg)
+{
+    for (int depth = 0; depth < MAX_CHAIN; depth++) {
+        const struct ptx_stmt *write = ptx_only_write(&pass->uses, reg);
+        if (!write || (!fusion_is_product(write) && !fusion_is_relay(write)))
+            return false;
+        VEC_EACH (read, ptx_uses_of(&pass->uses, reg)->reads)
+            if (!fusion_may_absorb(*read))
+                return false;
+        if (fusion_is_product(write))
+            return true;
+        reg = write->operands[1].symbol;
+    }
+    return false;
+}
+
+struct ptx_operand fusion_emit_twin(struct pass *pass, const struct ptx_stmt *product)
+{
+    struct ptx_builder *builder = &pass->builder;
+    enum ptx_type type = product->mnemonic->types[0];
+    struct ptx_operand factor = product->operands[2];
+    if (ptx_opcode(product) == PTX_OP_DIV)
+        factor = PTX_VALUE(builder, type, ptx_typed(builder, "rcp.approx", type), factor);
+    const char *multiply = arena_format(pass->arena, "mul.rn%s%s", ptx_has(product, "ftz") ? ".ftz" : "",
+                                        ptx_has(product, "sat") ? ".sat" : "");
+    return PTX_VALUE(builder, float_bits_type(type), ptx_typed(builder, multiply, type), product->operands[1],
+                     factor);
+}
+
+struct ptx_symbol *fusion_look_at(struct pass *pass, struct ptx_symbol *reg)
+{
+    if (!fusion_may_fuse(pass, reg))
+        return reg;
+    struct ptx_stmt *write = ptx_only_write(&pass->uses, reg);
+    struct ptx_symbol *source =
+        fusion_is_relay(write) ? fusion_look_at(pass, write->operands[1].symbol) : NULL;
+    ptx_build_before(&pass->builder, write);
+    if (!source)
+        return fusion_emit_twin(pass, write).symbol;
+    struct ptx_stmt *relay = ptx_emit_copy(&pass->builder, write);
+    relay->line = 0;
+    relay->operands[1].symbol = source;
+    return relay->operands->symbol = ptx_new_like(&pass->builder, reg);
 }
 
 void fusion_forbid(struct pass *pass)

@@ -17,6 +17,13 @@ bool fusion_is_product(const struct ptx_stmt *instr);
 bool fusion_is_relay(const struct ptx_stmt *instr);
 /* Whether a product could be fused into, or through, this use of it. */
 bool fusion_may_absorb(const struct ptx_stmt *instr);
+/* Whether the register holds a product, or a copy or negation of one, that only sums read. */
+bool fusion_may_fuse(const struct pass *pass, const struct ptx_symbol *reg);
+/* Looking at an unrounded product would keep it from being fused. This gives a rounded twin to look at
+ * instead, with code at the cursor. */
+struct ptx_operand fusion_emit_twin(struct pass *pass, const struct ptx_stmt *product);
+/* The register, or a twin that is made beside its write if it may be fused. It moves the cursor. */
+struct ptx_symbol *fusion_look_at(struct pass *pass, struct ptx_symbol *reg);
 /* For code that was assembled with --fmad=false, which the driver has no option for. */
 void fusion_forbid(struct pass *pass);
 /* Before any pass has changed the function. */

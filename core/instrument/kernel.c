@@ -108,7 +108,7 @@ static void run_passes(struct pass *pass)
     struct fusion fusion = fusion_find(pass);
     if (tool_calls_for(pass))
         tool_calls_add(pass, tool_calls_for(pass));
-    if (pass->variant == VARIANT_EXACT)
+    if (pass_checks(pass) & (CHECK_NAN | CHECK_INF))
         float_expose_atomic_sums(pass);
     pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
     if (prints_expand(pass))
@@ -273,7 +273,7 @@ static void finish_variant(const struct cloning *cloning, const struct clones *c
 static bool has_floats_to_watch(const struct kernel_plan *plan)
 {
     VEC_EACH (site, plan->sites)
-        if (site->kind == SITE_STORE || site->kind == SITE_CONVERSION)
+        if (site->kind >= SITE_STORE)
             return true;
     return false;
 }
@@ -281,7 +281,11 @@ static bool has_floats_to_watch(const struct kernel_plan *plan)
 static bool is_wanted(const struct cloning *cloning, enum variant variant)
 {
     const struct instrument_request *request = cloning->kernel.rewrite->request;
-    if (!(request->checks & (CHECK_NAN | CHECK_INF)) || request->float_origin == FLOAT_ORIGIN_STORE)
+    bool checks_floats = request->checks & (CHECK_NAN | CHECK_INF);
+    /* Debug code passes floats through calls as plain bits, which only origins can follow. */
+    if (checks_floats && request->module->is_debug && cloning->kernel.calls_functions)
+        return variant == VARIANT_EXACT;
+    if (!checks_floats || request->float_origin == FLOAT_ORIGIN_STORE)
         return variant == VARIANT_CHEAP;
     /* The exact variant is made first. With no float that gets out, it is as cheap as the other. */
     return variant == VARIANT_EXACT ||

@@ -8,7 +8,7 @@
 
 /* A kernel is cloned once for each way in which it may be checked. */
 enum variant {
-    VARIANT_CHEAP, /* floats are tested where they get out */
+    VARIANT_CHEAP, /* floats are tested here and there, and cold code finds their origin */
     VARIANT_EXACT, /* floats carry their origin */
     VARIANT_COUNT,
 };
@@ -67,9 +67,8 @@ struct site {
     enum ptx_type format; /* of a birth's operands, or of what is stored */
     uint8_t operands;     /* how many a birth records */
     enum birth_cause cause;
-    const char *callee;  /* mangled, for CAUSE_CALL */
-    bool may_store_mask; /* its function has a literal +Inf of the program's own */
-    bool is_unsure;      /* the birth's operands cannot be looked at, so it may only be passing one on */
+    const char *callee; /* mangled, for CAUSE_CALL */
+    bool is_unsure;     /* the birth's operands cannot be looked at, so it may only be passing one on */
     uint32_t ptx_line;
     const char *instruction;
     const char *function;                  /* mangled */

@@ -24,11 +24,8 @@ struct room {
 static bool is_rare_call(const struct pass *pass, const struct ptx_stmt *call)
 {
     const struct ptx_symbol *callee = ptx_callee_of(call)->symbol;
-    const struct ptx_function *const *helpers = pass->kernel->rewrite->helpers;
-    for (enum helper helper = HELPER_REPORT_ORIGIN; helper <= HELPER_REPORT_VALUE; helper++)
-        if (helpers[helper] && callee == helpers[helper]->symbol)
-            return true;
-    return callee == pass->kernel->region_helper.symbol;
+    const struct ptx_function *report = pass->kernel->rewrite->helpers[HELPER_REPORT_ORIGIN];
+    return (report && callee == report->symbol) || callee == pass->kernel->region_helper.symbol;
 }
 
 /* Nothing may touch the registers of an asynchronous product, and its kernels share out registers themselves.

@@ -94,10 +94,11 @@ static void add_cause(struct text *text, const char *mnemonic, int length, const
 {
     static const char *const causes[] = {
         [CAUSE_CONSTANT] = "an infinite constant, which the compiler may have folded from an overflow",
+        [CAUSE_UNTESTED] = "a chain of sums and products",
         [CAUSE_LITERAL] = "a selected NaN, as a math function gives outside its domain",
         [CAUSE_POLE] = "the logarithm of zero",
         [CAUSE_LOGARITHM] = "the logarithm of a negative number",
-        [CAUSE_OVERFLOW] = "a math function's overflow",
+        [CAUSE_OVERFLOW] = "a math function's overflow or pole",
     };
     const struct site *site = sighting_site(sighting);
     const struct device_birth *birth = &sighting->event.birth;
@@ -132,7 +133,7 @@ static void describe_birth(struct finding *finding, const char *what, const stru
     if (*result != '{' && *result != '[' && !starts_with(mnemonic, "atom") && site->cause != CAUSE_CALL)
         text_format(&detail, "in %.*s ", (int)strcspn(result, " ,"), result);
     add_place(&detail, site);
-    text_add(&detail, "; ");
+    text_add(&detail, site->cause == CAUSE_UNTESTED ? ", or in what is computed from that; " : "; ");
     add_escape(&detail, sighting, &sighting->plan->sites.items[sighting->event.value], allocations);
     finding->message = text_take(&message);
     finding->detail = text_take(&detail);
@@ -152,18 +153,24 @@ static void describe_arrival(struct finding *finding, const struct sighting *sig
     finding->detail = text_take(&detail);
 }
 
-static void describe_store(struct finding *finding, const char *what, const struct sighting *sighting,
-                           const struct allocations *allocations)
+/* Only the place where it got out is known. The event's `size` is not 0 if it was born in a library. */
+static void describe_escape(struct finding *finding, const char *what, const struct sighting *sighting,
+                            const struct allocations *allocations)
 {
     const struct site *site = sighting_site(sighting);
     struct text detail = {0};
     add_escape(&detail, sighting, site, allocations);
-    text_add(&detail, "; this is where it got out, and GPUDBG_FLOAT_ORIGIN=exact finds where it was born");
-    finding->message = text_new("%s %s", what,
-                                site->kind == SITE_CONVERSION ? "converted"
-                                : site->kind == SITE_PRINTED  ? "printed"
-                                                              : "stored");
     finding->detail = text_take(&detail);
+    if (sighting->event.size) {
+        finding->message = text_new("%s from a function of the toolkit's", what);
+        return;
+    }
+    finding->severity = SEVERITY_NOTE;
+    finding->message = text_new("%s passed on", what);
+    finding->remark = strdup(sighting->event.outcome == OUTCOME_INF
+                                 ? "it may be a mask, or a math function's result at a pole"
+                             : sighting->follows_not_finite ? "it may be one that was reported before"
+                                                            : "it came from memory or from an argument");
 }
 
 void sighting_describe_float(struct finding *finding, const struct sighting *sighting,
@@ -179,14 +186,12 @@ void sighting_describe_float(struct finding *finding, const struct sighting *sig
     else if (site->kind == SITE_BIRTH)
         describe_birth(finding, what, sighting, allocations);
     else
-        describe_store(finding, what, sighting, allocations);
-    bool is_store = site->kind >= SITE_STORE, may_be_mask = is_store && event->outcome == OUTCOME_INF &&
-                                                            (event->value >> 31 || site->may_store_mask);
-    if (may_be_mask || ((is_store || site->is_unsure) && sighting->follows_not_finite)) {
+        describe_escape(finding, what, sighting, allocations);
+    if (site->is_unsure && sighting->follows_not_finite) {
         finding->severity = SEVERITY_NOTE;
-        finding->remark = strdup(may_be_mask ? "it may be a mask"
-                                             : "it may only be passing on one that was reported before");
+        finding->remark = strdup("it may only be passing on one that was reported before");
     } else if (site->is_unsure) {
-        finding->remark = strdup("its factors in shared memory cannot be seen, and may have had one already");
+        finding->remark =
+            strdup("the factors of its matrix product were not seen, and may have had one already");
     }
 }

@@ -1,5 +1,7 @@
 """What the NaN and Inf checks say, and that they leave the arithmetic as it was."""
 
+import itertools
+import re
 from pathlib import Path
 
 import pytest
@@ -58,16 +60,35 @@ def test_math_functions_warn_just_when_their_result_is_not_finite(gpudbg, origin
     assert missed <= (LIKE_MASKS if origin == "exact" else set())
 
 
-def test_cheap_mode_names_the_store_in_every_format(gpudbg):
+def planted_in(source):
+    """Each `// FINDS kind: text` mark's kind and text, by line."""
+    lines = enumerate(source.read_text().splitlines(), 1)
+    return {n: mark.groups() for n, line in lines if (mark := re.search(r"// FINDS (\w+): (.*)", line))}
+
+
+@pytest.mark.parametrize(
+    ("name", "origin"),
+    [("floats", "store"), *itertools.product(["quotients", "distances"], ["exact", "store"])],
+)
+def test_either_clone_finds_each_birth_and_nothing_else(gpudbg, name, origin):
     if int(gpudbg.arch[3:]) < 90:
         pytest.skip("it needs compute capability 9.0")
-    program = gpudbg.nvcc(FOLDER / "floats.cu")
-    _, buggy = gpudbg.checked([program, "1"], float_origin="store")
-    kernels = {finding["kernel"].partition("(")[0] for finding in alarms(buggy)}
-    assert kernels >= {"difference", "far_from_home", "halves", "brain_floats", "narrowed", "product"}
-    assert "discarded" not in kernels
-    assert all("GPUDBG_FLOAT_ORIGIN=exact" in finding["detail"] for finding in alarms(buggy))
-    gpudbg.expect_clean([program, "0"], float_origin="store")
+    source = FOLDER / f"{name}.cu"
+    planted, program = planted_in(source), gpudbg.nvcc(source)
+    gpudbg.expect_clean([program, "0"], float_origin=origin)
+    _, report = gpudbg.checked([program, "1"], float_origin=origin, sim_ptxas=None)
+    found = {}
+    for finding in alarms(report):
+        line = min(line for file, line in places(finding) if file == source.name)
+        found[line] = finding
+    if name == "floats":
+        # The cheap clone keeps one origin for all of a thread's own memory.
+        found[line_of(source, "kept[i] = sqrtf")] = found.pop(line_of(source, "dropped[i] ="))
+        planted[line_of(source, "kept[i] = sqrtf")] = ("nan", "division by zero")
+    assert found.keys() == planted.keys()
+    for line, (kind, words) in planted.items():
+        assert found[line]["kind"] == kind
+        assert words.removeprefix("Inf from ") in f"{found[line]['message']} {found[line]['detail']}"
 
 
 @pytest.mark.parametrize(
