@@ -96,8 +96,7 @@ static int judge(const struct run_state *run, const struct options *options, int
 {
     AUTO_TEXT struct text why = {0};
     if (run->troubles.count)
-        text_format(&why, "a process was not checked: %.*s", (int)sizeof run->troubles.first,
-                    run->troubles.first);
+        text_format(&why, "%.*s", (int)sizeof run->troubles.first, run->troubles.first);
     bool fails = run->troubles.count || find_failure(&why, run, options);
     /* A program that exits with our code has most likely just printed its summary. */
     bool is_said = run->errors.count && WIFEXITED(status) && WEXITSTATUS(status) == (int)options->exit_code;

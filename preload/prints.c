@@ -138,16 +138,18 @@ static void take_assertion(const struct print_header *record, struct instance *i
     struct finding finding;
     if (!print_record_describe(record, instance->kernel->plan, &finding))
         return;
-    const struct frame *place = finding.stack.count ? finding.stack.frames : &(struct frame){0};
-    AUTO_FREE char *key =
-        text_new("assert %s %s:%u %s", instance->kernel->name, place->file ? place->file : "", place->line,
-                 finding.message ? finding.message : "");
-    struct finding *known = session_find(process.session, key ? key : "assert"), *found = known;
+    AUTO_TEXT struct text key = {0};
+    text_format(&key, "assert %s %s", instance->kernel->name, finding.message ? finding.message : "");
+    for (uint32_t i = 0; i < finding.stack.count; i++) {
+        const struct frame *frame = &finding.stack.frames[i];
+        text_format(&key, " %s:%u", frame->file ? frame->file : "", frame->line);
+    }
+    struct finding *known = session_find(process.session, text_string(&key)), *found = known;
     if (known) {
         finding_release(&finding);
     } else {
         finding.host_stack = host_stack_resolve(watch_launch_stack(record->launch));
-        found = session_add(process.session, key ? key : "assert", finding);
+        found = session_add(process.session, text_string(&key), finding);
     }
     if (!found)
         return;

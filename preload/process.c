@@ -4,6 +4,7 @@
 #include "core/report/quiet_write.h"
 #include "core/session/option_paths.h"
 #include "core/session/printable.h"
+#include "core/session/run_state.h"
 #include "preload/abrupt_exit.h"
 #include "preload/breaks/breaks.h"
 #include "preload/driver.h"
@@ -110,6 +111,9 @@ void process_note_use(void)
 void process_react_to_error(void)
 {
     abrupt_exit_fail_with((int)process.options.exit_code);
+    if (!process.options.exit_code && process.options.log_named && session_log_path(process.session) &&
+        !session_has_log(process.session))
+        run_state_note_unlogged_error(session_log_path(process.session));
     recorder_note_error();
     enum on_error reaction = process.options.on_error;
     if (reaction != ON_ERROR_ABORT && reaction != ON_ERROR_PAUSE)

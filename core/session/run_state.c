@@ -88,12 +88,23 @@ void run_state_note_error(struct run_state *state, const struct finding *error, 
     add_messages(&state->errors, 1, text_string(&line));
 }
 
-void run_state_note_trouble(const char *message)
+static void note_trouble(const char *what, const char *cause)
 {
     struct run_state *state = run_state_open();
+    AUTO_FREE char *message = state ? text_new("%s: %s", what, cause) : NULL;
     if (state)
-        add_messages(&state->troubles, 1, message);
+        add_messages(&state->troubles, 1, message ? message : what);
     run_state_close(state);
+}
+
+void run_state_note_trouble(const char *message)
+{
+    note_trouble("a process was not checked", message);
+}
+
+void run_state_note_unlogged_error(const char *log_path)
+{
+    note_trouble("a process had an error, and could not write its log", log_path);
 }
 
 void run_state_add(struct run_state *outer, const struct run_state *inner, bool counts_errors)

@@ -30,5 +30,7 @@ void run_state_close(struct run_state *state);
 void run_state_note_error(struct run_state *state, const struct finding *error, const char *log_path);
 /* Something has kept this process from being checked at all, so the run must fail. */
 void run_state_note_trouble(const char *message);
+/* The verdict was left to a report of the logs, which will not see this error, so the run must fail. */
+void run_state_note_unlogged_error(const char *log_path);
 /* Passes on what a run has gathered to the run that it is under. */
 void run_state_add(struct run_state *outer, const struct run_state *inner, bool counts_errors);

@@ -1,5 +1,6 @@
 // Different bugs that share a source line. Each argument turns one on. The nth bug of `kernel` is hit by n threads.
 #include <cstring>
+#include <gpudbg/device.h>
 
 struct Shifts {
     int read, other_buffer, write, caller, other_caller, inlined, other_inlined;
@@ -39,6 +40,17 @@ __global__ void recursion(float *out, const float *a, int end)
     *out = tree(a, 1, end);
 }
 
+__device__ __forceinline__ void require_positive(float value)
+{
+    GPUDBG_ASSERT_POSITIVE(value);
+}
+
+__global__ void assertions(float first, float second)
+{
+    require_positive(first);
+    require_positive(second);
+}
+
 static void clear(float *buffer, int extra)
 {
     cudaMemset(buffer, 0, 128 + extra);
@@ -61,6 +73,7 @@ int main(int count, char **words)
                       {has("read"), 2 * has("other_buffer"), 3 * has("write"), 4 * has("caller"),
                        5 * has("other_caller"), 6 * has("inlined"), 7 * has("other_inlined")});
     recursion<<<1, 1>>>(buffers[0], buffers[1], 16 * has("recursion"));
+    assertions<<<1, 1>>>(!has("assertions"), -2 * has("assertions") + 1);
     clear(buffers[1], has("copy"));
     clear(buffers[2], has("other_copy"));
     cudaDeviceSynchronize();

@@ -52,6 +52,7 @@ def test_an_error_in_any_process_fails_the_run(gpudbg, script):
     [
         (["--exit-code=7"], "{}; true", 7),
         (["--exit-code=0"], "{}; true", 0),
+        (["--exit-code=0", "--log=absent/log"], "{}; true", 2),
         ([], "GPUDBG_EXIT_CODE=0 {}", 0),
         ([], "{}; exit 3", 3),
         ([], "{}; kill -TERM $$", -signal.SIGTERM),

@@ -42,10 +42,14 @@ BUGS = [
 ]
 
 
+def neighbours(gpudbg, *flags):
+    return gpudbg.nvcc(NEIGHBOURS, "-g", f"-I{gpudbg.prefix}/include", *flags)
+
+
 @pytest.mark.parametrize("flags", [[], ["-G"]], ids=["optimised", "debug"])
 def test_a_written_rule_hides_no_neighbouring_bug(gpudbg, flags):
     """Each bug shares a line with another. With all of them at once, the rule for one leaves the rest."""
-    program = gpudbg.nvcc(NEIGHBOURS, "-g", *flags)
+    program = neighbours(gpudbg, *flags)
     # The .loc lines of a debug build do not say where a function was inlined.
     bugs = [bug for bug in BUGS if not (flags and bug == "other_inlined")]
     done, report = gpudbg.checked([program, *bugs], log="all")
@@ -62,14 +66,19 @@ def test_a_written_rule_hides_no_neighbouring_bug(gpudbg, flags):
 
 def test_a_rule_for_one_call_leaves_a_later_call_of_the_same_function(gpudbg):
     known = rules(gpudbg, f"file=neighbours.cu line={line_of(NEIGHBOURS, 'first call')}")
-    done, report = gpudbg.checked([gpudbg.nvcc(NEIGHBOURS), "caller", "other_caller"], suppressions=known)
+    done, report = gpudbg.checked([neighbours(gpudbg), "caller", "other_caller"], suppressions=known)
     assert [frame["line"] for frame in only_alarm(done, report)["stack"]][1:] == [
         line_of(NEIGHBOURS, "second call")
     ]
 
 
+def test_each_caller_of_an_assertion_has_its_own_finding(gpudbg):
+    _, report = gpudbg.checked([neighbours(gpudbg), "assertions"])
+    assert [(each["kind"], each["count"]) for each in alarms(report)] == [("assert", 1)] * 2
+
+
 def test_a_recursion_is_one_finding_at_any_depth(gpudbg):
-    done, report = gpudbg.checked([gpudbg.nvcc(NEIGHBOURS), "recursion"])
+    done, report = gpudbg.checked([neighbours(gpudbg), "recursion"])
     assert only_alarm(done, report)["count"] == 15
 
 
