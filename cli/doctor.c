@@ -3,6 +3,7 @@
 
 #include "cli/cli.h"
 #include "cli/environment.h"
+#include "core/base/limits.h"
 #include "core/load/cache.h"
 #include "core/load/find_program.h"
 #include "core/session/printable.h"
@@ -70,7 +71,8 @@ static unsigned add_driver(struct text *out, const char *simulator)
                     name ? name : "no name", result ? result : CUDA_ERROR_NO_DEVICE);
         return 0;
     }
-    text_format(out, "driver: CUDA %d.%d\n", version / 1000, version % 1000 / 10);
+    text_format(out, "driver: CUDA %d.%d; %s\n", version / 1000, version % 1000 / 10,
+                version < OLDEST_DRIVER ? OLDEST_DRIVER_ADVICE : OLDEST_DRIVER_NEED);
     unsigned capability = add_device(out, driver, 0);
     for (int ordinal = 1; ordinal < count; ordinal++)
         add_device(out, driver, ordinal);

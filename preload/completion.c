@@ -12,6 +12,8 @@
 #include <utlist.h>
 
 static const uint64_t patience_ns = 2000000000, load_patience_ns = 10000000000, longest_nap_ns = 1000000;
+/* An earlier kernel of the same stream is far more often slow than waiting for the host. */
+static const uint64_t own_stream_patience_ns = 60000000000;
 
 struct expected {
     uint64_t number;
@@ -25,22 +27,38 @@ struct expected {
 static struct expected *expected;
 static pthread_mutex_t expected_lock = PTHREAD_MUTEX_INITIALIZER;
 
+/* Sleeps a little, unless patience has run out. */
+static bool waits_on(uint64_t start, uint64_t patience)
+{
+    uint64_t waited = session_time(process.session) - start;
+    if (waited < patience)
+        nanosleep(&(struct timespec){.tv_nsec = waited / 8 < longest_nap_ns ? waited / 8 : longest_nap_ns},
+                  NULL);
+    return waited < patience;
+}
+
 CUresult completion_poll(CUevent event, uint64_t patience)
 {
     uint64_t start = session_time(process.session);
-    for (;;) {
-        CUresult result = event ? driver.cuEventQuery(event) : driver.cuStreamQuery(NULL);
-        uint64_t waited = session_time(process.session) - start;
-        if (result != CUDA_ERROR_NOT_READY || waited >= patience)
-            return result;
-        nanosleep(&(struct timespec){.tv_nsec = waited / 8 < longest_nap_ns ? waited / 8 : longest_nap_ns},
-                  NULL);
-    }
+    CUresult result;
+    while ((result = event ? driver.cuEventQuery(event) : driver.cuStreamQuery(NULL)) ==
+               CUDA_ERROR_NOT_READY &&
+           waits_on(start, patience))
+        continue;
+    return result;
 }
 
-static CUresult poll_context(CUcontext context, uint64_t patience)
+static CUresult poll_streams(CUcontext context, uint64_t patience)
 {
-    AUTO_VISIT struct visit visit = driver_visit(context);
+    uint64_t start = session_time(process.session);
+    CUresult result;
+    while ((result = captures_query_context(context)) == CUDA_ERROR_NOT_READY && waits_on(start, patience))
+        continue;
+    return result;
+}
+
+static CUresult poll_by_event(CUcontext context, uint64_t patience)
+{
     CUevent event;
     CUresult result = driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
     if (result != CUDA_SUCCESS)
@@ -50,6 +68,14 @@ static CUresult poll_context(CUcontext context, uint64_t patience)
         result = completion_poll(result ? NULL : event, patience);
     driver.cuEventDestroy(event);
     return result;
+}
+
+static CUresult poll_context(CUcontext context, uint64_t patience)
+{
+    AUTO_VISIT struct visit visit = driver_visit(context);
+    uint64_t latest = flights_latest();
+    return flights_landed((driver.records_contexts ? poll_by_event : poll_streams)(context, patience), NULL,
+                          latest);
 }
 
 CUresult completion_wait_for_context(const struct context *context)
@@ -62,8 +88,12 @@ bool completion_is_stuck(CUcontext context, const CUstream *own)
 {
     /* So that a kernel that never ends costs one wait, and not one for each launch. */
     static atomic_bool was_stuck;
-    bool is_stuck = !captures_are_open() && flights_are_open_beside(context, own) &&
-                    poll_context(context, was_stuck ? 0 : load_patience_ns) == CUDA_ERROR_NOT_READY;
+    enum waiting waiting = flights_waiting();
+    bool is_soon_given_up = waiting == WAITS_FOR_HOST || flights_are_open_beside(context, own);
+    uint64_t patience = was_stuck ? 0 : is_soon_given_up ? load_patience_ns : own_stream_patience_ns;
+    CUresult result = is_soon_given_up || waiting ? poll_context(context, patience) : CUDA_SUCCESS;
+    bool is_stuck = result == CUDA_ERROR_NOT_READY ||
+                    (result == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED && waiting == WAITS_FOR_HOST);
     was_stuck = is_stuck;
     return is_stuck;
 }

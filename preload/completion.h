@@ -8,7 +8,8 @@
 CUresult completion_wait_for_context(const struct context *context);
 /* The same for an event; without one, for the default stream and those that it waits for. */
 CUresult completion_poll(CUevent event, uint64_t patience);
-/* Whether kernels in streams other than `own`, which may be NULL, outlast a long wait. */
+/* Whether a call that waits for the whole context might never return: work that may be waiting for this
+ * thread outlasts a long wait. `own` is the stream that the thread is launching in, or NULL. */
 bool completion_is_stuck(CUcontext context, const CUstream *own);
 
 struct launch_record {

@@ -29,11 +29,28 @@ static void *symbol_or_stub(const char *name)
     return symbol ? symbol : (void *)not_supported;
 }
 
+static CUresult (*get_plain_dependencies)(CUgraphNode, CUgraphNode *, size_t *);
+
+/* Before 12.3, every edge is of the plain kind. */
+static CUresult get_dependencies(CUgraphNode node, CUgraphNode *found, CUgraphEdgeData *edges, size_t *count)
+{
+    if (edges)
+        memset(edges, 0, *count * sizeof *edges);
+    return get_plain_dependencies(node, found, count);
+}
+
 void driver_resolve(void)
 {
 #define DRIVER_CALL(name) driver.name = symbol_or_stub(SPELLING(name));
 #include "preload/driver_calls.def"
 #undef DRIVER_CALL
+    driver.records_contexts = driver_symbol("cuCtxRecordEvent");
+    driver.describes_parameters = driver_symbol("cuFuncGetParamInfo");
+    if (!driver_symbol("cuEventElapsedTime_v2"))
+        driver.cuEventElapsedTime = symbol_or_stub("cuEventElapsedTime");
+    get_plain_dependencies = symbol_or_stub("cuGraphNodeGetDependencies");
+    if (!driver_symbol("cuGraphNodeGetDependencies_v2"))
+        driver.cuGraphNodeGetDependencies = get_dependencies;
 }
 
 const char *driver_error_name(CUresult result)
@@ -92,4 +109,28 @@ CUevent driver_event_after(CUstream stream, CUcontext *context)
         return event;
     driver.cuEventDestroy(event);
     return NULL;
+}
+
+struct shared_event *shared_event_after(CUstream stream)
+{
+    struct shared_event *shared = calloc(1, sizeof *shared);
+    if (shared && (shared->event = driver_event_after(stream, &shared->context)))
+        return shared_event_retain(shared);
+    free(shared);
+    return NULL;
+}
+
+struct shared_event *shared_event_retain(struct shared_event *shared)
+{
+    shared->owners++;
+    return shared;
+}
+
+void shared_event_release(struct shared_event *shared, bool has_context)
+{
+    if (!shared || --shared->owners)
+        return;
+    if (has_context)
+        driver.cuEventDestroy(shared->event);
+    free(shared);
 }

@@ -1,6 +1,7 @@
 /* The driver, for gpudbg's own calls. These never pass through a hook. */
 #pragma once
 
+#include "core/base/limits.h"
 #include "core/base/util.h"
 
 #include <cuda.h>
@@ -10,6 +11,7 @@ struct driver {
 #define DRIVER_CALL(name) __typeof__(name) *name;
 #include "preload/driver_calls.def"
 #undef DRIVER_CALL
+    bool records_contexts, describes_parameters; /* it has cuCtxRecordEvent; cuFuncGetParamInfo */
 };
 
 extern struct driver driver;
@@ -37,6 +39,18 @@ void driver_leave(struct visit *visit);
 
 /* A new event, recorded in `stream`; or NULL. Also gives its context. */
 CUevent driver_event_after(CUstream stream, CUcontext *context);
+
+/* The same, for several owners, so that it takes one place in the stream's queue. */
+struct shared_event {
+    CUevent event;
+    CUcontext context;
+    _Atomic unsigned owners;
+};
+
+struct shared_event *shared_event_after(CUstream stream);
+struct shared_event *shared_event_retain(struct shared_event *shared);
+/* It may be NULL. Unless `has_context`, the driver has destroyed the event already. */
+void shared_event_release(struct shared_event *shared, bool has_context);
 
 /* dlsym.c: libc's own. */
 void *real_dlsym(void *handle, const char *name);

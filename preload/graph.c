@@ -36,12 +36,15 @@ void graph_set_kernel(struct graph *graph, struct graph_node *node, const CUDA_K
         .threads = (uint64_t)to->blockDimX * to->blockDimY * to->blockDimZ,
         .arguments = to->kernelParams,
         .extra = to->kernelParams ? NULL : to->extra,
+        .shared_bytes = to->sharedMemBytes,
     };
     leave_alone(node, NULL);
     node->launch = launch_prepare(&request);
     touches_release(&node->touches);
     node->touches = touches_of_launch(&node->launch, &request);
     node->shape = *to;
+    node->waiting =
+        gates_judge(node->launch.kernel, &request, to->gridDimX * to->gridDimY * to->gridDimZ == 1);
     if (node->launch.clone && graph->is_device_launched)
         leave_alone(node, "its graph can be launched from the device: instantiate it without that flag");
     CUkernelNodeAttrValue value = {0};
@@ -56,6 +59,7 @@ static void lose_kernel(struct graph_node *node, const char *why)
 {
     leave_alone(node, why);
     node->launch.kernel = NULL;
+    node->waiting = WAITS_UNKNOWN;
     touches_release(&node->touches);
     node->touches.is_guess = true;
 }
@@ -76,7 +80,11 @@ static void read_kernel(struct graph *graph, struct graph_node *node, CUgraphNod
 static void read_node(struct graph *graph, struct graph_node *node, CUgraphNode from)
 {
     CUDA_MEM_ALLOC_NODE_PARAMS allocation = {0};
-    switch (node->outline.type) {
+    CUgraphNodeType type = node->outline.type;
+    if (type == CU_GRAPH_NODE_TYPE_HOST || type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP ||
+        type == CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT)
+        node->waiting = WAITS_FOR_HOST;
+    switch (type) {
     case CU_GRAPH_NODE_TYPE_KERNEL:
         read_kernel(graph, node, from);
         break;

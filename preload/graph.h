@@ -5,7 +5,7 @@
  * was instantiated, so that one is kept for as long as the executable graph is. */
 #pragma once
 
-#include "preload/launch.h"
+#include "preload/gates.h"
 #include "preload/memory/transfer.h"
 #include "preload/outline.h"
 #include "preload/trace/touches.h"
@@ -27,6 +27,7 @@ struct graph_node {
     CUDA_KERNEL_NODE_PARAMS shape; /* its arguments are in `launch` */
     struct checked_launch launch;
     struct touches touches;
+    enum waiting waiting;
     const char *hindrance; /* in the coming replay */
     bool wants_clone, has_clone;
     bool is_stale;              /* the executable graph is behind */

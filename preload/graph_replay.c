@@ -1,6 +1,7 @@
 /* Brings an executable graph up to date before a replay. Launches that are queued keep what they had. */
 #include "preload/breaks/breaks.h"
 #include "preload/graph.h"
+#include "preload/memory/flights.h"
 #include "preload/process.h"
 #include "preload/tool/tools.h"
 
@@ -9,7 +10,7 @@
 struct numbering {
     uint64_t first, stream_id;
     CUstream stream;
-    CUcontext context; /* the stream's; NULL if there is no slot to be had */
+    CUcontext context; /* the stream's; NULL if there is no slot, or no room in the queue to write it */
     bool is_sent;
 };
 
@@ -47,7 +48,8 @@ static void choose_again(struct graph_node *node)
         &(struct request){.function = shape->func ? (void *)shape->func : (void *)shape->kern,
                           .context = node->launch.context,
                           .threads = (uint64_t)shape->blockDimX * shape->blockDimY * shape->blockDimZ,
-                          .arguments = node->launch.arguments});
+                          .arguments = node->launch.arguments,
+                          .shared_bytes = shape->sharedMemBytes});
     bool is_other = fresh.clone && fresh.kernel != node->launch.kernel;
     launch_release(is_other ? &node->launch : &fresh);
     if (is_other)
@@ -133,7 +135,8 @@ void graph_prepare_replay(struct graph *graph, uint64_t first, CUstream stream)
     AUTO_VISIT struct visit visit = driver_visit(NULL);
     struct numbering numbering = {.first = first, .stream = stream};
     unsigned long long id = 0;
-    if (driver.cuStreamGetCtx(stream, &numbering.context) || driver.cuStreamGetId(stream, &id))
+    if (driver.cuStreamGetCtx(stream, &numbering.context) || driver.cuStreamGetId(stream, &id) ||
+        !flights_have_room(stream))
         numbering.context = NULL;
     numbering.stream_id = id;
     uint32_t place = 0;

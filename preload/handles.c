@@ -64,12 +64,14 @@ struct kernel *handles_kernel(struct program *program, const char *name)
     return NULL;
 }
 
-static bool library_has_function(const struct program *library, const char *name, CUfunction function)
+static bool library_has_function(const struct program *library, const char *name, void *function,
+                                 bool is_kernel)
 {
     CUkernel kernel;
     CUfunction found;
     return !driver.cuLibraryGetKernel(&kernel, library->handle, name) &&
-           !driver.cuKernelGetFunction(&found, kernel) && found == function;
+           (is_kernel ? kernel == function
+                      : !driver.cuKernelGetFunction(&found, kernel) && found == function);
 }
 
 static bool has_kernel(const struct program *program, const char *name)
@@ -80,18 +82,46 @@ static bool has_kernel(const struct program *program, const char *name)
     return kernel;
 }
 
-/* The driver makes a module for a library in each context, and has no call that leads back from that module.
- * Asking a library may load it, so those that have already handed out this name are asked first. */
-static struct program *library_of(CUfunction function, const char *name, CUcontext context)
+/* The driver makes a module for a library in each context, and has no call that leads back from that module;
+ * nor, before 12.5, from a CUkernel. Asking a library may load it, so those that have already handed out this
+ * name are asked first. */
+static struct program *library_of(void *function, bool is_kernel, const char *name, CUcontext context)
 {
     HOLD(device_lock);
     AUTO_VISIT struct visit visit = driver_visit(context);
     for (int is_likely = 1; is_likely >= 0; is_likely--)
         for (struct program *program = programs; program; program = program->next)
             if (program->is_library && has_kernel(program, name) == is_likely &&
-                library_has_function(program, name, function))
+                library_has_function(program, name, function, is_kernel))
                 return program;
     return NULL;
+}
+
+static CUkernel known_kernel_at(size_t index)
+{
+    HOLD(state_lock);
+    for (const struct entry *entry = entries; entry; entry = entry->hh.next)
+        if (entry->handle.is_kernel && index-- == 0)
+            return (CUkernel)entry->address;
+    return NULL;
+}
+
+/* A driver before 12.3 names nothing. A function that the program never asked for is then one of its
+ * CUkernels, as a graph's node tells it. */
+static struct handle identify_nameless(CUfunction function, CUcontext context)
+{
+    HOLD(device_lock);
+    AUTO_VISIT struct visit visit = driver_visit(context);
+    CUkernel kernel;
+    CUfunction found;
+    for (size_t i = 0; (kernel = known_kernel_at(i)); i++) {
+        if (driver.cuKernelGetFunction(&found, kernel) || found != function)
+            continue;
+        struct handle its = handles_find(kernel), handle = {its.program, its.kernel, false, driver_context()};
+        handles_add(function, handle);
+        return handle;
+    }
+    return (struct handle){.kernel = handles_kernel(NULL, "a kernel of unknown name")};
 }
 
 struct handle handles_identify_in(void *function, CUcontext context)
@@ -101,10 +131,14 @@ struct handle handles_identify_in(void *function, CUcontext context)
         return known;
     const char *name = NULL;
     void *owner = NULL;
-    handle.is_kernel = driver.cuFuncGetModule((CUmodule *)&owner, function) &&
-                       !driver.cuKernelGetLibrary((CUlibrary *)&owner, function);
-    if (handle.is_kernel ? driver.cuKernelGetName(&name, function) : driver.cuFuncGetName(&name, function))
+    handle.is_kernel = driver.cuFuncGetModule((CUmodule *)&owner, function);
+    CUresult result =
+        handle.is_kernel ? driver.cuKernelGetName(&name, function) : driver.cuFuncGetName(&name, function);
+    if (result == CUDA_ERROR_NOT_SUPPORTED && !handle.is_kernel)
+        return identify_nameless(function, context);
+    if (result != CUDA_SUCCESS)
         return (struct handle){.kernel = handles_kernel(NULL, "a kernel of unknown name")};
+    bool has_owner = !handle.is_kernel || !driver.cuKernelGetLibrary((CUlibrary *)&owner, function);
     struct handle owners = handles_find(owner);
     /* We do not learn when a stray goes away, so its handle may have been reused. */
     if (!owners.program && known.kernel && same_text(known.kernel->name, name))
@@ -112,7 +146,10 @@ struct handle handles_identify_in(void *function, CUcontext context)
     if (!handle.is_kernel)
         handle.context = owners.program ? owners.context : context ? context : driver_context();
     handle.program = owners.program;
-    if (!handle.program && !handle.is_kernel && (handle.program = library_of(function, name, handle.context)))
+    if (!has_owner)
+        handle.program = library_of(function, true, name, NULL);
+    if (!handle.program && !handle.is_kernel &&
+        (handle.program = library_of(function, false, name, handle.context)))
         handles_add(owner, (struct handle){.program = handle.program, .context = handle.context});
     if ((handle.kernel = handles_kernel(handle.program, name)))
         handles_add(function, handle);
@@ -165,6 +202,17 @@ static void drop_instances(struct kernel *kernels, CUcontext context)
 {
     for (struct kernel *kernel = kernels; kernel; kernel = kernel->hh.next)
         kernel_drop_instances(kernel, context);
+}
+
+void handles_move_context(CUcontext from, CUcontext to)
+{
+    HOLD(state_lock);
+    for (struct entry *entry = entries; entry; entry = entry->hh.next)
+        if (entry->handle.context == from)
+            entry->handle.context = to;
+    for (struct program *program = programs; program; program = program->next)
+        if (program->context == from)
+            program->context = to;
 }
 
 void handles_drop_context(CUcontext context)

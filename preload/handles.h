@@ -26,4 +26,5 @@ void handles_add_program(struct program *program);
 /* Forgets it, its kernels and their handles, once the driver has unloaded it. */
 void handles_drop_program(struct program *program);
 /* Forgets everything that the driver destroyed with the context. */
+void handles_move_context(CUcontext from, CUcontext to);
 void handles_drop_context(CUcontext context);

@@ -9,10 +9,16 @@
 CUresult hook_destroy_context(const struct call *call, CUcontext handle);
 CUresult hook_detach_context(const struct call *call, CUcontext handle);
 CUresult hook_release_primary(const struct call *call, CUdevice device, bool is_reset);
+CUresult hook_destroy_green(const struct call *call, CUgreenCtx green);
+CUresult initialised(CUresult result);
 CUresult synchronised(CUresult result);
 
+/* streams.c. The second is called before the stream is destroyed. */
+CUresult stream_created(CUresult result, const CUstream *handle);
+void stream_retire(const struct call *call, CUstream handle);
+
 /* stack_limit.c */
-CUresult limit_set(CUresult result, CUlimit which);
+CUresult hook_set_limit(const struct call *call, CUlimit which, size_t value);
 CUresult got_limit(CUresult result, size_t *value, CUlimit which);
 
 /* hooks_module.c */
@@ -50,6 +56,8 @@ CUresult listed_kernels(CUresult result, CUfunction *functions, CUkernel *kernel
 CUresult hook_get_variable(const struct call *call, CUdeviceptr *address, size_t *size, void *handle,
                            const char *name);
 CUresult set_attribute(CUresult result, const void *handle);
+CUresult set_cache_config(CUresult result, void *handle, CUfunc_cache config);
+CUresult function_loaded(CUresult result, CUfunction function);
 
 /* links.c */
 CUresult link_created(CUresult result, const CUlinkState *state, struct jit_arguments jit);

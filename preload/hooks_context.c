@@ -6,9 +6,21 @@
 #include "preload/memory/memory.h"
 #include "preload/process.h"
 #include "preload/stack_limit.h"
+#include "preload/streams.h"
 #include "preload/trace/timers.h"
 #include "preload/trace/tracing.h"
 #include "preload/watch.h"
+
+CUresult initialised(CUresult result)
+{
+    static atomic_flag has_looked = ATOMIC_FLAG_INIT;
+    int version;
+    if (!result && !atomic_flag_test_and_set(&has_looked) && !driver.cuDriverGetVersion(&version) &&
+        version < OLDEST_DRIVER)
+        process_say(LEVEL_WARN, "the driver is for CUDA %d.%d, but " OLDEST_DRIVER_ADVICE, version / 1000,
+                    version % 1000 / 10);
+    return result;
+}
 
 CUresult synchronised(CUresult result)
 {
@@ -42,6 +54,7 @@ static void forget(CUcontext handle)
 {
     handles_drop_context(handle);
     stack_limit_forget(handle);
+    streams_forget(handle);
     completion_forget(handle);
     timers_forget(handle);
     inspector_end_context(handle);
@@ -100,5 +113,46 @@ CUresult hook_release_primary(const struct call *call, CUdevice device, bool is_
     CUresult result = real(device);
     if (result == CUDA_SUCCESS && handle && (is_reset || !is_active(device)))
         forget(handle);
+    return result;
+}
+
+/* What was allocated or loaded under a green context lives on in the primary one, and so does what we pinned.
+ */
+static void bequeath(CUcontext green, CUcontext primary)
+{
+    handles_move_context(green, primary);
+    HOLD(state_lock);
+    struct context *context = context_find(green);
+    if (context)
+        context->pinned = NULL;
+    for (struct allocation *each = process.allocations.live; each; each = each->next)
+        if (each->context == green)
+            each->context = primary;
+}
+
+/* It releases the primary context too. */
+CUresult hook_destroy_green(const struct call *call, CUgreenCtx green)
+{
+    __typeof__(cuGreenCtxDestroy) *real = call->real;
+    CUcontext handle;
+    CUdevice device;
+    if (driver.cuCtxFromGreenCtx(&handle, green))
+        return real(green);
+    {
+        AUTO_VISIT struct visit visit = driver_visit(handle);
+        driver_capability(&device);
+    }
+    CUcontext primary = primary_context(device);
+    last_look(handle, true);
+    HOLD(device_lock);
+    CUresult result = real(green);
+    if (result != CUDA_SUCCESS || !primary)
+        return result;
+    if (handle != primary) {
+        bequeath(handle, primary);
+        forget(handle);
+    }
+    if (!is_active(device))
+        forget(primary);
     return result;
 }

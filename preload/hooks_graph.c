@@ -177,6 +177,15 @@ static void tell_tools(const struct graph *graph, uint64_t number, CUstream stre
                                tools_node_shape(number++, &node->shape, stream));
 }
 
+static enum waiting waiting_of(const struct graph *graph)
+{
+    enum waiting waiting = WAITS_NEVER;
+    EACH_NODE (node, graph)
+        if (!node->is_disabled && node->waiting > waiting)
+            waiting = node->waiting;
+    return waiting;
+}
+
 static CUresult replay(const struct call *call, struct graph *graph, CUstream stream,
                        struct launch_record *records)
 {
@@ -207,7 +216,7 @@ static CUresult replay(const struct call *call, struct graph *graph, CUstream st
     if (result == CUDA_SUCCESS) {
         note_passage(&passage, graph, records);
         graph_note_frees(graph);
-        flights_add(records, counted, call_stream(call, stream));
+        flights_add(records, counted, call_stream(call, stream), waiting_of(graph));
         tell_tools(graph, first, call_stream(call, stream));
     }
     inspection_finish(&inspection, result == CUDA_SUCCESS);

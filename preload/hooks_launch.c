@@ -13,6 +13,8 @@
 
 bool is_capturing(const struct call *call, CUstream stream)
 {
+    if (captures_to_cig(call_stream(call, stream)))
+        return true;
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     CUresult result = driver.cuStreamIsCapturing(call_stream(call, stream), &status);
     return result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT || status != CU_STREAM_CAPTURE_STATUS_NONE;
@@ -39,19 +41,33 @@ static const char *why_refused(CUresult result)
                : "the driver refused to launch the checked code";
 }
 
+static CUresult captured(const struct call *call, CUresult result, const CUlaunchConfig *config,
+                         CUfunction function)
+{
+    const struct kernel *refused = result ? handles_find(function).kernel : NULL;
+    if (refused && result != CUDA_ERROR_STREAM_CAPTURE_IMPLICIT)
+        faults_describe_launch(refused->shown_name, function, config);
+    return captures_to_cig(call_stream(call, config->hStream))
+               ? launched_unchecked(result, function, "it was captured for a graphics API")
+               : result;
+}
+
 CUresult hook_launch(const struct call *call, enum launch_form form, const CUlaunchConfig *config,
                      CUfunction function, void **arguments, void **extra)
 {
-    /* A capture records the original; clones are put in when the graph is instantiated. */
-    if (!config || !function || is_capturing(call, config->hStream))
+    if (!config || !function)
         return send(call, form, config, function, arguments, extra);
+    /* A capture records the original; clones are put in when the graph is instantiated. */
+    if (is_capturing(call, config->hStream))
+        return captured(call, send(call, form, config, function, arguments, extra), config, function);
     struct request request = {function,
                               NULL,
                               call_stream(call, config->hStream),
                               (uint64_t)config->blockDimX * config->blockDimY * config->blockDimZ,
                               arguments,
                               extra,
-                              (uint64_t)config->gridDimX * config->gridDimY * config->gridDimZ};
+                              (uint64_t)config->gridDimX * config->gridDimY * config->gridDimZ,
+                              config->sharedMemBytes};
     struct checked_launch launch = launch_prepare(&request);
     uint64_t number = launch_take_numbers(1);
     struct take *take =
@@ -82,7 +98,7 @@ CUresult hook_launch(const struct call *call, enum launch_form form, const CUlau
     if (!launch.clone && (result = TRACED(&tracing, send(call, form, config, function, arguments, extra)))) {
         launch_take_back(&record);
         launch_return_numbers(number, 1);
-        faults_describe_launch(record.kernel, config);
+        faults_describe_launch(record.kernel, function, config);
     }
     tracing_end_launch(&tracing, result, &launch, &record, config);
     if (result == CUDA_SUCCESS) {
@@ -91,7 +107,7 @@ CUresult hook_launch(const struct call *call, enum launch_form form, const CUlau
     }
     launch_release(&launch);
     if (result == CUDA_SUCCESS)
-        flights_add(&record, 1, request.stream);
+        flights_add(&record, 1, request.stream, gates_judge(launch.kernel, &request, request.blocks == 1));
     guard_zones_finish(result == CUDA_SUCCESS);
     inspection_finish(&inspection, result == CUDA_SUCCESS);
     recorder_end(take, result == CUDA_SUCCESS);

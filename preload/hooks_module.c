@@ -52,13 +52,26 @@ CUresult got_module(CUresult result, const CUmodule *module, CUlibrary library)
 }
 
 /* This is how a program loads kernels that will wait for each other, so the clones are loaded here too. */
+static void load_ahead(struct kernel *kernel, CUcontext context, void *original, bool is_kernel)
+{
+    if (!kernel_needs_load(kernel, context) || !completion_is_stuck(context, NULL))
+        kernel_instance(kernel, context, original, is_kernel);
+}
+
 static void note_function(CUfunction function, struct kernel *kernel, CUcontext context)
 {
     if (!kernel)
         return;
     handles_add(function, (struct handle){kernel->program, kernel, false, context});
-    if (!kernel_needs_load(kernel, context) || !completion_is_stuck(context, NULL))
-        kernel_instance(kernel, context, function, false);
+    load_ahead(kernel, context, function, false);
+}
+
+CUresult function_loaded(CUresult result, CUfunction function)
+{
+    struct handle handle = result == CUDA_SUCCESS ? handles_identify(function) : (struct handle){0};
+    if (handle.program && handle.kernel && !handle.is_kernel)
+        load_ahead(handle.kernel, handle.context, function, false);
+    return result;
 }
 
 CUresult got_function(CUresult result, const CUfunction *function, CUmodule module, const char *name)
@@ -83,15 +96,20 @@ CUresult got_kernel(CUresult result, const CUkernel *kernel, CUlibrary library, 
         return result;
     handles_add(*kernel, (struct handle){program, found, true, NULL});
     if (loads_eagerly() && driver_context())
-        kernel_instance(found, driver_context(), *kernel, true);
+        load_ahead(found, driver_context(), *kernel, true);
     return result;
 }
 
 CUresult got_kernels_function(CUresult result, const CUfunction *function, CUkernel kernel)
 {
     struct handle handle = result == CUDA_SUCCESS ? handles_identify(kernel) : (struct handle){0};
-    if (handle.program)
-        note_function(*function, handle.kernel, driver_context());
+    if (!handle.program)
+        return result;
+    /* This leads to the library's module, whose other functions a driver before 12.3 could not name. */
+    CUmodule module;
+    if (!driver.cuFuncGetModule(&module, *function))
+        handles_add(module, (struct handle){.program = handle.program, .context = driver_context()});
+    note_function(*function, handle.kernel, driver_context());
     return result;
 }
 
@@ -152,4 +170,17 @@ CUresult set_attribute(CUresult result, const void *handle)
     for (; kernel; kernel = kernel->twin)
         kernel->attributes_set++;
     return result;
+}
+
+/* The driver cannot be asked for it later. A function's own comes before its kernel's, whenever it was set.
+ */
+CUresult set_cache_config(CUresult result, void *handle, CUfunc_cache config)
+{
+    struct handle known = result == CUDA_SUCCESS ? handles_identify(handle) : (struct handle){0};
+    for (struct kernel *kernel = known.kernel; kernel; kernel = kernel->twin)
+        if (!known.is_kernel || !kernel->has_functions_cache_config) {
+            kernel->cache_config = config;
+            kernel->has_functions_cache_config = !known.is_kernel;
+        }
+    return set_attribute(result, handle);
 }

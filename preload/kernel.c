@@ -4,8 +4,10 @@
 #include "preload/breaks/breaks.h"
 #include "preload/device_state.h"
 #include "preload/process.h"
+#include "preload/stack_limit.h"
 #include "preload/watch.h"
 
+#include <limits.h>
 #include <utlist.h>
 
 static struct {
@@ -101,15 +103,20 @@ static CUresult find_clones(struct instance *instance, CUmodule module)
     instance->max_threads = UINT32_MAX;
     for (int variant = 0; variant < VARIANT_COUNT; variant++) {
         const char *name = instance->kernel->plan->clones[variant];
-        int threads = 0;
+        int threads = 0, stack_bytes = 0;
         if (!name)
             continue;
         CUresult result = driver.cuModuleGetFunction(&instance->clones[variant], module, name);
         if (result == CUDA_SUCCESS)
             result = driver.cuFuncGetAttribute(&threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
                                                instance->clones[variant]);
+        if (result == CUDA_SUCCESS)
+            result = driver.cuFuncGetAttribute(&stack_bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES,
+                                               instance->clones[variant]);
         if (result != CUDA_SUCCESS)
             return result;
+        if ((uint32_t)stack_bytes > instance->stack_bytes)
+            instance->stack_bytes = stack_bytes;
         instance->max_threads =
             (uint32_t)threads < instance->max_threads ? (uint32_t)threads : instance->max_threads;
     }
@@ -164,6 +171,8 @@ static bool load_instance(struct instance *instance, void *original, bool is_ker
         return diag_fail(diag, "the driver could not load the checked code: %s", driver_error_name(result));
     note_variables(instance, module);
     instance->context = context;
+    /* If this fails, each launch asks again. */
+    stack_limit_meet(instance);
     return true;
 }
 
@@ -216,6 +225,8 @@ void instance_copy_attributes(struct instance *instance)
     if (instance->attributes_copied == changes)
         return;
     for (int variant = 0; variant < VARIANT_COUNT; variant++) {
+        if (instance->clones[variant])
+            driver.cuFuncSetCacheConfig(instance->clones[variant], instance->kernel->cache_config);
         for (size_t i = 0; i < COUNT_OF(settable) && instance->clones[variant]; i++) {
             int wanted, present;
             /* If one cannot be set, the clone fails to launch, and then the original runs. */
@@ -226,6 +237,37 @@ void instance_copy_attributes(struct instance *instance)
         }
     }
     instance->attributes_copied = changes;
+}
+
+/* The cap on a clone's registers should see to this, but only the driver knows what it has made. */
+bool instance_keeps_occupancy(struct instance *instance, uint64_t blocks, uint32_t threads,
+                              uint32_t shared_bytes)
+{
+    uint64_t shape = (uint64_t)instance->attributes_copied << 44 | (uint64_t)threads << 32 | shared_bytes;
+    if (!instance->kernel->plan->may_wait || instance->shape_that_fits == shape)
+        return true;
+    AUTO_VISIT struct visit visit = driver_visit(instance->handle);
+    int originals, least = INT_MAX, multiprocessors;
+    /* Then the launch fails either way. */
+    if (driver.cuOccupancyMaxActiveBlocksPerMultiprocessor(&originals, instance->original, (int)threads,
+                                                           shared_bytes))
+        return true;
+    for (int variant = 0; variant < VARIANT_COUNT; variant++) {
+        int clones = 0;
+        if (!instance->clones[variant])
+            continue;
+        driver.cuOccupancyMaxActiveBlocksPerMultiprocessor(&clones, instance->clones[variant], (int)threads,
+                                                           shared_bytes);
+        least = clones < least ? clones : least;
+    }
+    if (least >= originals) {
+        instance->shape_that_fits = shape;
+        return true;
+    }
+    return blocks &&
+           !driver.cuDeviceGetAttribute(&multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+                                        instance->context->device) &&
+           blocks <= (uint64_t)least * multiprocessors;
 }
 
 void kernel_unload_clones(const struct kernel *kernel)

@@ -16,7 +16,10 @@ struct instance {
     uint32_t id;         /* in its events */
     CUmodule own_module; /* NULL if its program was replaced */
     CUfunction original, clones[VARIANT_COUNT];
-    uint32_t max_threads; /* that every clone takes */
+    uint32_t max_threads;             /* that every clone takes */
+    uint32_t stack_bytes;             /* that every clone fits in, as far as ptxas can tell */
+    atomic_uint stack_met_in;         /* see stack_limit.c */
+    _Atomic uint64_t shape_that_fits; /* the latest for which instance_keeps_occupancy() */
     CUdeviceptr state;
     CUdeviceptr *variables; /* the addresses of its plan's `variable_uses`, or 0; NULL if there are none */
     atomic_uint attributes_copied; /* see `attributes_set` */
@@ -37,6 +40,8 @@ struct kernel {
     const struct kernel_plan *plan; /* NULL until it is first needed, and if there is a `refusal` */
     char *refusal;
     atomic_uint attributes_set; /* counts the program's changes */
+    _Atomic CUfunc_cache cache_config;
+    atomic_bool has_functions_cache_config;
     _Atomic uint64_t checked_launches;
     bool needs_origins; /* it has stored a NaN or an Inf, which only origins can judge */
     struct instance *instances;
@@ -54,6 +59,10 @@ struct instance *kernel_instance(struct kernel *kernel, CUcontext handle, void *
 bool kernel_needs_load(const struct kernel *kernel, CUcontext handle);
 /* Gives the clones what the program has set on the original. */
 void instance_copy_attributes(struct instance *instance);
+/* False if blocks may wait for each other, and fewer of this launch's would run at once than of the original.
+ * `blocks` is 0 if it is not known. */
+bool instance_keeps_occupancy(struct instance *instance, uint64_t blocks, uint32_t threads,
+                              uint32_t shared_bytes);
 /* NULL for one that is gone. Needs the state lock. */
 struct instance *instance_with_id(uint32_t id);
 uint32_t instance_ids(void);

@@ -92,6 +92,9 @@ static const char *find_instance(struct checked_launch *launch, const struct req
     if (request->threads > launch->instance->max_threads)
         return "the checked code needs too many registers for a block of this size: use smaller blocks";
     instance_copy_attributes(launch->instance);
+    if (!instance_keeps_occupancy(launch->instance, request->blocks, request->threads, request->shared_bytes))
+        return "its blocks may wait for each other, and fewer of the checked code fit at once: launch fewer "
+               "blocks";
     return build_arguments(launch, request);
 }
 
@@ -199,9 +202,7 @@ const char *launch_hindrance(const struct checked_launch *launch, uint64_t numbe
         return "there is no memory for the table of breakpoints and watchpoints";
     if (!launch_list_selects(process.options.launches, number))
         return "GPUDBG_LAUNCHES leaves it out";
-    if (!stack_limit_fits(launch->context, launch->kernel->plan->stack))
-        return "there is no room for the checked code's larger stack: lower cudaLimitStackSize";
-    return NULL;
+    return stack_limit_meet(launch->instance);
 }
 
 uint64_t launch_take_numbers(size_t count)

@@ -12,6 +12,7 @@ struct request {
     uint64_t threads; /* in a block */
     void **arguments, **extra;
     uint64_t blocks; /* 0 if that is not known */
+    uint32_t shared_bytes;
 };
 
 /* All zeroes but for `kernel`, `gap` and `context` if the original has to run. */

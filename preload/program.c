@@ -6,6 +6,7 @@
 #include "core/load/plan_bytes.h"
 #include "core/session/selection.h"
 #include "preload/breaks/breaks.h"
+#include "preload/completion.h"
 #include "preload/links.h"
 #include "preload/process.h"
 #include "preload/record/kept_module.h"
@@ -188,6 +189,11 @@ static bool replace_if_stateful(struct program *program, const struct load *load
             count += request_if_stateful(program, *function, &requests[count]);
     if (!count)
         return diag_fail(diag, "the driver did not find it when its module was loaded");
+    /* The program's own library is not loaded until it is used, but a replacement must be tried at once. */
+    if (load->library && driver_context() && completion_is_stuck(driver_context(), NULL))
+        return diag_fail(diag,
+                         "its library has variables, and loading the checked code would have waited for a "
+                         "kernel that did not end: load it before launching that kernel");
     return source_is_complete(source, diag) &&
            rewrite(program, requests, count, true, program->probes, &program->replacement, diag) &&
            replace(program, load, diag);
@@ -207,7 +213,9 @@ struct program *program_open(const struct call *call, const struct load *load)
             kept_module_new(load, is_in_closed_library(call->caller) || is_in_closed_library(load->image));
     struct diag diag;
     if (!read_code(program, call, load, &diag)) {
-        source_release(&program->source);
+        /* An older driver does not describe parameters, but the machine code does. */
+        if (driver.describes_parameters)
+            source_release(&program->source);
         if (!(program->refusal = strdup(diag.message))) {
             program_free(program);
             return NULL;

@@ -13,7 +13,8 @@
 #include <errno.h>
 #include <limits.h>
 
-enum { LATEST = INT_MAX };
+/* A few rows are of calls that are later than our cuda.h, and are taken from the manual of this version. */
+enum { LATEST = INT_MAX, LATEST_MANUAL = 13020 };
 
 /* Expands EACH for a row, and again for its per-thread twin. Names are pasted and quoted here, at once,
  * since cuda.h defines many of them as macros. */
@@ -83,7 +84,8 @@ static const struct route *route_for(const struct call *call, const char *name, 
         route = latest_route(name, version, true);
     if (!route)
         return NULL;
-    int last_known = route->until <= CUDA_VERSION ? route->until - 1 : CUDA_VERSION;
+    int newest = route->since > CUDA_VERSION ? LATEST_MANUAL : CUDA_VERSION;
+    int last_known = route->until <= newest ? route->until - 1 : newest;
     return version <= last_known || look_up(call, name, last_known, flags) == found ? route : NULL;
 }
 

@@ -1,12 +1,12 @@
-/* The limit on each thread's stack, for kernels whose need the driver cannot work out.
+/* The limit on each thread's stack.
  *
- * A program sets that limit for its own code, and clones need more. So gpudbg raises it in a context when
- * such a kernel first runs there, and goes on showing the program its own value. */
+ * Clones need more than the program's own code. Any change of the limit waits for the context's kernels, and
+ * so does a launch that needs more than it. So gpudbg raises the limit when it loads a clone, which waits
+ * anyway, and goes on showing the program its own value. */
 #pragma once
 
-#include "core/instrument/plan.h"
-#include "preload/driver.h"
+#include "preload/kernel.h"
 
-/* Raises the limit if need be, which waits for running kernels. False if the driver refuses. */
-bool stack_limit_fits(CUcontext context, enum stack_need need);
+/* Raises the limit for these clones, if need be. Gives why they cannot run now, or NULL. */
+const char *stack_limit_meet(struct instance *instance);
 void stack_limit_forget(CUcontext context);

@@ -6,6 +6,7 @@
 #include "preload/coverage.h"
 #include "preload/crossings.h"
 #include "preload/fatal_signals.h"
+#include "preload/host_memory.h"
 #include "preload/in_flight.h"
 #include "preload/inspect/inspector.h"
 #include "preload/memory/faults.h"
@@ -87,6 +88,12 @@ static struct finding describe(const struct sighting *sighting)
     return finding;
 }
 
+static const char *host_memory_reached(const struct device_event *event)
+{
+    bool is_stray = event->outcome == OUTCOME_OUTSIDE || event->outcome == OUTCOME_UNKNOWN;
+    return is_stray && event->owner == OWNER_ALLOCATION && !event->end ? host_memory_at(event->value) : NULL;
+}
+
 static void report_hit(const struct instance *instance, struct hit *hit, bool has_faulted)
 {
     struct sighting sighting = {hit->event,
@@ -94,7 +101,8 @@ static void report_hit(const struct instance *instance, struct hit *hit, bool ha
                                 has_faulted,
                                 hit->event.launch == launch_with_skip,
                                 hit->event.outcome >= OUTCOME_NAN && writers_may_have_fed(hit->event.launch),
-                                arguments_of_launch(hit->event.launch)};
+                                arguments_of_launch(hit->event.launch),
+                                host_memory_reached(&hit->event)};
     if (crossing_is_unsure(&hit->event))
         sighting.event.outcome = hit->verdict;
     AUTO_TEXT struct text key = {0};
@@ -420,6 +428,7 @@ static void look_before_exit(void)
     if (!process_is_checking())
         return;
     look_at_all_contexts();
+    guard_zones_check_landed();
     HOLD(state_lock);
     process.is_exiting = true;
 }

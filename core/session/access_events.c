@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-enum { NEARBY_BYTES = 1 << 24 };
+enum { NEARBY_BYTES = 1 << 24, NEARBY_ON_HOST = 1 << 13 };
 
 /* What an access is told in terms of. */
 struct target {
@@ -37,7 +37,8 @@ static struct target target_of(const struct sighting *sighting, const struct all
         const struct allocation *after = allocations_after(allocations, event->value);
         const struct allocation *nearest =
             distance(before, event->value) <= distance(after, event->value) ? before : after;
-        target.known = distance(nearest, event->value) <= NEARBY_BYTES ? nearest : NULL;
+        uint64_t nearby = sighting->host_memory ? NEARBY_ON_HOST : NEARBY_BYTES;
+        target.known = distance(nearest, event->value) <= nearby ? nearest : NULL;
     }
     if (target.known)
         target.range = *target.known;
@@ -131,8 +132,9 @@ static char *describe_address(const struct sighting *sighting, const struct targ
         text_format(&text, "%" PRIu64 " bytes from a null pointer", address);
     else
         text_format(&text, "address 0x%" PRIx64 " is in %s", address,
-                    sighting_is_unverified(sighting) ? "memory whose bounds gpudbg does not know"
-                                                     : "no allocation or variable");
+                    sighting->host_memory              ? sighting->host_memory
+                    : sighting_is_unverified(sighting) ? "memory whose bounds gpudbg does not know"
+                                                       : "no allocation or variable");
     if (argument >= 0)
         text_format(&text, " (argument %d)", argument);
     return text_take(&text);
@@ -270,7 +272,10 @@ const struct allocation *sighting_describe_access(struct finding *finding, const
     finding->message = text_new(
         "%s%s of %u byte%s%s", word->before, actions[site->kind], event->size, event->size == 1 ? "" : "s",
         is_unreadable(sighting, &target) ? " of memory that may not be read" : word->after);
-    finding->remark = remark_on(sighting, allocations);
+    bool is_hosts = sighting->host_memory && !target.range.size && finding->severity == SEVERITY_ERROR;
+    finding->remark = is_hosts ? strdup("a kernel cannot use a host pointer: copy the data to memory from "
+                                        "cudaMalloc, or allocate it with cudaMallocManaged")
+                               : remark_on(sighting, allocations);
     describe_target(finding, sighting, &target);
     return target.known;
 }

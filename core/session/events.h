@@ -14,6 +14,7 @@ struct sighting {
     bool follows_skip;       /* an access was skipped earlier in the same launch */
     bool follows_not_finite; /* the launch could read a NaN or an Inf that was reported before */
     struct tensors tensors;  /* the launch's arguments, if a framework has described them */
+    const char *host_memory; /* the kind that its address is in, if it is in any */
 };
 
 /* Whether the event's numbers are ones that the kernel could have written. */

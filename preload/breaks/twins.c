@@ -89,6 +89,8 @@ static struct kernel *twin_for(struct kernel *kernel, const struct probe_set *se
     }
     memcpy(twin->probes, set, size);
     twin->attributes_set = kernel->attributes_set;
+    twin->cache_config = kernel->cache_config;
+    twin->has_functions_cache_config = kernel->has_functions_cache_config;
     HOLD(state_lock);
     twin->twin = kernel->twin;
     return kernel->twin = twin;

@@ -1,5 +1,6 @@
 #include "preload/memory/faults.h"
 
+#include "preload/launch_limits.h"
 #include "preload/memory/findings.h"
 #include "preload/memory/flights.h"
 #include "preload/prints.h"
@@ -96,13 +97,14 @@ static void note_fault(CUresult result, const char *call)
 
 static __thread struct refused_launch {
     const char *kernel;
+    void *function;
     CUlaunchConfig config;
 } refused_launch __attribute__((tls_model("initial-exec")));
 
-void faults_describe_launch(const char *kernel, const CUlaunchConfig *config)
+void faults_describe_launch(const char *kernel, void *function, const CUlaunchConfig *config)
 {
     HOLD(state_lock);
-    refused_launch = (struct refused_launch){flights_keep_name(kernel), *config};
+    refused_launch = (struct refused_launch){flights_keep_name(kernel), function, *config};
 }
 
 static bool breaks_capture(CUresult result)
@@ -135,6 +137,8 @@ static void note_refusal(CUresult result, const char *call, struct refused_launc
                     config->blockDimY, config->blockDimZ, config->sharedMemBytes);
     else if (breaks_capture(result))
         text_add(&detail, "the call is not allowed during a stream capture");
+    if (launch.kernel)
+        launch_limits_explain(&detail, launch.function, config, result);
     const struct host_stack *stack = host_stack_capture();
     HOLD(state_lock);
     host_finding_add((struct host_finding){

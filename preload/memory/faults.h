@@ -6,4 +6,4 @@
 /* `call` is the driver function, or says when gpudbg itself found out. */
 void faults_note(CUresult result, const char *call);
 /* Says more of the launch that this thread is about to note as failed. */
-void faults_describe_launch(const char *kernel, const CUlaunchConfig *config);
+void faults_describe_launch(const char *kernel, void *function, const CUlaunchConfig *config);

@@ -2,10 +2,14 @@
  *
  * After a fault the driver answers nothing, so each launch that is not fully checked is followed in its
  * stream by a write to pinned memory. A checked one is known to be done only from those, and from
- * synchronisations. */
+ * synchronisations.
+ *
+ * A stream's queue is finite. Behind a gate, whatever we add stays in it, and could block the very thread
+ * that is to open the gate. So nothing that can be done without is added while one may be in flight. */
 #pragma once
 
 #include "preload/completion.h"
+#include "preload/gates.h"
 #include "preload/in_flight.h"
 #include "preload/routes.h"
 
@@ -20,7 +24,13 @@ struct flight {
 };
 
 /* These have just been sent, as one launch or one graph. */
-void flights_add(const struct launch_record *records, size_t count, CUstream stream);
+void flights_add(const struct launch_record *records, size_t count, CUstream stream, enum waiting waiting);
+/* The program has put something other than a kernel in the stream that may wait for the host. */
+CUresult flights_gated(const struct call *call, CUresult result, CUstream stream);
+/* The highest among all that may not be done, since streams and contexts can wait for each other. */
+enum waiting flights_waiting(void);
+/* Whether an operation of our own may be added to the stream. */
+bool flights_have_room(CUstream stream);
 bool flight_has_landed(uint64_t number);
 /* A copy of a kernel's name that lasts as long as the process. Needs the state lock. */
 const char *flights_keep_name(const char *kernel);

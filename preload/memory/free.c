@@ -180,9 +180,9 @@ CUresult hook_free_in_stream(const struct call *call, CUdeviceptr address, CUstr
     if (!freed->number)
         return judge(call, address, real(as_unchecked(address), stream));
     CUresult result = CUDA_SUCCESS;
-    stream_order_note_free(freed, call_stream(call, stream));
     if (freed->kind != ALLOCATION_POOLED || !quarantine_wants(freed) ||
         !quarantine_add_in_stream(freed, call_stream(call, stream))) {
+        stream_order_note_free(freed, call_stream(call, stream), NULL);
         guard_zones_drop(freed);
         quarantine_let_go(freed);
         if ((result = real(address, stream)) == CUDA_SUCCESS)

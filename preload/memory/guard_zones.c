@@ -268,10 +268,10 @@ static struct allocation set_filled(struct name name, bool is_filled, bool takes
 }
 
 /* Stream-ordered memory may still be another's until its stream gets there. So it is filled only for a launch
- * that is given it, in that launch's stream. Gives whether that was done. */
+ * that is given it, in that launch's stream, and not behind a gate. Gives whether that was done. */
 static bool fill_once(struct name name, const CUstream *stream)
 {
-    struct allocation allocation = set_filled(name, true, stream != NULL);
+    struct allocation allocation = set_filled(name, true, stream && flights_waiting() <= WAITS_UNKNOWN);
     if (!allocation.number)
         return false;
     bool is_filled =

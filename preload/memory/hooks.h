@@ -99,6 +99,11 @@ CUresult capture_begun(CUresult result);
 CUresult hook_end_capture(const struct call *call, CUstream stream, CUgraph *graph);
 /* Whether any stream of the process is capturing. */
 bool captures_are_open(void);
-/* cuCtxRecordEvent spoils any capture, in any mode. This gives the same error, and leaves the capture alone.
- */
+/* Work that is captured for a graphics API runs when that API says, where gpudbg cannot see it. */
+CUresult cig_capture_begun(const struct call *call, CUresult result, CUstream stream);
+CUresult cig_capture_ended(const struct call *call, CUresult result, CUstream stream);
+bool captures_to_cig(CUstream stream);
+/* cuCtxRecordEvent and streams_query_all() would spoil any capture, in any mode. These give the same error,
+ * and leave the capture alone. */
+CUresult captures_query_context(CUcontext context);
 CUresult captures_record_context(CUcontext context, CUevent event);

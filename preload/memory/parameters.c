@@ -25,16 +25,29 @@ static void add_extra(struct words *words, void **extra)
     add_words(words, buffer, size ? *size : 0);
 }
 
+/* 0 after the last. */
+static size_t parameter_size(void *function, struct handle handle, size_t index)
+{
+    const struct kernel *kernel = handle.kernel;
+    size_t offset, size;
+    if (kernel && kernel->plan)
+        return index + 1 < kernel->plan->parameters.count ? kernel->plan->parameters.items[index].size : 0;
+    if (driver.describes_parameters)
+        return (handle.is_kernel ? driver.cuKernelGetParamInfo(function, index, &offset, &size)
+                                 : driver.cuFuncGetParamInfo(function, index, &offset, &size))
+                   ? 0
+                   : size;
+    const struct image_kernel *code =
+        kernel && handle.program ? image_find_kernel(&handle.program->source.code, kernel->name) : NULL;
+    return code && index < code->parameter_count ? code->parameter_sizes[index] : 0;
+}
+
 void parameters_read_words(struct words *words, const struct request *request)
 {
     if (request->extra)
         add_extra(words, request->extra);
-    bool is_kernel = handles_find(request->function).is_kernel;
-    size_t offset, size;
-    for (size_t i = 0; request->arguments; i++) {
-        if (is_kernel ? driver.cuKernelGetParamInfo(request->function, i, &offset, &size)
-                      : driver.cuFuncGetParamInfo(request->function, i, &offset, &size))
-            return;
+    struct handle handle = handles_find(request->function);
+    size_t size;
+    for (size_t i = 0; request->arguments && (size = parameter_size(request->function, handle, i)); i++)
         add_words(words, request->arguments[i], size);
-    }
 }

@@ -4,6 +4,7 @@
 #include "preload/memory/driver_pools.h"
 #include "preload/memory/guard_zones.h"
 #include "preload/memory/shadow.h"
+#include "preload/memory/stream_order.h"
 #include "preload/process.h"
 
 #include <utlist.h>
@@ -12,8 +13,8 @@ enum { MAX_HELD = 1024, LARGE_BYTES = 1 << 20, PAGE_BYTES = 2 << 20 };
 
 struct held {
     struct allocation was;
-    CUcontext context; /* to release it in; NULL for any */
-    CUevent event;     /* after which nothing uses it; or NULL */
+    CUcontext context;         /* to release it in; NULL for any */
+    struct shared_event *free; /* after which nothing uses it; or NULL */
     struct held *prev, *next;
 };
 
@@ -80,15 +81,14 @@ void quarantine_let_go(const struct allocation *freed)
 
 static void discard(struct held *held)
 {
-    if (held->event)
-        driver.cuEventDestroy(held->event);
+    shared_event_release(held->free, true);
     free(held);
 }
 
 static bool is_unused(const struct held *held)
 {
     AUTO_VISIT struct visit visit = driver_visit(held->context);
-    return !held->event || driver.cuEventQuery(held->event) != CUDA_ERROR_NOT_READY;
+    return !held->free || driver.cuEventQuery(held->free->event) != CUDA_ERROR_NOT_READY;
 }
 
 /* cuMemFree would wait for every kernel of the context, and one of those may be waiting for the program. */
@@ -109,7 +109,7 @@ static bool release(struct held *held, CUcontext idle)
 {
     AUTO_VISIT struct visit visit = driver_visit(held->context);
     if (held->was.kind == ALLOCATION_POOLED ? is_unused(held) : held->context == idle) {
-        if (held->event)
+        if (held->free)
             guard_zones_check(&held->was);
         quarantine_let_go(&held->was);
         if (held->was.kind == ALLOCATION_PINNED)
@@ -186,12 +186,14 @@ bool quarantine_add(const struct allocation *freed)
 bool quarantine_add_in_stream(const struct allocation *freed, CUstream stream)
 {
     struct held *held = make_room_for(freed, NULL);
-    if (held && (held->event = driver_event_after(stream, &held->context))) {
-        put(held, false);
-        return true;
+    if (!held || !(held->free = shared_event_after(stream))) {
+        free(held);
+        return false;
     }
-    free(held);
-    return false;
+    held->context = held->free->context;
+    stream_order_note_free(freed, stream, held->free);
+    put(held, false);
+    return true;
 }
 
 bool quarantine_yield_pooled(void)
@@ -223,7 +225,7 @@ void quarantine_yield_in_stream(CUstream stream)
 {
     quarantine_yield_pooled();
     for (struct held *held; (held = take_oldest(&pooled)); discard(held)) {
-        if (held->event && driver.cuStreamWaitEvent(stream, held->event, 0)) {
+        if (held->free && driver.cuStreamWaitEvent(stream, held->free->event, 0)) {
             put(held, true);
             return;
         }
@@ -288,9 +290,12 @@ uint64_t quarantine_pool_bytes(CUmemoryPool pool, CUcontext context)
 void quarantine_end_context(CUcontext context)
 {
     struct held *held, *next;
-    DL_FOREACH (pooled.items, held)
-        if (held->context == context)
-            *held = (struct held){.was = held->was, .prev = held->prev, .next = held->next};
+    DL_FOREACH (pooled.items, held) {
+        if (held->context != context)
+            continue;
+        shared_event_release(held->free, false);
+        *held = (struct held){.was = held->was, .prev = held->prev, .next = held->next};
+    }
     DL_FOREACH_SAFE (plain.items, held, next) {
         if (held->context != context)
             continue;

@@ -1,6 +1,7 @@
 #include "preload/memory/stream_order.h"
 
 #include "preload/hooks.h"
+#include "preload/memory/flights.h"
 #include "preload/process.h"
 
 #include <stdatomic.h>
@@ -22,8 +23,7 @@ struct followers {
 /* A free that its stream had not reached when last asked. */
 struct pending {
     uint64_t base, size, number;
-    CUcontext context;
-    CUevent done;
+    struct shared_event *done;
     struct followers streams, events; /* whose later work comes after it */
     bool precedes_legacy, precedes_blocking;
     struct pending *prev, *next;
@@ -84,8 +84,7 @@ static bool precedes(const struct pending *pending, struct stream stream)
 
 static void drop(struct pending *pending, bool has_context)
 {
-    if (has_context)
-        driver.cuEventDestroy(pending->done);
+    shared_event_release(pending->done, has_context);
     DL_DELETE(pendings, pending);
     pending_count--;
     free(pending);
@@ -93,7 +92,7 @@ static void drop(struct pending *pending, bool has_context)
 
 static bool is_done(const struct pending *pending)
 {
-    return driver.cuEventQuery(pending->done) != CUDA_ERROR_NOT_READY;
+    return driver.cuEventQuery(pending->done->event) != CUDA_ERROR_NOT_READY;
 }
 
 static void drop_done(void)
@@ -102,14 +101,17 @@ static void drop_done(void)
         drop(pendings, true);
 }
 
-void stream_order_note_free(const struct allocation *freed, CUstream stream)
+void stream_order_note_free(const struct allocation *freed, CUstream stream, struct shared_event *done)
 {
     struct pending *pending = process.options.checks & CHECK_BOUNDS ? malloc(sizeof *pending) : NULL;
     if (!pending)
         return;
     AUTO_VISIT struct visit visit = driver_visit(NULL);
     *pending = (struct pending){.base = freed->base, .size = freed->size, .number = freed->number};
-    if (!(pending->done = driver_event_after(stream, &pending->context))) {
+    pending->done = done                        ? shared_event_retain(done)
+                    : flights_have_room(stream) ? shared_event_after(stream)
+                                                : NULL;
+    if (!pending->done) {
         free(pending);
         return;
     }
@@ -189,6 +191,6 @@ void stream_order_end_context(CUcontext context)
     HOLD_PENDINGS;
     struct pending *pending, *next;
     DL_FOREACH_SAFE (pendings, pending, next)
-        if (pending->context == context)
+        if (pending->done->context == context)
             drop(pending, false);
 }

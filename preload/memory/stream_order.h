@@ -5,7 +5,8 @@
 #include "core/memory/allocation.h"
 #include "preload/launch.h"
 
-void stream_order_note_free(const struct allocation *freed, CUstream stream);
+/* `done` is an event that has taken the place of the free in the stream, or NULL. */
+void stream_order_note_free(const struct allocation *freed, CUstream stream, struct shared_event *done);
 /* See memory_note_launch(). */
 void stream_order_note_launch(const struct checked_launch *launch, uint64_t number, CUstream handle);
 void stream_order_end_context(CUcontext context);

@@ -4,6 +4,7 @@
 #include "preload/hooks.h"
 #include "preload/inspect/inspector.h"
 #include "preload/memory/findings.h"
+#include "preload/memory/flights.h"
 #include "preload/memory/shadow.h"
 #include "preload/process.h"
 #include "preload/trace/tracing.h"
@@ -102,6 +103,18 @@ static void note_writer(const struct box *to)
     writers_note_transfer(to->address, box_extent(to), stack);
 }
 
+/* Each mark takes a place in the stream's queue, and behind a gate there are few to spare. */
+static void mark_in_stream(const struct transfer *transfer, CUstream stream)
+{
+    enum { MOST_BEHIND_GATE = 64 };
+    static _Atomic unsigned behind_gate;
+    behind_gate = flights_waiting() == WAITS_FOR_HOST ? behind_gate + 1 : 0;
+    if (behind_gate > MOST_BEHIND_GATE)
+        shadow_distrust(transfer->to.address);
+    else if (!shadow_copy(transfer, stream))
+        shadow_mark(&transfer->to, stream);
+}
+
 bool transfer_begin(const struct call *call, const struct transfer *transfer, CUstream stream)
 {
     if (check(call->route->base_name, transfer, VERDICT_UNSEEN) == VERDICT_HIDDEN) {
@@ -110,9 +123,8 @@ bool transfer_begin(const struct call *call, const struct transfer *transfer, CU
         return false;
     }
     /* A captured one is marked when its graph is launched. */
-    if (shadow_owner(transfer->to.address) && !is_capturing(call, stream) &&
-        !shadow_copy(transfer, call_stream(call, stream)))
-        shadow_mark(&transfer->to, call_stream(call, stream));
+    if (shadow_owner(transfer->to.address) && !is_capturing(call, stream))
+        mark_in_stream(transfer, call_stream(call, stream));
     note_writer(&transfer->to);
     breaks_begin_transfer(call, transfer, stream);
     if (inspector_has_scans() && !is_capturing(call, stream))

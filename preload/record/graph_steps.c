@@ -120,7 +120,7 @@ static CUresult send_recorded(struct stepping *stepping, uint32_t place)
         recorder_begin(&(struct subject){&request, &config, false, &node->launch, record->number});
     CUresult result = send_up_to(stepping, place + 1);
     if (take && stepping->sent > place)
-        flights_add(record, 1, request.stream);
+        flights_add(record, 1, request.stream, node->waiting);
     recorder_end(take, stepping->sent > place);
     return result;
 }

@@ -2,13 +2,14 @@
 
 #include "preload/hooks.h"
 #include "preload/inspect/scans.h"
+#include "preload/memory/flights.h"
 #include "preload/process.h"
 #include "preload/watch.h"
 
 #include <time.h>
 #include <utlist.h>
 
-enum { MOST_PENDING = 1 << 16, NAP_NS = 200000 };
+enum { MOST_BEHIND_GATE = 32, MOST_PENDING = 1 << 16, NAP_NS = 200000 };
 static const uint64_t patience_ns = 2000000000;
 /* The driver gives milliseconds as a float, which is finer than a microsecond only up to some seconds. */
 static const float anchor_reach_ms = 500;
@@ -116,7 +117,11 @@ struct timer *timer_start(CUstream stream)
     start_watch();
     if (pending >= MOST_PENDING)
         timers_collect(context);
-    struct timer *timer = pending < MOST_PENDING ? take_timer(context) : NULL;
+    /* Two events for each operation would soon fill the queue behind a gate. */
+    bool is_gated = flights_waiting() == WAITS_FOR_HOST;
+    if (is_gated && pending >= MOST_BEHIND_GATE)
+        timers_poll();
+    struct timer *timer = pending < (is_gated ? MOST_BEHIND_GATE : MOST_PENDING) ? take_timer(context) : NULL;
     if (!timer)
         return NULL;
     AUTO_VISIT struct visit visit = driver_visit(context);

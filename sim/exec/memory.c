@@ -247,10 +247,10 @@ static void decode_elements(struct decoder *decoder, uint32_t index, bool is_loa
     }
 }
 
-/* Code from before the memory model polls vectors with .cg. */
+/* Code from before the memory model polls with .cg. */
 static bool take_strength(struct decoder *decoder)
 {
-    bool is_strong = take_ordering(decoder) || (take(decoder, "cg") && decoder->mnemonic->vector == 2);
+    bool is_strong = take_ordering(decoder) || (take(decoder, "cg") && decoder->mnemonic->vector <= 2);
     take_all(decoder, "ca cg cs lu wb wt nc");
     return is_strong;
 }

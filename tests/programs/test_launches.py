@@ -142,3 +142,29 @@ def test_selection(gpudbg, program, name, settings, found, checked, reason):
     assert coverage["checked"] == checked
     assert sum(gap["launches"] for gap in coverage["gaps"]) == coverage["launches"] - checked
     assert all(reason in gap["reason"] for gap in coverage["gaps"])
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("tall_grid", "gridDim.y is over the device's limit of 65535"),
+        ("empty_grid", "gridDim.y must be at least 1"),
+        ("large_block", "2048 threads in a block are over the device's limit of 1024"),
+        ("unasked_shared_memory", "limit is 49152 bytes; raise cudaFuncAttributeMaxDynamicSharedMemorySize"),
+        ("excessive_shared_memory", "that is over the device's limit of"),
+        ("large_cooperative_grid", "blocks that fit on the device at once"),
+        # A GPU may be able to reach any of the host's memory.
+        *(
+            pytest.param(name, words, marks=[pytest.mark.sim_only, pytest.mark.unsanitized])
+            for name, words in [
+                ("on_stack", "is in the host's stack (argument 0)"),
+                ("in_global", "is in a global or static variable of the host"),
+                ("on_heap", "is in the host's heap, from malloc or new"),
+                ("on_heap_and_large", "is in the host's memory, from malloc, new or mmap"),
+            ]
+        ),
+    ],
+)
+def test_a_mistaken_launch_is_explained(gpudbg, name, words):
+    done, report = gpudbg.checked(scenario(gpudbg, "mistakes", name))
+    assert words in only_alarm(done, report)["detail"], output_of(done)

@@ -10,6 +10,7 @@ from scenarios import FOLDER
 
 HOOK = re.compile(r"^HOOK\((\w+), (\w*), \w+, \w+, (\w+),\s+(\([^)]*\))", re.MULTILINE)
 TYPEDEF = re.compile(r"PFN_(cu\w+?)_v(\d+)(_pt..)?\)")
+LATER_THAN_HEADER = re.compile("WithAttributesAsync|CaptureToCig|cuLaunchHostFunc_v2")
 LEGACY, PER_THREAD = 1, 2
 
 
@@ -69,7 +70,8 @@ def test_the_runtime_gets_a_hook_or_the_drivers_own(gpudbg):
 @pytest.mark.no_device
 def test_each_version_gets_the_hook_that_has_its_abi(gpudbg):
     """NVIDIA's header is the judge: the compiler compares its type for each version with the hook's."""
-    ours, theirs = hooks(), typedefs()
+    theirs = typedefs()
+    ours = {symbol: hook for symbol, hook in hooks().items() if not LATER_THAN_HEADER.search(symbol)}
     rows = runtime_look_ups() + [
         (base, version, flags)
         for base in sorted({base for base, _ in ours.values()})

@@ -47,6 +47,8 @@ def test_recursion_that_fits_unchecked_still_fits(gpudbg):
     assert clone > original > 0
     limits = re.findall(r"limit (\d+), before (\d+), after (\d+)", done.stderr)
     assert len(limits) == 2, output_of(done)
-    for programs, before, after in limits:
-        assert before == programs
+    # It is raised only once such a kernel is loaded, and from then on with each of the program's own changes.
+    assert limits[0][1] == limits[0][0]
+    assert limits[1][1] == limits[1][2]
+    for programs, _, after in limits:
         assert int(after) >= int(programs) // original * clone + rest
