@@ -1,6 +1,6 @@
 #include "core/instrument/float_escapes.h"
 
-enum { MAX_CONSTANT_DEPTH = 3 };
+enum { MAX_CONSTANT_DEPTH = 3, MAX_INTEGER_STEPS = 64 };
 
 /* `x = NAN` fills memory on purpose. */
 static bool is_constant(const struct pass *pass, const struct ptx_operand *value, int depth)
@@ -103,30 +103,131 @@ static bool is_new_divisor(struct watch *watch, const struct ptx_stmt *division,
     return true;
 }
 
+/* ---- Integers ---- */
+
+/* Where an integer goes. */
+struct trail {
+    const struct ptx_stmt *store; /* the guarded one, if it has met one */
+    bool leaves_thread;
+    uint32_t steps;
+};
+
+static bool is_masked_store(const struct ptx_stmt *instr)
+{
+    enum ptx_space space = instr->mnemonic->spaces[0];
+    return ptx_opcode(instr) == PTX_OP_ST && instr->guard && (space == PTX_GLOBAL || space == PTX_GENERIC);
+}
+
+/* False unless the results are only packed, clamped and so on, and then stored in those two ways. */
+static bool follow_integer(const struct pass *pass, const struct ptx_stmt *write, struct trail *trail)
+{
+    const struct ptx_operand *results = ptx_result_of(write);
+    for (uint32_t i = 0; results && i < ptx_element_count(results); i++) {
+        const struct ptx_symbol *integer = ptx_element_at(results, i)->symbol;
+        if (integer && (integer->type == PTX_PRED || !ptx_only_write(&pass->uses, integer)))
+            return false;
+        VEC_EACH (each, ptx_uses_of(&pass->uses, integer)->reads) {
+            const struct ptx_stmt *read = *each;
+            bool is_stored = float_is_store(read) && read->operands->symbol != integer;
+            if (++trail->steps > MAX_INTEGER_STEPS || read->position <= write->position)
+                return false;
+            if ((is_stored && read->mnemonic->spaces[0] == PTX_SHARED) || ptx_opcode(read) == PTX_OP_SHFL)
+                trail->leaves_thread = true;
+            else if (is_stored && is_masked_store(read) && (!trail->store || trail->store == read))
+                trail->store = read;
+            else if (!(read->mnemonic->traits & PTX_PURE) || !follow_integer(pass, read, trail))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* Gives whether it is left for a store. Otherwise the site is unsure if a mask may drop it unseen. */
+static bool defer_conversion(struct watch *watch, const struct ptx_stmt *conversion, struct site *site)
+{
+    struct trail trail = {0};
+    if (!watch->has_masked_stores || !follow_integer(watch->pass, conversion, &trail))
+        return false;
+    site->is_unsure = trail.leaves_thread;
+    if (trail.leaves_thread || !trail.store ||
+        !ptx_only_write(&watch->pass->uses, conversion->operands[1].symbol))
+        return false;
+    VEC_PUSH(watch->pass->arena, watch->deferred, (struct deferred){conversion, trail.store});
+    return true;
+}
+
+bool escapes_await(const struct watch *watch, const struct ptx_symbol *reg)
+{
+    VEC_EACH (deferred, watch->deferred)
+        if (deferred->conversion->operands[1].symbol == reg)
+            return true;
+    return false;
+}
+
+/* ---- Escapes ---- */
+
+struct watch escapes_start(struct pass *pass)
+{
+    struct watch watch = {.pass = pass, .flow = float_flow_find(pass)};
+    PTX_EACH_INSTR (instr, pass->builder.function->body)
+        watch.has_masked_stores |= instr->line && is_masked_store(instr);
+    return watch;
+}
+
+static struct site site_of(const struct watch *watch, enum site_kind kind, const struct ptx_operand *value)
+{
+    return (struct site){.kind = kind, .argument = -1, .format = float_format_of(&watch->flow, value)};
+}
+
+/* It counts only if `instr` runs. */
+static void add_escape(struct watch *watch, const struct ptx_stmt *instr, struct escape escape)
+{
+    struct ptx_symbol *reg = escape.value.symbol;
+    struct float_value evidence =
+        watch->origins ? (struct float_value){ptx_sym(watch->origins[reg->index]), PTX_B32}
+                       : float_value_in(watch->pass, reg, float_format_of(&watch->flow, &escape.value));
+    escape.evidence = escape_keep(watch, instr, reg, evidence);
+    escape.site |= watch->origins ? 0 : ESCAPE_GETS_NOTE;
+    VEC_PUSH(watch->pass->arena, watch->waiting, escape);
+}
+
+static void add_deferred(struct watch *watch, const struct ptx_stmt *store)
+{
+    uint32_t left = 0;
+    VEC_EACH (deferred, watch->deferred) {
+        const struct ptx_operand *value = &deferred->conversion->operands[1];
+        if (deferred->store != store) {
+            watch->deferred.items[left++] = *deferred;
+            continue;
+        }
+        uint32_t site =
+            pass_add_site(watch->pass, deferred->conversion, site_of(watch, SITE_CONVERSION, value));
+        add_escape(watch, store, (struct escape){*value, .site = site});
+    }
+    watch->deferred.count = left;
+}
+
 void escapes_find(struct watch *watch, struct ptx_stmt *instr, struct ptx_stmt *next)
 {
     struct pass *pass = watch->pass;
     struct ptx_operand escaping = float_escaping(&watch->flow, instr), address = {0};
     const struct ptx_stmt *store = float_atomic_of(instr) ? float_atomic_of(instr) : instr;
     ptx_build_before(&pass->builder, store == instr ? instr : next);
+    if (is_masked_store(instr))
+        add_deferred(watch, instr);
     for (uint32_t i = 0; i < escaping.count; i++) {
         const struct ptx_operand *value = &escaping.items[i];
-        struct site site = {.kind = kind_of_escape(watch, instr),
-                            .argument = -1,
-                            .format = float_format_of(&watch->flow, value)};
+        struct site site = site_of(watch, kind_of_escape(watch, instr), value);
         if (!is_watched(watch, instr, value) || (site.kind == SITE_PRINTED && site.format != PTX_F64) ||
-            (site.kind == SITE_DIVISION && !is_new_divisor(watch, instr, value->symbol)))
+            (site.kind == SITE_DIVISION && !is_new_divisor(watch, instr, value->symbol)) ||
+            (site.kind == SITE_CONVERSION && defer_conversion(watch, instr, &site)))
             continue;
         if (!address.symbol)
             address = keep_address(pass, store);
-        struct float_value evidence =
-            watch->origins ? (struct float_value){ptx_sym(watch->origins[value->symbol->index]), PTX_B32}
-                           : float_value_in(pass, value->symbol, site.format);
-        struct escape escape = {*value, escape_keep(watch, instr, value->symbol, evidence), address,
-                                pass_add_site(pass, instr, site)};
-        escape.site |= site.kind == SITE_DIVISION ? ESCAPE_IS_DIVISOR : watch->origins ? 0 : ESCAPE_GETS_NOTE;
+        struct escape escape = {*value, .address = address, .site = pass_add_site(pass, instr, site)};
+        escape.site |= site.kind == SITE_DIVISION ? ESCAPE_IS_DIVISOR : 0;
         escape.address.offset += i * ptx_type_info(store->mnemonic->types[0])->bits / 8;
-        VEC_PUSH(pass->arena, watch->waiting, escape);
+        add_escape(watch, instr, escape);
     }
 }
 

@@ -13,14 +13,24 @@ struct escape {
     uint32_t site;              /* as struct device_escape has it */
 };
 
+/* A conversion to an integer gets out only with the guarded store that the integer goes to. */
+struct deferred {
+    const struct ptx_stmt *conversion, *store;
+};
+
 struct watch {
     struct pass *pass;
     struct float_flow flow;
     struct ptx_symbol **origins; /* NULL without them */
     VEC(struct escape) waiting;
     ptx_symbols divisors; /* that have been watched since the latest test */
+    VEC(struct deferred) deferred;
+    bool has_masked_stores;
 };
 
+struct watch escapes_start(struct pass *pass);
+/* Whether a store that is yet to come needs the register. */
+bool escapes_await(const struct watch *watch, const struct ptx_symbol *reg);
 /* Adds what `instr` lets out to `waiting`. An atomic's sum is looked at just before `next`. */
 void escapes_find(struct watch *watch, struct ptx_stmt *instr, struct ptx_stmt *next);
 /* What has been found is reported before control leaves the block, or anything can hang. */

@@ -197,7 +197,7 @@ static bool outlives(const struct cutting *cutting, const struct ptx_symbol *reg
     for (uint32_t i = 0; i < reads->count && reads->items[i]->position <= write->position; i++)
         if (!only_compares(reads->items[i]))
             return true;
-    return false;
+    return escapes_await(cutting->watch, reg);
 }
 
 /* The steps are seen last first. */

@@ -175,10 +175,47 @@ static void guess_stored_formats(struct float_flow *flow, struct variable *varia
         }
 }
 
+static bool callees_name_shared(const struct survey *survey)
+{
+    for (uint32_t i = 1; survey->callees_may_use_shared && i < survey->functions.count; i++)
+        PTX_EACH_INSTR (instr, survey->functions.items[i]->body)
+            if (instr->mnemonic->spaces[0] == PTX_SHARED || instr->mnemonic->spaces[1] == PTX_SHARED)
+                return true;
+    return false;
+}
+
+/* Whether a generic address of shared memory is used for more than accesses to a known variable. */
+static bool loses_generic_address(const struct float_flow *flow)
+{
+    const struct pass *pass = flow->pass;
+    bool *is_seen = ARENA_ARRAY(pass->arena, bool, flow->count);
+    ptx_stmts pending = {0};
+    PTX_EACH_INSTR (instr, pass->builder.function->body)
+        if (ptx_opcode(instr) == PTX_OP_CVTA && instr->mnemonic->spaces[0] == PTX_SHARED && instr->line)
+            VEC_PUSH(pass->arena, pending, instr);
+    while (pending.count) {
+        const struct ptx_symbol *pointer = ptx_register_of(pending.items[--pending.count]->operands);
+        if (!pointer || is_seen[pointer->index])
+            continue;
+        is_seen[pointer->index] = true;
+        VEC_EACH (read, ptx_uses_of(&pass->uses, pointer)->reads) {
+            const struct ptx_operand *address = ptx_address_of(*read);
+            if (!(*read)->line)
+                continue;
+            if ((*read)->mnemonic->traits & PTX_PURE)
+                VEC_PUSH(pass->arena, pending, *read);
+            else if (!address || address->symbol != pointer ||
+                     !is_shared_variable(roots_of(flow->roots, address)))
+                return true;
+        }
+    }
+    return false;
+}
+
 /* False if shared memory is not used, or is reached in a way that cannot be followed. */
 static bool survey_accesses(struct search *search)
 {
-    bool names_shared = false, has_generic_shared = false, has_generic_stray = false;
+    bool names_shared = false, has_generic_stray = false;
     PTX_EACH_INSTR (instr, search->flow->pass->builder.function->body) {
         const enum ptx_space *spaces = instr->mnemonic->spaces;
         const struct ptx_operand *address = access_is_in(instr) ? ptx_address_of(instr) : NULL;
@@ -186,22 +223,21 @@ static bool survey_accesses(struct search *search)
         if (access_is_in(instr) && !address && ptx_opcode(instr) != PTX_OP_WGMMA)
             return false;
         names_shared |= spaces[0] == PTX_SHARED;
-        has_generic_shared |= ptx_opcode(instr) == PTX_OP_CVTA && spaces[0] == PTX_SHARED;
         has_generic_stray |= root && spaces[0] == PTX_GENERIC && root->kind >= ROOT_VALUE;
         search->has_stray |= root && spaces[0] == PTX_SHARED && !is_shared_variable(root);
         search->has_products |= ptx_opcode(instr) == PTX_OP_WGMMA;
         search->has_copies_out |= spaces[1] == PTX_SHARED || ptx_opcode(instr) == PTX_OP_TCGEN05;
     }
-    return names_shared && !(has_generic_shared && has_generic_stray);
+    const struct survey *survey = search->flow->pass->kernel->survey;
+    return names_shared && !callees_name_shared(survey) &&
+           !((has_generic_stray || survey->callees_may_use_shared) && loses_generic_address(search->flow));
 }
 
 void float_find_variables(struct float_flow *flow)
 {
     struct pass *pass = flow->pass;
     struct search search = {.flow = flow};
-    /* Another function could load what this one stores. */
-    if (!pass->original->is_kernel || pass->kernel->survey->callees_may_use_shared ||
-        !survey_accesses(&search))
+    if (!pass->original->is_kernel || !survey_accesses(&search))
         return;
     PTX_EACH_INSTR (instr, pass->builder.function->body) {
         const struct ptx_operand *address = access_is_in(instr) ? ptx_address_of(instr) : NULL;

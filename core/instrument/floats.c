@@ -58,7 +58,7 @@ void floats_add_checks(struct pass *pass)
 {
     PTX_EACH_INSTR (instr, pass->builder.function->body)
         note_gaps(pass, instr);
-    struct watch watch = {.pass = pass, .flow = float_flow_find(pass)};
+    struct watch watch = escapes_start(pass);
     if (pass->variant == VARIANT_EXACT) {
         test_origins(&watch);
         return;

@@ -77,6 +77,8 @@ void sighting_add_key(struct text *key, const struct sighting *sighting,
     if (sighting_is_unverified(sighting) || is_about_sync(&sighting->event))
         return;
     text_format(key, " %d %d", site->kind, site->argument);
+    if (site->kind == SITE_BIRTH && sighting->plan->sites.items[sighting->event.value].is_unsure)
+        text_add(key, " unsure");
     add_site_key(key, site);
     add_callers_key(key, sighting);
 }

@@ -187,7 +187,12 @@ void sighting_describe_float(struct finding *finding, const struct sighting *sig
         describe_birth(finding, what, sighting, allocations);
     else
         describe_escape(finding, what, sighting, allocations);
-    if (site->is_unsure && sighting->follows_not_finite) {
+    const struct site *sink = site->kind >= SITE_STORE ? site : &sighting->plan->sites.items[event->value];
+    if (sink->is_unsure) {
+        finding->severity = SEVERITY_NOTE;
+        free(finding->remark);
+        finding->remark = strdup("the integer goes to another thread, where a store's mask may drop it");
+    } else if (site->is_unsure && sighting->follows_not_finite) {
         finding->severity = SEVERITY_NOTE;
         finding->remark = strdup("it may only be passing on one that was reported before");
     } else if (site->is_unsure) {

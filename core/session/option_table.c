@@ -17,7 +17,8 @@ const struct option_row option_table[] = {
              "`all,-inf` takes one away.",
      .allowed = "a list of bounds, nan, inf, race, init, sync, leak, all and none, such as all,-inf"},
     {"FLOAT_ORIGIN", OPTION_CHOICE, FIELD(float_origin), "auto|exact|store", "auto",
-     .help = "`exact` always finds where a NaN or Inf was born; `store` only says where it got out; `auto` "
+     .help = "`exact` carries the origin of every float; `store` costs far less, and names nearly all "
+             "births; `auto` "
              "is exact for a kernel's first 4 launches and after it has tripped."},
     {"LEVEL", OPTION_CHOICE, FIELD(level), "off|error|warn|info|debug|trace", "info",
      .help = "How much goes to stderr. `debug` adds driver calls."},

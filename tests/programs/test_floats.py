@@ -1,17 +1,19 @@
 """What the NaN and Inf checks say, and that they leave the arithmetic as it was."""
 
 import itertools
-import re
 from pathlib import Path
 
 import pytest
 from assembling import ptx_tool
 from harness import alarms, line_of, places
 from machine_code import compare_clones, expressions
+from test_checks import planted_in
+from test_clients import FOLDER as CLIENTS
+from test_clients import Client, Run
 
 FOLDER = Path(__file__).parent / "checks"
-# The library makes some of their infinite results as a mask is made, so only the cheap mode finds those.
-LIKE_MASKS = {"erfinv", "lgamma", "lgammaf", "logb", "logbf", "pow", "rcbrt", "rhypot", "tgamma", "y1"}
+# The library makes some of their infinite results as a mask is made, so only the cheap mode notes those.
+LIKE_MASKS = {"erfinv", "lgamma", "lgammaf", "logb", "logbf", "rhypot", "tgamma", "y1"}
 
 
 def ptx_of(gpudbg, source):
@@ -60,12 +62,6 @@ def test_math_functions_warn_just_when_their_result_is_not_finite(gpudbg, origin
     assert missed <= (LIKE_MASKS if origin == "exact" else set())
 
 
-def planted_in(source):
-    """Each `// FINDS kind: text` mark's kind and text, by line."""
-    lines = enumerate(source.read_text().splitlines(), 1)
-    return {n: mark.groups() for n, line in lines if (mark := re.search(r"// FINDS (\w+): (.*)", line))}
-
-
 @pytest.mark.parametrize(
     ("name", "origin"),
     [("floats", "store"), *itertools.product(["quotients", "distances"], ["exact", "store"])],
@@ -112,3 +108,15 @@ def test_cheap_mode_tells_passing_on_from_another_birth(gpudbg):
     _, report = gpudbg.checked([gpudbg.nvcc(FOLDER / "passed_on.cu"), "kernel"], float_origin="store")
     severities = {finding["kernel"].partition("(")[0]: finding["severity"] for finding in report["findings"]}
     assert severities == {"take_root": "warning", "scale": "note", "shift": "note", "unrelated": "warning"}
+
+
+@pytest.mark.parametrize("arguments", [(), ("--fixed",)], ids=["stored", "dropped"])
+def test_tritons_padding_counts_only_if_it_is_stored(gpudbg, arguments):
+    client = Client("triton_padding.py", ("triton",), "triton_padding.py")
+    run = Run(gpudbg, client, *arguments)
+    run.require(run.done.stdout.endswith("ok\n"), "the program failed")
+    source = CLIENTS / client.program
+    births = {(source.name, line_of(source, text)) for text in ("shares = sums", "values * 10")}
+    found = alarms(run.report)
+    run.require(set().union(*map(places, found)) == (set() if arguments else births), "wrong findings")
+    run.require(all(each["kind"] == "nan" and each["launch"] > 16 for each in found), "an early finding")

@@ -17,9 +17,34 @@ __global__ void halves(int *out, const half *in, int bug)
     ((half2 *)out)[threadIdx.x] = grown;
 }
 
+// The first lane's NaN goes into shared memory, which no function is told of, and only the bug lets it out.
+__global__ void staged(int *out, const half *in, int bug)
+{
+    __shared__ float tile[WARP];
+    float x = in[threadIdx.x] * half(2);
+    tile[threadIdx.x] = x / x; // FINDS nan: division by zero
+    __syncthreads();
+    if (threadIdx.x < 31 || bug)
+        ((float *)out)[threadIdx.x] = tile[31 - threadIdx.x];
+}
+
+__device__ void copy_one(float *to, const float *from)
+{
+    *to = *from;
+}
+
+__global__ void handed_out(int *out, const float *in, int bug)
+{
+    __shared__ float tile[WARP];
+    tile[threadIdx.x] = sqrtf(in[threadIdx.x] - bug); // FINDS nan: sqrt
+    copy_one((float *)out + threadIdx.x, tile + threadIdx.x);
+}
+
 int main(int, char **arguments)
 {
     int bug = atoi(arguments[1]), *out = counting<int>(WORDS);
     RUN(root, counting<float>(WARP));
+    RUN(staged, counting<half>(WARP));
+    RUN(handed_out, counting<float>(WARP));
     RUN(halves, counting<half>(WARP));
 }
