@@ -1,5 +1,6 @@
 """`gpudbg run --sim` on programs as their own builds link them."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -81,6 +82,19 @@ def test_ours_win_over_a_full_path_and_an_rpath(gpudbg, flags):
     program = gpudbg.cc(gpudbg.source("create.c", CREATE), *flags, driver=False)
     done = run(gpudbg, program, NVIDIAS / "libcudart.so.13", NVIDIAS / "libcublas.so.13")
     assert (done.returncode, "simulator:" in done.stderr) == (0, False), output_of(done)
+
+
+@pytest.mark.parametrize("name", ["libcudart.so.13", "libcublas.so.13"])
+def test_every_public_call_exists_so_that_programs_load(gpudbg, name):
+    def exports(file):
+        listing = gpudbg.plain(["nm", "-D", "--defined-only", file]).stdout
+        return set(re.findall(r" T ((?:cuda|cublas)\w+)", listing))
+
+    theirs = exports(NVIDIAS / name)
+    assert len(theirs) > 400
+    assert {
+        call for call in theirs - exports(gpudbg.simulator / name) if not re.search("bdmm|Backdoor", call)
+    } == set()
 
 
 def test_a_programs_own_wrapper_of_a_call_is_left_alone(gpudbg):
