@@ -1,5 +1,6 @@
 #include "preload/memory/flights.h"
 
+#include "preload/coverage.h"
 #include "preload/hooks.h"
 #include "preload/prints.h"
 #include "preload/process.h"
@@ -21,7 +22,6 @@ struct entry {
     bool is_open;
     bool is_blocking; /* the legacy stream waits for its stream */
     bool is_done;     /* as of the latest note_done() */
-    bool is_doubted;
 };
 
 /* Under the state lock. Entries are in the order that they were sent, and `first` is the oldest open one. */
@@ -308,13 +308,10 @@ void flights_doubt_unfinished(CUcontext context)
     HOLD(state_lock);
     note_done();
     EACH_OPEN(entry)
-    if (entry->context == context && !entry->is_done && entry->flight.is_checked && !entry->is_doubted) {
-        entry->is_doubted = true;
-        session_doubt_launches(
-            process.session, entry->flight.kernel,
-            "it may still have been running when the process or its context ended: synchronise first",
-            entry->flight.count);
-    }
+    for (uint32_t i = 0; entry->context == context && !entry->is_done && i < entry->flight.count; i++)
+        coverage_mark_partial(
+            entry->flight.first + i,
+            "it may still have been running when the process or its context ended: synchronise first");
 }
 
 void flights_end_context(CUcontext context)
