@@ -136,7 +136,8 @@ int supervisor_die_by(int signal_number)
 /* Someone may continue the program alone, as `--on-error pause` suggests. */
 static void stop_too(const struct family *family, int signal_number)
 {
-    ask(family, (struct question){.stopped = family->program});
+    /* Stopping discards a SIGCONT that we have yet to take, so the witness must drop its own. */
+    ask(family, (struct question){.signal = SIGCONT, .stopped = family->program});
     take_default_action(signal_number);
     ask(family, (struct question){0});
 }
