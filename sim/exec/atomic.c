@@ -90,14 +90,18 @@ static void note_outcome(struct warp *warp, const struct op *op, uint32_t mask, 
 
 static void run_atomic(struct warp *warp, const struct op *op, uint32_t mask)
 {
+    enum { MOST_ELEMENTS = 8 };
     char *hosts[LANES];
     bool changed = false;
     uint64_t digest = mask;
     locate_lanes(warp, op, mask, op->count * atomic_size(op), ACCESS_WRITE, hosts);
     EACH_LANE (lane, mask) {
+        /* A result may be the register that a later element's operand is in. */
+        uint64_t operands[MOST_ELEMENTS];
+        for (uint32_t i = 0; i < op->count; i++)
+            operands[i] = read_lane(warp, op->list[op->count + i], lane);
         for (uint32_t i = 0; i < op->count; i++) {
-            uint64_t x[2] = {read_lane(warp, op->list[op->count + i], lane),
-                             read_lane(warp, op->in[1], lane)};
+            uint64_t x[2] = {operands[i], read_lane(warp, op->in[1], lane)};
             uint64_t old = atomic_update(op, hosts[lane] + i * atomic_size(op), x,
                                          is_global(warp, &op->at, lane), &changed);
             write_lane(warp, op->list[i], lane, old);
