@@ -112,8 +112,8 @@ CUresult device_state_upload(struct instance *instance, struct context *context,
         .counters = context->counters,
         .id = instance->id,
         .wanted = wanted_outcomes(plan),
-        .traps = process.options.on_error == ON_ERROR_TRAP ? errors | 1U << OUTCOME_ENDLESS
-                                                           : 1U << OUTCOME_ENDLESS,
+        .traps = process.options.on_error == ON_ERROR_TRAP ? errors : 0,
+        .may_be_suppressed = session_may_suppress(process.session, instance->kernel->shown_name),
         .site_count = plan->sites.count,
         .polls = plan->may_wait,
     };

@@ -10,8 +10,6 @@
 /* A larger GPU runs more threads at once, on more data. */
 enum { BYTES_PER_MULTIPROCESSOR = 16 << 20, SHARE_OF_FREE_MEMORY = 8 };
 
-static const char crowded[] = "not checked: some races, as their table overflowed: raise GPUDBG_RACE_MEMORY";
-
 /* One verdict on one pair of sites. */
 struct race_hit {
     struct finding *finding;
@@ -112,22 +110,18 @@ const char *races_gap(const struct instance *instance)
 {
     if (process.options.checks & CHECK_RACE && !instance->context->race_tables)
         return "not checked: races, as there is no room for their table";
-    return instance->is_crowded ? crowded : NULL;
+    return NULL;
+}
+
+CUresult races_clear_pairs(const struct context *context)
+{
+    CUdeviceptr pairs = address_of(context->race_tables) + offsetof(struct race_tables, pairs);
+    return context->race_tables
+               ? driver.cuMemsetD8Async(pairs, 0, RACE_PAIRS * sizeof(struct race_pair), context->stream)
+               : CUDA_SUCCESS;
 }
 
 /* ---- Events ---- */
-
-/* Only the first overflow is told, and it may be of any launch so far. */
-static void note_crowding(struct instance *instance)
-{
-    enum { MOST = 1 << 30 };
-    int launches = instance->whole_launches < MOST ? (int)instance->whole_launches : MOST;
-    instance->is_crowded = true;
-    if (!launches)
-        return;
-    session_count_launch(process.session, instance->kernel->shown_name, NULL, false, -launches);
-    session_count_launch(process.session, instance->kernel->shown_name, crowded, true, launches);
-}
 
 static struct finding *add_finding(const char *key, const struct sighting *sighting)
 {
@@ -167,8 +161,6 @@ static void widen_advice(const struct instance *instance, struct finding *findin
 
 void races_take_event(struct instance *instance, const struct device_event *event)
 {
-    if (event->outcome == RACE_EVENT + RACE_CROWDED)
-        note_crowding(instance);
     if (!race_event_is_sound(event, instance->kernel->plan))
         return;
     bool is_new;

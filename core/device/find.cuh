@@ -48,6 +48,14 @@ PART void take_node(frame *f, range_nodes node)
     f->found_is_live = launch_number(f) <= node->last_launch;
 }
 
+/* A cooperative launch passes the address of the driver's workspace, where a grid's sync counts arrivals. */
+PART bool is_in_grid_workspace(uint64_t address)
+{
+    enum { WORKSPACE_BYTES = 8 };
+    uint64_t workspace = (uint64_t)SPECIAL("envreg1") << 32 | SPECIAL("envreg2");
+    return workspace && address - workspace < WORKSPACE_BYTES;
+}
+
 PART bool is_found(frame *f, uint64_t address, uint32_t size)
 {
     return f->found_is_live && holds(f->found, address, size);

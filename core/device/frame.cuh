@@ -233,6 +233,24 @@ PART volatile uint64_t *count_of(frame *f, uint32_t path)
     return path ? &kernel_of(f)->paths[path - 1].count : &site_of(f)->counts[f->outcome];
 }
 
+/* Ends the kernel for an error that has been published. Only the host can match suppressions, so where one may
+ * apply, the thread waits until the host has read every event afresh. That is some milliseconds. */
+PART void stop_at_error(frame *f)
+{
+    enum { SWEEPS = 2, PATIENCE = 4 }; /* the second is in units of about four seconds */
+    uint32_t first = mailbox_of(f)->sweeps, deadline = SPECIAL("globaltimer_hi") + PATIENCE;
+#pragma unroll 1
+    while (kernel_of(f)->may_be_suppressed && SPECIAL("globaltimer_hi") < deadline) {
+        if (mailbox_of(f)->sweeps - first < SWEEPS)
+            continue;
+        __threadfence_system();
+        if (!mailbox_of(f)->has_error)
+            return;
+        break;
+    }
+    __trap();
+}
+
 /* Counts `outcome` at `site`. The first time, publishes them with `start` and `found`. */
 template <class action> PART void record_with(frame *f, action finish)
 {
@@ -250,8 +268,10 @@ template <class action> PART void record_with(frame *f, action finish)
     if (!is_sent)
         *count_of(f, path) = 0;
     __threadfence_system();
-    if (kernel_of(f)->traps >> f->outcome & 1)
+    if (f->outcome == OUTCOME_ENDLESS)
         __trap();
+    if (kernel_of(f)->traps >> f->outcome & 1)
+        stop_at_error(f);
 }
 
 template <bool HAS_BIRTH = false> PART void record(frame *f)

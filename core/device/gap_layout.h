@@ -7,6 +7,13 @@
 #define DEVICE_GAPS(X)                                                                                       \
     X(PRIVATE_TAINTS, "init lost track of unwritten values in a thread's local memory, as it held too many") \
     X(SHARED_MARKS, "init lost track of some blocks' shared memory, as too many ran at one time")            \
+    X(RACE_TABLE, "not checked: some races, as their table overflowed: raise GPUDBG_RACE_MEMORY")            \
+    X(RACE_PAIRS, "not reported: some races, as too many pairs of accesses have had one")                    \
+    X(RACE_CLOCK, "not checked: some races, as a thread synchronised more often than its clock can count")   \
+    X(RACE_BLOCKS, "not checked: some races, as the grid has more than 4,194,304 blocks")                    \
+    X(RACE_COPIES, "not checked: some races, as a thread had too many asynchronous copies in flight")        \
+    X(RACE_RUNS, "not checked: races in a graph's loop, as a later launch took its counter")                 \
+    X(SYNC_RECORD, "not checked: some blocks' barriers, as another running block took their record")         \
     X(EVENTS, "not reported: some findings, as too many places had their first at one time")                 \
     X(CALL_PATHS, "not reported: some callers of functions with findings, as there were too many")           \
     X(OLD_BLOCKS,                                                                                            \

@@ -8,7 +8,7 @@
 #include "print.cuh"
 #include "probe.cuh"
 #include "race.cuh"
-#include "sync_block.cuh"
+#include "sync_joins.cuh"
 #include "taint.cuh"
 #include "unwritten.cuh"
 

@@ -173,6 +173,8 @@ template <reach REACH> PART void judge_place(frame *f)
         cache_for_root(f);
         return;
     }
+    if (is_in_grid_workspace(f->start))
+        return;
     find<REACH>(f, f->start);
     if (is_found(f, f->start, f->size) && f->found_forbids & f->access.flags) {
         f->outcome = OUTCOME_READ_ONLY;

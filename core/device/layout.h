@@ -76,10 +76,11 @@ enum { MAILBOX_EVENTS = 16384 };
 struct mailbox {
     uint64_t table;              /* the address of node 0, or 0 */
     uint32_t has_unknown_memory; /* some valid memory may be missing from the table */
-    uint32_t overflowed;         /* a pair of racing sites found no room */
-    uint32_t heap_is_unknown;    /* a block of the heap found none, or may have come or gone unseen */
-    uint32_t events_taken;       /* how many the host is done with, so that their slots are free again */
-    uint32_t sweeps, has_error;
+    uint32_t overflowed;
+    uint32_t heap_is_unknown; /* a block of the heap found none, or may have come or gone unseen */
+    uint32_t events_taken;    /* how many the host is done with, so that their slots are free again */
+    uint32_t sweeps;          /* how often it has read them */
+    uint32_t has_error;       /* under --on-error trap, as of the latest sweep */
     struct gap_inbox gaps;
     struct device_event events[MAILBOX_EVENTS]; /* a ring */
 };
@@ -187,9 +188,9 @@ struct device_kernel {
     uint32_t wanted; /* a bit for each outcome that is recorded */
     uint32_t traps;  /* a bit for each outcome that stops the kernel */
     uint32_t site_count;
-    uint64_t launch_with_gap; /* the latest; see note_gap() */
-    uint32_t may_be_suppressed;
-    uint32_t polls; /* so it may be handed memory while it runs */
+    uint64_t launch_with_gap;   /* the latest; see note_gap() */
+    uint32_t may_be_suppressed; /* see stop_at_error() */
+    uint32_t polls;             /* so it may be handed memory while it runs */
 };
 
 #define DEVICE_BIRTHS_AT(site)                                            \
@@ -271,10 +272,12 @@ struct device_frame {
     uint64_t tool_words;         /* the local address of what tools pass from the kernel's parameters */
     uint64_t skipper;            /* the launch and block that `skipped_reads` counts for; nothing starts it */
     uint32_t skipped_reads;
-    uint32_t library_site;        /* see BORN_IN_LIBRARY */
-    uint32_t prints;              /* how many the thread has made in this launch */
-    uint32_t race;                /* the local address of the struct race_thread */
-    uint32_t race_caller;         /* see RACE_CALLERS; shifted as a record has it */
+    uint32_t library_site; /* see BORN_IN_LIBRARY */
+    uint32_t prints;       /* how many the thread has made in this launch */
+    uint32_t race;         /* the local address of the struct race_thread */
+    uint32_t race_caller;  /* see RACE_CALLERS; shifted as a record has it */
+    uint32_t sync;         /* the local address of the struct sync_thread */
+    uint32_t unused[3];
     uint32_t taints[TAINT_KINDS]; /* the local address of each struct taint_memory */
     uint16_t found_guard, found_owner;
     uint8_t found_is_live, found_adjoins, found_forbids, padding;

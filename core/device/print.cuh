@@ -242,5 +242,5 @@ PART void record_print(frame *f, uint32_t site, uint32_t kind, const char *forma
     else if (!is_sent)
         atomicExch(assert_count(f, site, ASSERT_IS_SENT), false);
     else if (!is_print && kernel_of(f)->traps >> OUTCOME_OUTSIDE & 1) /* it stops where a bad access would */
-        __trap();
+        stop_at_error(f);
 }

@@ -56,6 +56,8 @@ HELPER void race_start(uint64_t state, uint32_t features, uint32_t global_shape,
             t->knowledge[i] = 0;
     }
     bool is_on = tables && (!(own.tag & LAUNCH_MAY_REPEAT) || find_run(t, launch, &run));
+    if (tables && (!is_on || block >> (32 - RACE_THREAD_BITS)))
+        note_gap(frame_of(t), is_on ? GAP_RACE_BLOCKS : GAP_RACE_RUNS);
     /* The table starts as zeroes, which must be no launch's. */
     uint32_t launch_bits = ((launch + run) * 2 + 1) << (LAUNCH_SHIFT - 32);
     uint64_t salt = ((uint64_t)run << 32 | launch) * (GOLDEN * CELL_RUN);
@@ -130,8 +132,10 @@ HELPER void race_copy(uint64_t state, uint64_t address, uint32_t size, uint32_t 
 {
     thread_state *t = state_at(state);
     uint32_t what = with_value(site, source);
-    if (t->copy_count == RACE_COPY_SLOTS)
+    if (t->copy_count == RACE_COPY_SLOTS) {
+        note_gap(frame_of(t), GAP_RACE_COPIES);
         land_oldest_copy(t);
+    }
     t->copies[(t->first_copy + t->copy_count++) % RACE_COPY_SLOTS] = {
         (uint32_t)__cvta_generic_to_shared((void *)address), what | size << COPY_SIZE_SHIFT, t->groups};
     each_granule(t, address, size, what, [](visit &v) { v.run<CLASS_WRITE>(true); });
@@ -168,7 +172,7 @@ HELPER void race_leave_barrier(uint64_t state)
     /* The clock has run out, so the block is followed no further. */
     t->clock = t->warp_clock = t->block_clock = LAST_EPOCH;
     t->cells[RACE_GLOBAL].base = t->cells[RACE_SHARED].base = 0;
-    report_race(t, RACE_CROWDED, 0, 0, t->who, 0);
+    note_gap(frame_of(t), GAP_RACE_CLOCK);
 }
 
 HELPER void race_leave_warp_barrier(uint64_t state, uint32_t mask)

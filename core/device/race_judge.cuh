@@ -10,7 +10,7 @@ namespace race {
 /* In place of a thread: another is about to replace the record. */
 #define BUSY UINT32_MAX
 
-enum { SHUFFLE_MASK = 31 * RACE_SHUFFLE, NO_RACE = RACE_CROWDED + 1 };
+enum { SHUFFLE_MASK = 31 * RACE_SHUFFLE, NO_RACE = RACE_VERDICTS };
 
 struct side {
     uint32_t what, traits;
@@ -144,11 +144,10 @@ PART uint32_t count_pair(const thread_state *t, uint64_t places, uint32_t verdic
             found = atomicCAS((unsigned long long *)&pair->key, 0, key);
         if (found && found != key)
             continue;
-        if (verdict != RACE_CROWDED)
-            atomicAdd((unsigned long long *)&pair->count, 1);
+        atomicAdd((unsigned long long *)&pair->count, 1);
         return found ? RACE_PAIRS : place;
     }
-    mailbox_of(f)->overflowed = 1;
+    note_gap(f, GAP_RACE_PAIRS);
     return RACE_PAIRS;
 }
 
@@ -175,7 +174,7 @@ PART void report_race(const thread_state *t, uint32_t verdict, uint32_t place, u
     f->outcome = RACE_EVENT + verdict;
     f->start = address;
     f->size = 1;
-    publish_with(f, [&](volatile device_event *event) {
+    bool is_sent = publish_with(f, [&](volatile device_event *event) {
         event->other.distance = distance;
         event->other.space = is_global(address) ? RACE_GLOBAL : RACE_SHARED;
         event->other.site = other_place % RACE_SITES;
@@ -184,10 +183,13 @@ PART void report_race(const thread_state *t, uint32_t verdict, uint32_t place, u
         unflatten(event->other.block, block_of(other_who), gridDim);
         unflatten(event->other.thread, other_who % (1 << RACE_THREAD_BITS), blockDim);
     });
+    /* With no room, the next thread to get here tries again. */
+    if (!is_sent)
+        *(volatile uint64_t *)&tables_of(t)->pairs[pair].key = 0;
     __threadfence_system();
     /* Whether errors trap is the same for every check. */
     if (verdict < RACE_FIRST_NOTE && kernel_of(f)->traps >> OUTCOME_OUTSIDE & 1)
-        __trap();
+        stop_at_error(f);
 }
 
 /* A suspect whose `what` is 0 stands for a record that has had to make room. */
@@ -197,12 +199,14 @@ PART void judge_suspects(thread_state *t, uint32_t what, uint64_t address)
 #pragma unroll 1
     while (t->suspect_count) {
         race_record other = t->suspects[--t->suspect_count];
-        if (other.who == BUSY || other.what % RACE_SITES >= kernel_of(f)->site_count)
+        if (!other.what)
+            note_gap(f, GAP_RACE_TABLE);
+        if (!other.what || other.who == BUSY || other.what % RACE_SITES >= kernel_of(f)->site_count)
             continue;
         side own(f, what), theirs(f, other.what);
-        uint32_t verdict = other.what ? verdict_on(t, own, theirs, other, address) : RACE_CROWDED;
+        uint32_t verdict = verdict_on(t, own, theirs, other, address);
         if (verdict != NO_RACE)
-            report_race(t, verdict, other.what ? own.place() : 0, theirs.place(), other.who, address);
+            report_race(t, verdict, own.place(), theirs.place(), other.who, address);
     }
 }
 

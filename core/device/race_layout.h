@@ -22,6 +22,8 @@ enum race_space { RACE_GLOBAL, RACE_SHARED, RACE_SPACES };
 
 enum { RACE_UNWRITTEN = 0xff }; /* see race_start() */
 
+enum { RACE_FEW = 128 };
+
 /* Of a kernel. */
 enum race_feature {
     RACE_BARRIERS = 1,
@@ -31,6 +33,7 @@ enum race_feature {
     RACE_CLUSTERS = 16,
     RACE_GRID_SYNC = 32,
     RACE_COPIES = 64,
+    RACE_FEW_BARRIERS = 128, /* a thread passes at most RACE_FEW of them */
 };
 
 /* Of an instruction that synchronises. The bits above these are its size in bytes. */
@@ -86,7 +89,6 @@ enum race_verdict {
     RACE_MAYBE_FLAG,
     RACE_MAYBE_UNUSED,
     RACE_VERDICTS,
-    RACE_CROWDED = RACE_VERDICTS, /* no finding: a record had to make room for another */
     RACE_EVENT = 0x100,
 };
 
@@ -102,7 +104,7 @@ struct race_other {
 /* ---- One per context, in device memory ---- */
 
 enum {
-    RACE_PAIRS = 1 << 13,
+    RACE_PAIRS = 1 << 15,
     RACE_RUNS = 1 << 12,
     RACE_UNLOCKS = 1 << 16,
     RACE_LEAST_BITS = 22,
@@ -122,12 +124,13 @@ struct race_tables {
         uint64_t key, count;
     } pairs[RACE_PAIRS];
     uint64_t runs[RACE_RUNS];               /* threads that a launch has started, for one that may repeat */
+    uint64_t used_marks[RACE_RUNS];         /* by a launch, below its number */
     struct race_lock unlocks[RACE_UNLOCKS]; /* by a hash of the thread and the lock, as is the tag */
 };
 
 /* ---- One per thread, in local memory ---- */
 
-enum { RACE_SUSPECTS = 6, RACE_COPY_SLOTS = 64 };
+enum { RACE_SUSPECTS = 6, RACE_COPY_SLOTS = 128 };
 
 /* Each is a clock. Accesses before it, that their threads have released, ... */
 enum race_knowledge {

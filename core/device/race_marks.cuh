@@ -12,7 +12,8 @@ typedef race_thread thread_state;
 
 #define GOLDEN 0x9E3779B97F4A7C15ULL
 
-enum { MARK_GROUP = 8 }; /* words that lie together */
+enum { MARK_GROUP = 8 };        /* words that lie together */
+enum { MARK_GROUP_SHARE = 10 }; /* the logarithm of the table's bytes for each group */
 
 /* The meetings of race_layout.h come first. */
 enum mark_kind { MARK_WHOLE_BARRIER = MEETING_COUNT, MARK_FLAG, MARK_THREAD, MARK_WARP, MARK_BLOCK, MARK_READER };
@@ -57,7 +58,7 @@ PART unsigned long long *marks_at(const thread_state *t, uint32_t kind, uint32_t
     hash = (hash ^ hash >> 32) * GOLDEN;
     /* They take the last sixteenth, in groups of 64 bytes. */
     return (unsigned long long *)((char *)(tables_of(t) + 1) + (15ULL << (bits - 4))) +
-           (hash >> (64 - (bits - 10))) * MARK_GROUP;
+           (hash >> (64 - (bits - MARK_GROUP_SHARE))) * MARK_GROUP;
 }
 
 PART uint32_t read_mark(const thread_state *t, const unsigned long long *mark)
@@ -71,6 +72,21 @@ PART void raise_mark(const thread_state *t, unsigned long long *mark, uint32_t v
 {
     if (value > read_mark(t, mark))
         atomicMax(mark, (uint64_t)t->launch << 32 | value);
+}
+
+/* For the marks that each thread has, which are most. Once they fill half of the groups, clashes are the rule. */
+PART void raise_own_mark(const thread_state *t, unsigned long long *mark, uint32_t value)
+{
+    uint32_t old = read_mark(t, mark);
+    if (value <= old)
+        return;
+    atomicMax(mark, (uint64_t)t->launch << 32 | value);
+    if (old)
+        return;
+    auto *used = (unsigned long long *)&tables_of(t)->used_marks[t->launch % RACE_RUNS];
+    atomicMax(used, (uint64_t)t->launch << 32);
+    if ((uint32_t)atomicAdd(used, 1) >> ((uint8_t)t->tables - MARK_GROUP_SHARE - 1))
+        note_gap(frame_of(t), GAP_RACE_TABLE);
 }
 
 /* A set is always at the same place in its group, so no clock is ever put there. */

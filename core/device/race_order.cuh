@@ -10,13 +10,18 @@
 
 namespace race {
 
-enum { SHARED_STEP_BITS = 14 };
+enum { SHARED_STEP_BITS = 14, LONG_STEP_BITS = 24 };
+
+PART uint32_t step_bits(const thread_state *t)
+{
+    return t->features & RACE_FEW_BARRIERS ? LONG_STEP_BITS : SHARED_STEP_BITS;
+}
 
 PART uint32_t step_mask(const thread_state *t)
 {
     if (!(t->features & (RACE_WARP_SYNCS | RACE_SIGNALS)))
         return 0;
-    return t->features & RACE_BARRIERS ? (1U << SHARED_STEP_BITS) - 1 : INT32_MAX;
+    return t->features & RACE_BARRIERS ? (1U << step_bits(t)) - 1 : INT32_MAX;
 }
 
 /* Gives a clock that is later than all of the thread's accesses. Once the steps run out, it is also later than
@@ -26,6 +31,8 @@ PART uint32_t take_step(thread_state *t)
     uint32_t edge = t->clock + 1;
     if (edge & step_mask(t))
         t->clock = edge;
+    else
+        note_gap(frame_of(t), GAP_RACE_CLOCK);
     return edge;
 }
 
@@ -52,7 +59,7 @@ PART uint32_t release(thread_state *t)
 
 PART void pass_own_accesses_on(const thread_state *t)
 {
-    raise_mark(t, marks_at(t, MARK_THREAD, t->who, 0), t->fence_clock);
+    raise_own_mark(t, marks_at(t, MARK_THREAD, t->who, 0), t->fence_clock);
 }
 
 /* A fence alone tells nobody. A signal speaks for its thread, and for those that a barrier has put before it. */
@@ -89,7 +96,7 @@ PART void listen(thread_state *t, const unsigned long long *marks)
 /* Two groups take turns, so that a slow thread does not hear what a fast one brings to the next barrier. */
 PART unsigned long long *barrier_marks(const thread_state *t)
 {
-    return marks_at(t, MARK_WHOLE_BARRIER, block_of(t->who), t->clock >> SHARED_STEP_BITS & 1);
+    return marks_at(t, MARK_WHOLE_BARRIER, block_of(t->who), t->clock >> step_bits(t) & 1);
 }
 
 PART void enter_barrier(thread_state *t)
@@ -245,12 +252,7 @@ PART void fence(thread_state *t, uint32_t order)
  * barrier's do. */
 PART bool is_grid_barrier(const thread_state *t, uint64_t address)
 {
-    enum { WORKSPACE_BYTES = 8 };
-    uint32_t high, low;
-    if (!(t->features & RACE_GRID_SYNC))
-        return false;
-    asm("mov.u32 %0, %%envreg1; mov.u32 %1, %%envreg2;" : "=r"(high), "=r"(low));
-    return address - ((uint64_t)high << 32 | low) < WORKSPACE_BYTES;
+    return t->features & RACE_GRID_SYNC && is_in_grid_workspace(address);
 }
 
 PART bool reaches_far(const thread_state *t, uint64_t address)
@@ -311,7 +313,7 @@ PART void read_flag(thread_state *t, uint64_t address, uint32_t order)
 #pragma unroll 1
     for (uint32_t i = 0; i < words_in(order); i++) {
         if (order & RACE_DECIDES) {
-            raise_mark(t, reader_mark(t, t->who, name + i, false), order & RACE_POLLS ? READER_POLLS : READER_DECIDES);
+            raise_own_mark(t, reader_mark(t, t->who, name + i, false), order & RACE_POLLS ? READER_POLLS : READER_DECIDES);
             raise_mark(t, reader_mark(t, t->who, name + i, true), READER_DECIDES);
         }
         if (t->features & RACE_SIGNALS)

@@ -83,6 +83,8 @@ PART void take_block_record(frame *f)
     for (uint32_t i = thread_number(); i < SYNC_WARPS; i += threads_in_block()) {
         if (i < SYNC_BARRIERS)
             model.block->barriers[i] = model.tag;
+        if (i < SYNC_JOINS)
+            model.block->skips[i].work_site = model.tag;
         if (i < warps_in_block()) {
             model.block->warps[i].wait = model.tag;
             model.block->warps[i].lanes_left = model.tag | lanes_in_warp(i);
@@ -104,7 +106,8 @@ PART void join_meeting(const block_model &model, meeting own)
         first.number != own.number || (first.identity && own.identity && first.identity != own.identity);
     __threadfence_block();
     if (differs && model.give_up())
-        record_sync(model.f, SYNC_OTHER_BARRIER, first.warp, model.block->warps[first.warp].place, 0);
+        record_sync(model.f, SYNC_OTHER_BARRIER, first.warp, model.block->warps[first.warp].place, 0,
+                    outcome_of_barriers(model.f, model.block->warps[first.warp].place));
 }
 
 /* Gives the warps that have not exited, if each has written down a wait; else 0. */
@@ -200,7 +203,7 @@ PART void arrive_in_model(frame *f, uint32_t form, uint32_t number, uint32_t war
             return wait{old.epoch + (warps ? 0U : 1U), number, warps ? WAITS_FOR_COUNT : WAITS_FOR_BLOCK,
                         found.phase};
         }))
-        return;
+        return note_gap(f, GAP_SYNC_RECORD);
     uint32_t identity = ((form ^ hash_of_calls(f)) * CACHE_HASH >> (32 - IDENTITY_BITS)) | 1;
     if (!warps)
         join_meeting(model, {before.epoch + 1U, number, warp, form & FORM_IS_SYNCTHREADS ? identity : 0});

@@ -13,6 +13,7 @@ enum sync_fault {
     SYNC_TOO_FEW,        /* all warps wait at one barrier, which expects more; the detail is how many came */
     SYNC_ABANDONED,      /* the same, but some have exited */
     SYNC_INACTIVE_LANE,  /* the detail is the top of the taint */
+    SYNC_SKIPPED,        /* the site is of what another thread did after skipping the barrier */
     SYNC_FAULT_COUNT,
 };
 
@@ -43,6 +44,22 @@ enum sync_form {
     FORM_FLAG_BITS = 3,
 };
 
+enum { SYNC_JOINS = 16 };
+
+/* One per thread, in local memory; see sync_joins.cuh. Sites are plus one. */
+struct __attribute__((aligned(16))) sync_thread {
+    uint32_t barriers; /* how many it has passed */
+    /* These sets have a bit for each join. */
+    uint16_t joined;       /* since its latest barrier */
+    uint16_t worked_after; /* the same, as of its latest write to memory */
+    uint16_t idle_after;   /* those passed since that write */
+    uint16_t in_loops;     /* those of an `if` in a loop */
+    uint32_t work_site;
+    uint32_t barrier[SYNC_PLACE_SITES]; /* the latest */
+    uint32_t passes[SYNC_JOINS];
+    uint32_t barriers_at[SYNC_JOINS], barrier_at[SYNC_JOINS][SYNC_PLACE_SITES]; /* as of the latest pass */
+};
+
 enum { SYNC_WARP_SLOTS = 1 << 14, SYNC_BLOCK_SLOTS = 1 << 13, SYNC_BARRIERS = 16, SYNC_WARPS = 32 };
 
 /* Records are shared by whoever hashes to them. So each uint64_t has its owner's tag in the upper half, and a
@@ -62,6 +79,10 @@ struct sync_block {
     uint64_t meeting; /* at the latest barrier of the whole block */
     uint64_t barriers[SYNC_BARRIERS];
     struct sync_warp warps[SYNC_WARPS];
+    struct __attribute__((aligned(16))) sync_skip {
+        uint64_t work_site,
+            counts;      /* its passes, then 16 bits each for its barriers in all and at the join */
+    } skips[SYNC_JOINS]; /* from the latest thread to exit after each join */
 };
 
 /* One per context. */

@@ -82,6 +82,15 @@ PART void record_sync(frame *f, uint32_t fault, uint32_t detail, const volatile 
     record(f);
 }
 
+/* For the frame's barrier and another. They are only a note if they may be copies of one; see sync.c. */
+PART outcome outcome_of_barriers(frame *f, const volatile uint32_t *other)
+{
+    uint32_t site = other[0] - 1, model = access_of(f)->race_traits;
+    bool may_be_copies = model && site != f->site && site < kernel_of(f)->site_count &&
+                         (site_of(f) - f->site + site)->access.race_traits == model;
+    return may_be_copies ? OUTCOME_MAYBE_SYNC : OUTCOME_SYNC;
+}
+
 /* Gives a lane of `mask` that can never join this one, or -1. A lane that waits for this one, or for one that
  * does, is stuck while this one looks, so its entry holds still. */
 PART int find_absent_lane(volatile sync_lane *lanes, uint64_t tag, uint32_t mask, uint32_t kind)
@@ -131,9 +140,11 @@ PART void rehearse(frame *f, uint32_t mask, uint32_t kind)
     lanes[own].mask = tag | mask;
     __threadfence_block();
     int absent = find_absent_lane(lanes, tag, mask, kind);
-    if (absent >= 0)
-        record_sync(f, kind & lanes[absent].kind & KIND_IS_BARRIER ? SYNC_SPLIT_WARP : SYNC_LANE_ELSEWHERE,
-                    absent, lanes[absent].place, lanes[absent].mask << 32 | mask);
+    if (absent >= 0) {
+        bool is_split = kind & lanes[absent].kind & KIND_IS_BARRIER;
+        record_sync(f, is_split ? SYNC_SPLIT_WARP : SYNC_LANE_ELSEWHERE, absent, lanes[absent].place,
+                    lanes[absent].mask << 32 | mask, is_split ? outcome_of_barriers(f, lanes[absent].place) : OUTCOME_SYNC);
+    }
     __syncwarp(mask);
     lanes[own].mask = 0;
     __syncwarp(mask);

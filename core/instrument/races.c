@@ -1,6 +1,7 @@
 #include "core/instrument/races.h"
 
 #include "core/instrument/race_pass.h"
+#include "core/instrument/sync_points.h"
 
 enum { MOST_ARGUMENTS = 5, MAX_CALL_DEPTH = 2 };
 
@@ -38,6 +39,16 @@ struct ptx_operand race_try(struct race_pass *race, enum helper helper, const st
                      PTX_VALUE(builder, PTX_B32, "ld.param.b32", ptx_mem(result, 0)), ptx_int(0));
 }
 
+static bool passes_few_barriers(const struct pass *kernel)
+{
+    uint32_t count = 0;
+    PTX_EACH_INSTR (instr, kernel->builder.function->body)
+        if (sync_point_of(instr).kind == SYNC_POINT_BARRIER &&
+            sync_is_literal(sync_point_of(instr).threads, 0))
+            count += instr->is_in_loop ? RACE_FEW : 1;
+    return count < RACE_FEW;
+}
+
 static struct race_rewrite *survey_races(struct pass *pass)
 {
     struct race_rewrite *kernel = ARENA_NEW(pass->arena, struct race_rewrite);
@@ -47,6 +58,8 @@ static struct race_rewrite *survey_races(struct pass *pass)
             race_survey_order(kernel, instr, !(*function)->is_kernel);
         }
     }
+    if (kernel->features & RACE_BARRIERS && !kernel->has_inner_barriers && passes_few_barriers(pass))
+        kernel->features |= RACE_FEW_BARRIERS;
     return kernel;
 }
 

@@ -123,9 +123,6 @@ static void reach_symbol(struct ptx_symbol **found, unsigned use, void *context)
             reach_function(surveyor, survey_unaliased(symbol->function));
         else
             survey->uses_module_state = true;
-    } else if (symbol->kind == PTX_SYM_SPECIAL) {
-        /* A cooperative launch passes the address of the driver's own workspace in these. */
-        survey->reaches_unknown_memory |= starts_with(symbol->name, "%envreg");
     } else if (symbol->kind == PTX_SYM_VARIABLE && symbol->variable->owner) {
         survey->has_shared_in_functions |=
             symbol->variable->space == PTX_SHARED && !symbol->variable->owner->is_kernel;

@@ -6,7 +6,7 @@
 
 enum { ACTIVEMASK_VERSION = 62, MATCH_TARGET = 70, MAX_INLINE_DEPTH = 64 };
 
-static uint32_t mix(uint32_t hash, uint32_t value)
+uint32_t sync_mix(uint32_t hash, uint32_t value)
 {
     hash = (hash ^ value) * CACHE_HASH;
     return hash ^ hash >> 15;
@@ -15,7 +15,7 @@ static uint32_t mix(uint32_t hash, uint32_t value)
 static uint32_t mix_text(uint32_t hash, const char *text)
 {
     while (*text)
-        hash = mix(hash, (uint8_t)*text++);
+        hash = sync_mix(hash, (uint8_t)*text++);
     return hash;
 }
 
@@ -24,10 +24,10 @@ static uint32_t hash_of_place(const struct pass *pass, const struct ptx_stmt *in
 {
     const struct ptx_loc *loc = instr->loc;
     if (!loc || !loc->line)
-        return mix(mix(1, instr->line), instr->column);
+        return sync_mix(sync_mix(1, instr->line), instr->column);
     uint32_t hash = mix_text(0, pass->original->symbol->name);
     for (int depth = 0; loc && depth < MAX_INLINE_DEPTH; loc = loc->inlined_at, depth++)
-        hash = mix(mix(mix(hash, loc->file), loc->line), loc->column);
+        hash = sync_mix(sync_mix(sync_mix(hash, loc->file), loc->line), loc->column);
     return hash;
 }
 
@@ -84,8 +84,7 @@ static void check_block(struct pass *pass, const struct ptx_stmt *instr, struct 
                                ptx_int(needs->whole_barriers)));
 }
 
-/* Puts the cursor before `instr`, in code that runs only if that will. Gives the label for end_before(). */
-static struct ptx_symbol *begin_before(struct ptx_builder *builder, struct ptx_stmt *instr)
+struct ptx_symbol *sync_begin_before(struct ptx_builder *builder, struct ptx_stmt *instr)
 {
     ptx_build_before(builder, instr);
     struct ptx_symbol *past = instr->guard ? ptx_new_label(builder) : NULL;
@@ -94,36 +93,55 @@ static struct ptx_symbol *begin_before(struct ptx_builder *builder, struct ptx_s
     return past;
 }
 
-static void end_before(struct ptx_builder *builder, struct ptx_symbol *past)
+void sync_end_before(struct ptx_builder *builder, struct ptx_symbol *past)
 {
     if (past)
         ptx_emit_label(builder, past);
 }
 
-static void check_point(struct pass *pass, struct ptx_stmt *instr, struct sync_point point)
+static bool has_barrier_in_loop(const struct pass *pass)
+{
+    PTX_EACH_INSTR (instr, pass->builder.function->body)
+        if (instr->is_in_loop && sync_point_of(instr).kind == SYNC_POINT_BARRIER)
+            return true;
+    return false;
+}
+
+/* The compiler copies barriers as it unrolls a loop, and only line information tells that they were one.
+ * Without it, a barrier's site has a hash of its text, which any copies share. */
+static struct ptx_operand add_point_site(struct pass *pass, const struct ptx_stmt *instr, bool may_be_copy)
+{
+    struct ptx_operand number = sync_add_site(pass, instr);
+    struct site *site = &pass->kernel->plan->sites.items[number.bits];
+    if (may_be_copy && !site->location)
+        site->access.race_traits = (uint16_t)(mix_text(0, site->instruction) | 1);
+    return number;
+}
+
+static void check_point(struct pass *pass, struct ptx_stmt *instr, struct sync_point point, bool has_loop)
 {
     const struct sync_needs *needs = pass->kernel->sync;
     bool checks_block = needs->checks_blocks && point.kind == SYNC_POINT_BARRIER;
     if (!needs->checks_warps && !checks_block)
         return;
-    struct ptx_operand site = sync_add_site(pass, instr);
-    struct ptx_symbol *past = begin_before(&pass->builder, instr);
+    struct ptx_operand site = add_point_site(pass, instr, has_loop && point.kind == SYNC_POINT_BARRIER);
+    struct ptx_symbol *past = sync_begin_before(&pass->builder, instr);
     if (needs->checks_warps)
         check_warp(pass, instr, point, site);
     if (checks_block)
         check_block(pass, instr, point, site);
-    end_before(&pass->builder, past);
+    sync_end_before(&pass->builder, past);
 }
 
 static void count_exit(struct pass *pass, struct ptx_stmt *instr)
 {
-    struct ptx_symbol *past = begin_before(&pass->builder, instr);
+    struct ptx_symbol *past = sync_begin_before(&pass->builder, instr);
     ptx_emit_call(&pass->builder, pass_helper(pass, HELPER_SYNC_EXIT),
                   PTX_OPERANDS(pass_prepare_frame(pass)));
-    end_before(&pass->builder, past);
+    sync_end_before(&pass->builder, past);
 }
 
-static bool ends_thread(const struct pass *pass, const struct ptx_stmt *instr)
+bool sync_ends_thread(const struct pass *pass, const struct ptx_stmt *instr)
 {
     return ptx_opcode(instr) == PTX_OP_EXIT || (ptx_opcode(instr) == PTX_OP_RET && pass->original->is_kernel);
 }
@@ -132,14 +150,15 @@ static void check_points(struct pass *pass)
 {
     /* Lanes that have met for one aligned instruction all go on to the next in straight-line code. */
     const struct ptx_stmt *met = NULL;
+    bool has_loop = has_barrier_in_loop(pass);
     PTX_EACH_INSTR (instr, pass->builder.function->body) {
         struct sync_point point = sync_point_of(instr);
-        if (pass->kernel->sync->has_counts && ends_thread(pass, instr))
+        if (pass->kernel->sync->has_counts && sync_ends_thread(pass, instr))
             count_exit(pass, instr);
         if (point.kind == SYNC_POINT_NONE ||
             (point.kind == SYNC_POINT_ALIGNED && met && met->block == instr->block))
             continue;
-        check_point(pass, instr, point);
+        check_point(pass, instr, point, has_loop);
         if (point.is_aligned && !instr->guard)
             met = instr;
     }
@@ -161,17 +180,22 @@ bool sync_add_checks(struct pass *pass)
         struct sync_needs needs = sync_find_needs(pass);
         kernel->sync = arena_copy(pass->arena, &needs, sizeof needs);
     }
-    bool needs_table = kernel->sync->checks_warps || kernel->sync->checks_blocks;
+    bool needs_record = kernel->sync->checks_blocks || kernel->sync->checks_joins;
+    bool needs_table = kernel->sync->checks_warps || needs_record;
     if (kernel->rewrite->request->module->version < ACTIVEMASK_VERSION) {
         if (needs_table)
             kernel_note_gap(kernel, "barriers and collectives in PTX before 6.2");
         return false;
     }
     kernel->plan->checks_sync = needs_table;
+    if (kernel->sync->checks_joins) {
+        sync_follow_joins(pass);
+        pass->uses = ptx_find_uses(pass->arena, pass->builder.function);
+    }
     check_points(pass);
     /* What this adds to a shuffle would hang where the shuffle does, so it comes after the check. */
     sync_follow_shuffles(pass);
-    if (kernel->sync->checks_blocks && pass->original->is_kernel)
+    if (needs_record && pass->original->is_kernel)
         start_block(pass);
     return true;
 }

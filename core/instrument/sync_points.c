@@ -2,8 +2,6 @@
  * exit on the way. Most kernels can be proved to be such, and need no check. */
 #include "core/instrument/sync_points.h"
 
-#include "core/ptx/uniform.h"
-
 static struct sync_point masked_point(const struct ptx_stmt *instr)
 {
     if (!ptx_has(instr, "sync") || !instr->count)
@@ -170,13 +168,19 @@ struct sync_needs sync_find_needs(struct pass *kernel)
             needs.has_inner_shuffles |= !(*function)->is_kernel && ptx_opcode(instr) == PTX_OP_SHFL;
             if (point.kind == SYNC_POINT_BARRIER)
                 note_barrier(&needs, point);
+            needs.has_inner_barriers |= !(*function)->is_kernel && point.kind == SYNC_POINT_BARRIER &&
+                                        sync_is_literal(point.threads, 0);
         }
     }
-    if (!needs.checks_warps || has_inner_points)
+    needs.checks_joins = needs.has_inner_barriers;
+    if (!needs.checks_warps || needs.has_inner_barriers)
         return needs;
     struct arena *arena = kernel->arena;
     const struct ptx_uniform *uniform =
         ptx_find_uniform(arena, ptx_find_values(arena, ptx_find_flow(arena, kernel->builder.function)));
+    needs.checks_joins = sync_find_joins(arena, uniform, false).count;
+    if (has_inner_points)
+        return needs;
     needs.checks_blocks &= needs.has_counts || !keeps_step(kernel, uniform, PTX_BLOCK_UNIFORM);
     needs.checks_warps = !keeps_step(kernel, uniform, PTX_WARP_UNIFORM);
     return needs;

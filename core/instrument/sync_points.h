@@ -3,6 +3,7 @@
 
 #include "core/instrument/pass.h"
 #include "core/ptx/flow.h"
+#include "core/ptx/uniform.h"
 
 enum sync_point_kind {
     SYNC_POINT_NONE,
@@ -19,7 +20,8 @@ struct sync_point {
 };
 
 struct sync_needs {
-    bool checks_warps, checks_blocks;
+    bool checks_warps, checks_blocks, checks_joins;
+    bool has_inner_barriers; /* of the whole block, in functions */
     bool has_counts;         /* on barriers */
     bool has_inner_shuffles; /* in functions */
     uint32_t whole_barriers; /* a bit for each number that may be used with no count */
@@ -29,6 +31,8 @@ struct sync_needs {
 struct sync_point sync_point_of(const struct ptx_stmt *instr);
 /* Takes the kernel's own pass. */
 struct sync_needs sync_find_needs(struct pass *kernel);
+/* sync_joins.c. The blocks where threads that may have skipped a barrier meet those that have not. */
+ptx_blocks sync_find_joins(struct arena *arena, const struct ptx_uniform *uniform, bool has_inner_barriers);
 /* Whether all of a block's threads provably pass the same barriers of this function, in the same order. */
 bool sync_block_keeps_step(struct pass *kernel, struct ptx_flow *flow);
 

@@ -42,11 +42,11 @@ static void add_place_key(struct text *key, const struct kernel_plan *plan, stru
     }
 }
 
-/* Either side may be the one that sees it. An undefined value is one finding, wherever it goes. */
+/* Either side may be the one that sees it. An undefined value or a skip is one finding, whatever follows. */
 void sighting_add_sync_key(struct text *key, const struct sighting *sighting)
 {
     AUTO_TEXT struct text own = {0}, other = {0};
-    if (fault_of(&sighting->event) != SYNC_INACTIVE_LANE)
+    if (fault_of(&sighting->event) != SYNC_INACTIVE_LANE && fault_of(&sighting->event) != SYNC_SKIPPED)
         add_place_key(&own, sighting->plan, own_place(&sighting->event));
     add_place_key(&other, sighting->plan, other_place(sighting));
     bool is_first = strcmp(text_string(&own), text_string(&other)) < 0;
@@ -80,7 +80,16 @@ static void add_users_line(struct text *text, const struct stack *stack)
         text_format(text, " at PTX line %u", stack->frames[0].ptx_line);
 }
 
-/* The event is at the value's use, and the finding is at the shuffle. */
+/* For an event that is at what follows from the fault, which is at its other place. */
+static void move_to_cause(struct finding *finding)
+{
+    if (!finding->other_stack.count)
+        return;
+    stack_release(&finding->stack);
+    finding->stack = finding->other_stack;
+    finding->other_stack = (struct stack){0};
+}
+
 static void describe_inactive_lane(struct finding *finding, uint32_t taint)
 {
     AUTO_TEXT struct text detail = {0};
@@ -90,11 +99,20 @@ static void describe_inactive_lane(struct finding *finding, uint32_t taint)
                 finding->severity == SEVERITY_ERROR ? "used" : "passed on");
     add_users_line(&detail, &finding->stack);
     finding->detail = text_take(&detail);
-    if (!finding->other_stack.count)
-        return;
-    stack_release(&finding->stack);
-    finding->stack = finding->other_stack;
-    finding->other_stack = (struct stack){0};
+    move_to_cause(finding);
+}
+
+static void describe_skip(struct finding *finding)
+{
+    AUTO_TEXT struct text detail = {0};
+    text_add(&detail, "this thread waits here, while another goes past and writes memory");
+    if (finding->stack.count && !is_toolkit_file(finding->stack.frames[finding->stack.count - 1].file))
+        add_users_line(&detail, &finding->stack);
+    finding->detail = text_take(&detail);
+    finding->remark =
+        strdup("every thread that has not returned must reach it: move it out of the branch, or "
+               "give the loop the same length in all threads");
+    move_to_cause(finding);
 }
 
 static char *describe_waits(const struct device_event *event, uint32_t detail)
@@ -117,30 +135,23 @@ static char *describe_waits(const struct device_event *event, uint32_t detail)
     }
 }
 
-/* The compiler copies barriers as it unrolls a loop, and only line information tells that they were one. */
-static bool may_be_copies(const struct finding *finding, enum sync_fault fault)
-{
-    const struct frame *own = finding->stack.frames, *other = finding->other_stack.frames;
-    return (fault == SYNC_SPLIT_WARP || fault == SYNC_OTHER_BARRIER) && own && other && !own->file &&
-           !other->file && own->ptx_line != other->ptx_line && own->instruction && other->instruction &&
-           same_text(own->instruction, other->instruction);
-}
-
 void sighting_describe_sync(struct finding *finding, const struct sighting *sighting)
 {
+    static const char copies[] = "unsure: they may be the compiler's copies of one barrier; add -lineinfo";
     static const struct {
         const char *message, *doubt;
     } words[SYNC_FAULT_COUNT] = {
         [SYNC_NOT_IN_MASK] = {"a collective's mask leaves out its caller", NULL},
         [SYNC_LANE_ELSEWHERE] = {"a collective waits for a lane that never comes", NULL},
-        [SYNC_SPLIT_WARP] = {"a barrier in divergent code", NULL},
-        [SYNC_OTHER_BARRIER] = {"threads of a block wait at different barriers", NULL},
+        [SYNC_SPLIT_WARP] = {"a barrier in divergent code", copies},
+        [SYNC_OTHER_BARRIER] = {"threads of a block wait at different barriers", copies},
         [SYNC_DEADLOCK] = {"warps of a block wait for each other at different barriers", NULL},
         [SYNC_TOO_FEW] = {"a barrier waits for more threads than the block has", NULL},
         [SYNC_ABANDONED] = {"a barrier counts on threads that have exited",
                             "the kernel hangs unless the GPU releases the barrier"},
         [SYNC_INACTIVE_LANE] = {"a shuffle reads an inactive lane",
                                 "the value is not followed further, and may come to nothing"},
+        [SYNC_SKIPPED] = {"a barrier that some threads of the block skip", NULL},
     };
     const struct device_event *event = &sighting->event;
     enum sync_fault fault = fault_of(event);
@@ -151,14 +162,12 @@ void sighting_describe_sync(struct finding *finding, const struct sighting *sigh
     finding->other_stack = other_stack(sighting);
     if (finding->severity == SEVERITY_NOTE && words[fault].doubt)
         finding->remark = strdup(words[fault].doubt);
-    if (finding->severity == SEVERITY_ERROR && may_be_copies(finding, fault)) {
-        finding->severity = SEVERITY_NOTE;
-        finding->remark = strdup("unsure: they may be the compiler's copies of one barrier; add -lineinfo");
-    }
     for (int axis = 0; axis < 3 && event->size & SYNC_SEEN_AT_EXIT; axis++)
         finding->thread[axis] = (uint16_t)(event->end >> 16 * axis);
     if (fault == SYNC_INACTIVE_LANE)
         describe_inactive_lane(finding, detail << TAINT_LANE_SHIFT);
+    else if (fault == SYNC_SKIPPED)
+        describe_skip(finding);
     else
         finding->detail = describe_waits(event, detail);
 }

@@ -88,8 +88,15 @@ def test_without_lines_copies_of_a_barrier_are_no_error(gpudbg):
             swap<<<1, 64>>>(data, 224);
             return cudaDeviceSynchronize();
         }"""
-    done, _ = gpudbg.expect_clean(gpudbg.nvcc(gpudbg.source("swap.cu", source), lineinfo=False), **QUICK)
+    program = gpudbg.nvcc(gpudbg.source("swap.cu", source), lineinfo=False)
+    done, _ = gpudbg.expect_clean(program, on_error="trap", **QUICK)
     assert "copies of one barrier; add -lineinfo" in done.stderr
+
+
+def test_without_lines_barriers_outside_loops_are_no_copies(gpudbg):
+    source = ROOT / "tests/cases/sync_divergent_barrier.cu"
+    done, report = gpudbg.checked(gpudbg.nvcc(source, lineinfo=False), **QUICK)
+    assert {each["kind"] for each in alarms(report)} == {"sync"}, output_of(done)
 
 
 def test_trap_stops_a_kernel_that_would_hang(gpudbg):

@@ -1,4 +1,5 @@
 // Programs at the limits of the race check. The argument chooses one.
+#include <cooperative_groups.h>
 #include <cstring>
 
 enum { THREADS = 256, BLOCKS = 1024 };
@@ -38,6 +39,24 @@ __global__ void shift(int *data)
 __global__ void total(int *data)
 {
     data[0] += threadIdx.x;
+}
+
+template <bool BARRIER_IN_LOOP> __global__ void keep_in_step(int *data, int rounds, int steps)
+{
+#pragma unroll 1
+    for (int round = 0; round < (BARRIER_IN_LOOP ? rounds : 1); round++)
+        __syncthreads();
+    data[threadIdx.x ^ 1] = 1;
+    for (int i = 0; i < steps; i++)
+        __syncwarp();
+    data[threadIdx.x] = 2;
+}
+
+__global__ void meet(int *data)
+{
+    data[blockIdx.x] = 1;
+    cooperative_groups::this_grid().sync();
+    data[2 + blockIdx.x] = data[blockIdx.x ^ 1];
 }
 
 // Each run reads what another block wrote in the run before.
@@ -107,6 +126,14 @@ int main(int argc, char **argv)
         use_all_shared_memory(data);
     if (!strcmp(argv[1], "same"))
         raise_flag<<<2, THREADS>>>(data);
+    if (!strcmp(argv[1], "clock")) {
+        keep_in_step<false><<<1, 32>>>(data, 1, 20000);
+        keep_in_step<true><<<1, 32>>>(data, 1, 20000);
+        keep_in_step<true><<<1, 32>>>(data, 1, 10000);
+    }
+    void *arguments[] = {&data};
+    if (!strcmp(argv[1], "grid"))
+        cudaLaunchCooperativeKernel((void *)meet, 2, 1, arguments);
     if (!strcmp(argv[1], "lanes"))
         shift<<<1, 32>>>(data);
     if (!strcmp(argv[1], "warps"))

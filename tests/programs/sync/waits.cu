@@ -73,6 +73,89 @@ KERNEL(two_numbers)
     OWN = 1;
 }
 
+KERNEL(warp_skips)
+{
+    int value = 1;
+    if (!BUG || WARP == 0) {
+        __syncthreads(); // warp_skips: some threads of the block skip
+        value = 2;
+    }
+    if (LANE == 3)
+        atomicAdd(&OWN, value);
+}
+
+KERNEL(work_after_uneven_loop)
+{
+    int sum = 0;
+    for (int i = BUG ? TID : 0; i < 10 * n + 5; i += blockDim.x) {
+        sum += i, cg::this_thread_block().sync(); // work_after_uneven_loop: some threads of the block skip
+    }
+    OWN = sum;
+}
+
+KERNEL(skip_inside_loop)
+{
+    for (int i = 0; i < n / 4; i++) {
+        if (!BUG || i != 2 || TID < n - 3)
+            __syncthreads(); // skip_inside_loop: some threads of the block skip
+        OWN += i;
+    }
+}
+
+__device__ __noinline__ int wait_and_double(int value)
+{
+    __syncthreads(); // skipped_call: some threads of the block skip
+    return 2 * value;
+}
+
+KERNEL(skipped_call)
+{
+    int value = TID;
+    if (!BUG || TID < n + 8)
+        value = wait_and_double(value); // skipped_call: some threads of the block skip
+    OWN = value;
+}
+
+__device__ __noinline__ void wait_if_below(int limit)
+{
+    if (TID >= limit)
+        return;
+    __syncthreads(); // return_from_function: some threads of the block skip
+}
+
+KERNEL(return_from_function)
+{
+    wait_if_below(BUG ? n + 8 : 2 * n); // return_from_function: some threads of the block skip
+    OWN = 1;
+}
+
+/* All skip the barrier in the same passes, and some return between those. */
+KERNEL(skips_and_exits)
+{
+    for (int i = 0; i < 9; i++) {
+        if (out[blockIdx.x * 128 + 127] + i % 3 == 1)
+            __syncthreads();
+        wait_if_below(i % 2 * 128);
+        OWN += i;
+        if (TID % 11 == i) {
+            OWN *= 2;
+            return;
+        }
+    }
+    OWN += n;
+}
+
+/* Each warp meets the other's barrier before it exits. */
+KERNEL(barriers_in_turn)
+{
+    if (WARP == 0)
+        __barrier_sync(0);
+    OWN = n;
+    if (WARP == out[blockIdx.x * 128 + 127] + 1)
+        __barrier_sync(0);
+    atomicAdd(&OWN, 1);
+}
+
 KERNEL(early_exits)
 {
     if (TID >= n + 5) {
@@ -336,6 +419,13 @@ const struct {
     ROW(uneven_loop, 64),
     ROW(two_calls, 64),
     ROW(two_numbers, 64),
+    ROW(warp_skips, 64),
+    ROW(work_after_uneven_loop, 64),
+    ROW(skip_inside_loop, 64),
+    ROW(skipped_call, 64),
+    ROW(return_from_function, 64),
+    CORRECT(skips_and_exits, 100),
+    CORRECT(barriers_in_turn, 64),
     CORRECT(early_exits, 100),
     CORRECT(loaded_condition, 100),
     CORRECT(unaligned_barriers, 70),
