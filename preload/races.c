@@ -113,14 +113,6 @@ const char *races_gap(const struct instance *instance)
     return NULL;
 }
 
-CUresult races_clear_pairs(const struct context *context)
-{
-    CUdeviceptr pairs = address_of(context->race_tables) + offsetof(struct race_tables, pairs);
-    return context->race_tables
-               ? driver.cuMemsetD8Async(pairs, 0, RACE_PAIRS * sizeof(struct race_pair), context->stream)
-               : CUDA_SUCCESS;
-}
-
 /* ---- Events ---- */
 
 static struct finding *add_finding(const char *key, const struct sighting *sighting)

@@ -13,8 +13,6 @@ bool races_yield(void);
 /* These need the state lock. */
 /* Why the instance's launches are not fully checked for races, or NULL. */
 const char *races_gap(const struct instance *instance);
-/* So that each race is told again. It goes into the context's own stream. */
-CUresult races_clear_pairs(const struct context *context);
 void races_take_event(struct instance *instance, const struct device_event *event);
 void races_forget(struct instance *instance);
 

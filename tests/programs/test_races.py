@@ -106,7 +106,7 @@ def test_a_finding_names_both_threads_the_place_and_the_remedy(gpudbg):
 def test_loose_but_sound_idioms_raise_no_alarm(gpudbg):
     program = gpudbg.nvcc(PAIRS.with_name("idioms.cu"))
     for seed in range(1 if gpudbg.gpu else 3):
-        gpudbg.expect_clean(program, checks="race", sim_seed=seed, sim_ptxas=None)
+        gpudbg.expect_clean(program, checks="race", on_error="trap", sim_seed=seed, sim_ptxas=None)
 
 
 def test_default_suppressions_leave_the_users_code_in_a_librarys_kernel(gpudbg):
@@ -114,6 +114,23 @@ def test_default_suppressions_leave_the_users_code_in_a_librarys_kernel(gpudbg):
     done, report = gpudbg.checked([gpudbg.nvcc(source), "racy"], checks="race", sim_ptxas=None)
     assert alarms(report), output_of(done)
     assert all(lines_of(finding["stack"], source) for finding in alarms(report)), output_of(done)
+
+
+@pytest.mark.no_device
+def test_a_commit_of_tensor_cores_is_an_arrival(gpudbg):
+    source = gpudbg.source(
+        "commit.ptx",
+        """.version 8.7 .target sm_100a .address_size 64
+        .shared .b64 done;
+        .entry commit() {
+            st.shared.b64 [done], 0;
+            fence.acq_rel.cta;
+            tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.b64 [done];
+            ret;
+        }""",
+    )
+    done = gpudbg.cli("ptx", "instrument", "--checks", "race", source)
+    assert re.search(r"call[^;]*race_arrive", done.stdout), output_of(done)
 
 
 LIMITS = ROOT / "tests/programs/races/limits.cu"
@@ -130,6 +147,24 @@ def test_a_table_that_is_too_small_is_said_in_coverage(gpudbg):
 def test_a_table_that_is_large_enough_never_overflows(gpudbg):
     """Each launch puts its records at another place in the table."""
     gpudbg.expect_clean([gpudbg.nvcc(LIMITS), "often"], checks="race", race_memory="4M")
+
+
+def test_a_launch_whose_clock_runs_out_is_partly_checked(gpudbg):
+    done, report = gpudbg.checked([gpudbg.nvcc(LIMITS), "clock"], checks="race")
+    assert (done.returncode, report["findings"], report["coverage"]["checked"]) == (0, [], 2), output_of(done)
+    assert "more often than its clock can count" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("launch", "rule"), [("total", "kind=race"), ("stray", "kind=oob")], ids=["race", "bounds"]
+)
+def test_trap_ends_a_kernel_only_for_an_error_that_is_not_suppressed(gpudbg, launch, rule):
+    """The program exits with 1 if its kernel has failed."""
+    for kernel, status in (("*", 0), ("another", 1)):
+        known = gpudbg.source("known", f"{rule} kernel={kernel}\n")
+        settings = {"checks": "race,bounds", "on_error": "trap", "suppressions": known}
+        done, _ = gpudbg.checked([gpudbg.nvcc(LIMITS), launch], **settings)
+        assert done.returncode == status, output_of(done)
 
 
 def test_a_kernel_may_use_all_of_its_shared_memory(gpudbg):
@@ -168,6 +203,11 @@ def test_the_advice_mends_every_occurrence(gpudbg, launch, advice):
     (finding,) = alarms(report)
     assert advice in finding["remark"] and advice in done.stderr, output_of(done)
     assert ("__syncwarp" in done.stderr) == (launch == "lanes"), output_of(done)
+
+
+def test_a_grids_sync_in_a_debug_build_has_no_finding(gpudbg):
+    _, report = gpudbg.expect_clean([gpudbg.nvcc(LIMITS, "-G"), "grid"], checks="all,-leak", sim_ptxas=None)
+    assert report["findings"] == []
 
 
 def test_runs_of_a_graphs_loop_do_not_race_with_each_other(gpudbg):
