@@ -7,6 +7,19 @@
 /* In a linked cubin there is one for each input, with a number after it. */
 #define PTX_SECTION ".nv_debug_ptx_txt"
 
+/* The number comes from the text, so an input that is linked twice, as Numba's weak functions are, stands
+ * twice in one section. */
+static struct image_bytes first_copy(struct image_bytes section)
+{
+    static const char mark[] = "\0.version ";
+    const char *end = (const char *)section.data + section.size;
+    const char *first = memmem(section.data, section.size, mark + 1, sizeof mark - 2);
+    const char *second = first ? memmem(first + 1, end - first - 1, mark, sizeof mark - 1) : NULL;
+    if (second)
+        section.size = second + 1 - first;
+    return section;
+}
+
 /* Lines end in NUL there, and keep their numbers. */
 static struct image_part recover_text(struct arena *arena, struct image_bytes section)
 {
@@ -110,7 +123,7 @@ void embedded_add_parts(struct arena *arena, image_parts *parts, const struct cu
         const struct cubin_section *section = &cubin->sections[i];
         if (!holds_ptx(section))
             continue;
-        struct image_part part = recover_text(arena, section->bytes);
+        struct image_part part = recover_text(arena, first_copy(section->bytes));
         part.options = ptxas_options_parse(arena, cubin_ptxas_arguments(cubin));
         VEC_EACH (sequence, to_ptx) {
             const struct line_sequence *twin =

@@ -169,3 +169,19 @@ class TestCommand:
     def test_machine_code_alone_gets_the_remedy(self, gpudbg):
         done = gpudbg.cli("ptx", "extract", image(gpudbg, "cubin", lineinfo=False))
         assert (done.returncode, "no PTX: add -lineinfo" in done.stderr) == (2, True)
+
+
+@pytest.mark.no_device
+def test_an_input_that_is_linked_twice_is_read_once(gpudbg):
+    caller, twice = (
+        gpudbg.builds.compile(
+            tool("ptxas"),
+            gpudbg.source("part.ptx", HEADER + text),
+            ["-arch=sm_90", "-c", "-lineinfo"],
+            "part.cubin",
+        )
+        for text in (".extern .func f();\n.entry k() { call f; ret; }\n", ".weak .func f() { ret; }\n")
+    )
+    linked = gpudbg.builds.compile(tool("nvlink"), caller, [twice, twice, "-arch=sm_90"], "all.cubin")
+    done = gpudbg.cli("ptx", "extract", linked)
+    assert done.stdout.count(".version") == 2, output_of(done)
