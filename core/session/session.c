@@ -272,7 +272,8 @@ struct finding *session_add(struct session *session, const char *key, struct fin
         entry->finding.severity = SEVERITY_NOTE;
         return &entry->finding;
     }
-    entry->is_allowed = finding.severity != SEVERITY_NOTE && session->is_allowed && session->is_allowed(&finding);
+    entry->is_allowed =
+        finding.severity != SEVERITY_NOTE && session->is_allowed && session->is_allowed(&finding);
     if (entry->is_allowed)
         finding.severity = SEVERITY_NOTE;
     want_log(session);

@@ -18,7 +18,7 @@
 #endif
 
 /* Goes up when functions are added. */
-#define GPUDBG_INTERFACE_VERSION 2
+#define GPUDBG_INTERFACE_VERSION 3
 
 typedef enum gpudbg_status {
     GPUDBG_DONE = 0,
@@ -248,12 +248,20 @@ GPUDBG_FUNCTION_(set_logging_params, (int level, size_t size, unsigned mask), (l
 GPUDBG_FUNCTION_(enable_logging, (void), ())
 GPUDBG_FUNCTION_(disable_logging, (void), ())
 
-/* ---- Sessions, for a program's own tests. These and the rest work before the first CUDA call. None waits
- * for the device, so synchronise before asking. ---- */
+/* ---- Sessions, for a program's own tests. These and the rest work before the first CUDA call. Only the
+ * first waits for the device. ---- */
+
+/* Waits for the launches of every context, and takes in their findings. It gives GPUDBG_FAILED, after some
+ * seconds, if a kernel does not end. */
+GPUDBG_FUNCTION_(synchronise, (void), ())
+/* Each error and warning so far is a new finding, with its own launch and buffer, when it next happens. */
+GPUDBG_FUNCTION_(forget_repeats, (void), ())
 
 /* It gathers the findings of those kernels from now on. `kernel` is as in GPUDBG_KERNELS, and not empty; "*"
  * also gathers those of the host. */
 GPUDBG_FUNCTION_(open_session, (const char *kernel, gpudbg_session **session), (kernel, session))
+/* While the session is open, its findings of that kind are notes, which do not fail the run. */
+GPUDBG_FUNCTION_(allow_events, (gpudbg_session *session, const char *kind), (session, kind))
 /* It takes NULL. */
 GPUDBG_FUNCTION_(close_session, (gpudbg_session *session), (session))
 /* Copies it. It needs a `kind`, and belongs to the session alone: it is not logged, and does not fail the run. */

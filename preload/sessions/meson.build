@@ -1,1 +1,1 @@
-sessions_sources = files('calls.c', 'events.c', 'features.c', 'sessions.c', 'verdicts.c')
+sessions_sources = files('calls.c', 'events.c', 'features.c', 'repeats.c', 'sessions.c', 'verdicts.c')

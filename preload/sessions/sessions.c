@@ -9,6 +9,7 @@
 #include "preload/process.h"
 #include "preload/sessions/calls.h"
 #include "preload/sessions/events.h"
+#include "preload/sessions/repeats.h"
 
 #include <utlist.h>
 
@@ -17,6 +18,7 @@ _Static_assert((int)GPUDBG_NOTE == SEVERITY_NOTE && (int)GPUDBG_ERROR == SEVERIT
 
 struct gpudbg_session {
     struct events events;
+    uint32_t allowed; /* a bit for each kind */
     struct gpudbg_session *prev, *next;
 };
 
@@ -55,10 +57,18 @@ static const char *open_session(const char *kernel, gpudbg_session **out)
 
 static const char *close_session(gpudbg_session *session)
 {
-    HOLD(state_lock);
-    if (!session || sessions_fault(session))
-        return session ? sessions_fault(session) : NULL;
-    DL_DELETE(sessions, session);
+    if (!session)
+        return NULL;
+    calls_catch_up();
+    {
+        HOLD(state_lock);
+        if (sessions_fault(session))
+            return sessions_fault(session);
+        DL_DELETE(sessions, session);
+    }
+    /* Or a later repeat would only be counted with the note. */
+    if (session->allowed)
+        repeats_forget();
     events_release(&session->events);
     free(session);
     return NULL;
@@ -118,11 +128,8 @@ static gpudbg_event event_of(const struct finding *finding, uint64_t count)
     };
     memcpy(event.block, finding->block, sizeof event.block);
     memcpy(event.thread, finding->thread, sizeof event.thread);
-    const struct stack *stack = &finding->stack;
-    if (stack->count) {
-        const struct frame *frame =
-            &stack->frames[stack->frames->object ? users_host_frame(stack, finding->kernel)
-                                                 : users_device_frame(stack)];
+    const struct frame *frame = finding->stack.count ? finding_place(finding) : NULL;
+    if (frame) {
         event.file = frame->file;
         event.line = frame->line;
     }
@@ -162,6 +169,32 @@ static const char *add_event(gpudbg_session *session, const gpudbg_event *event)
     calls_catch_up();
     HOLD(state_lock);
     return sessions_add(session, finding_of(event, kind), NULL);
+}
+
+/* ---- Allowing ---- */
+
+static bool is_allowed(const struct finding *finding)
+{
+    for (const struct gpudbg_session *each = sessions; each; each = each->next)
+        if (each->allowed >> finding->kind & 1 && events_cover(&each->events, finding->kernel))
+            return true;
+    return false;
+}
+
+static const char *allow_events(gpudbg_session *session, const char *kind_name)
+{
+    enum finding_kind kind;
+    if (!kind_name || !find_kind(kind_name, &kind))
+        return unknown_kind;
+    if (!process_has_session())
+        return calls_out_of_memory;
+    repeats_forget();
+    HOLD(state_lock);
+    if (sessions_fault(session))
+        return sessions_fault(session);
+    session->allowed |= 1U << kind;
+    session_set_allowance(process.session, is_allowed);
+    return NULL;
 }
 
 /* ---- Asking ---- */
@@ -244,6 +277,8 @@ static const char *report_session(const gpudbg_session *session, char **out)
 /* clang-format off */
 DEFINE_ANSWER(open_session, (const char *kernel, gpudbg_session **session),
               calls_refuse_if(call, open_session(kernel, session)))
+DEFINE_ANSWER(allow_events, (gpudbg_session *session, const char *kind),
+              calls_refuse_if(call, allow_events(session, kind)))
 DEFINE_ANSWER(close_session, (gpudbg_session *session), calls_refuse_if(call, close_session(session)))
 DEFINE_ANSWER(add_event, (gpudbg_session *session, const gpudbg_event *event),
               calls_refuse_if(call, add_event(session, event)))

@@ -55,7 +55,7 @@ def note_forward_place() -> None:
 def describe(result: torch.Tensor, state: int) -> str:
     result = result if result.element_size() > 1 else result.float()
     where = (result.isnan() if state == NAN else result.isinf()).nonzero()
-    return f"first at {where[0].tolist()} of its result {list(result.shape)}, and in {len(where) - 1} more"
+    return f"in {len(where)} of the result's {result.numel()} elements, first at {where[0].tolist()}"
 
 
 def judge(name: str, before: int, results: list[Any]) -> None:

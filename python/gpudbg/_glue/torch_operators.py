@@ -83,6 +83,7 @@ class OnCpu:
         self.function = cpu_form(operator)
         arguments, effects = operator._schema.arguments, torch._C._SchemaInfo(operator._schema)
         self.names = [each.name for each in arguments]
+        self.tensors = {each.name for each in arguments if isinstance(each.type, torch.TensorType)}
         self.written = {each for each in self.names if effects.is_mutable(each)}
         self.unread = {
             each.name for each in arguments if each.is_out or (each.name == "self" and self.base in OVERWRITE)
@@ -120,8 +121,11 @@ class OnCpu:
         before = torch_floats.worst_state(value for name, value in hosts.items() if name not in self.unread)
         generator = hosts.get("generator") or torch.cuda.default_generators[device.index]
         values = [None if name == "generator" else value for name, value in hosts.items()]
+        # The dispatcher hands over a scalar operand as a number, which only another overload takes back.
+        has_number = any(isinstance(hosts.get(name), (int, float, complex)) for name in self.tensors)
+        function = self.operator.overloadpacket if has_number else self.function
         with drawing_from(generator) if self.is_random else contextlib.nullcontext():
-            result = self.function(*values[:positional], **dict(list(zip(hosts, values))[positional:]))
+            result = function(*values[:positional], **dict(list(zip(hosts, values))[positional:]))
         written = [each for each in leaves(hosts.get(name) for name in self.written) if each is not None]
         for host in written:
             copies.write_back(host)
