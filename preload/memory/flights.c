@@ -12,6 +12,8 @@
 enum { REMEMBERED = MARKER_SLOTS };
 /* A kernel that we cannot read may be a gate too. So once a stream is this far behind, markers are sparse. */
 enum { LONG_BACKLOG = 64, SPARSE_STEP = 16 };
+/* Behind a likely gate, these few still tell which of the next unchecked launches has faulted. */
+enum { MARKERS_BEHIND_GATE = 4 };
 
 struct entry {
     struct flight flight; /* of no launches, for a gate that is not a kernel */
@@ -157,11 +159,13 @@ bool flights_have_room(CUstream stream)
     return backlog_of(&entry).unfinished < LONG_BACKLOG;
 }
 
-static bool has_room_for_marker(const struct entry *entry)
+static bool has_room_for_marker(const struct entry *entry, bool is_unchecked)
 {
     enum waiting waiting = flights_waiting() > entry->waiting ? flights_waiting() : entry->waiting;
+    if (waiting == WAITS_NEVER)
+        return true;
     if (waiting != WAITS_UNKNOWN)
-        return waiting == WAITS_NEVER;
+        return is_unchecked && backlog_of(entry).unfinished < MARKERS_BEHIND_GATE;
     struct backlog backlog = backlog_of(entry);
     return backlog.unfinished < LONG_BACKLOG || backlog.unmarked + 1 >= SPARSE_STEP;
 }
@@ -188,7 +192,7 @@ void flights_add(const struct launch_record *records, size_t count, CUstream str
         named++;
     named = !count || named->gap ? named : records;
     if (count && (prints_want_marker() || (named->gap && process.options.checks & CHECK_BOUNDS)) &&
-        has_room_for_marker(&entry))
+        has_room_for_marker(&entry, named->gap && !named->is_partial))
         entry.marker = send_marker(named->number, entry.context, stream);
     HOLD(state_lock);
     if (count)

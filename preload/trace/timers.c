@@ -9,7 +9,7 @@
 #include <time.h>
 #include <utlist.h>
 
-enum { MOST_BEHIND_GATE = 32, MOST_PENDING = 1 << 16, NAP_NS = 200000 };
+enum { MOST_BEHIND_GATE = 64, MOST_PENDING = 1 << 16, NAP_NS = 200000 };
 static const uint64_t patience_ns = 2000000000;
 /* The driver gives milliseconds as a float, which is finer than a microsecond only up to some seconds. */
 static const float anchor_reach_ms = 500;

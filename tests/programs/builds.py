@@ -45,14 +45,21 @@ class Builds:
 
     @functools.cached_property
     def strict_ptxas(self):
-        """See strict-ptxas.in."""
-        text = Path(__file__).with_name("strict-ptxas.in").read_text()
+        return self._ptxas_script("strict-ptxas")
+
+    @functools.cached_property
+    def quick_ptxas(self):
+        return self._ptxas_script("quick-ptxas")
+
+    def _ptxas_script(self, name):
+        """See the script of that name, with `.in`."""
+        text = Path(__file__).with_name(f"{name}.in").read_text()
 
         def make(draft):
             draft.write_text(text.replace("@PTXAS@", shlex.quote(str(tool("ptxas")))))
             draft.chmod(0o755)
 
-        return self._once(digest(text, tool("ptxas"), version_of(tool("ptxas"))), "strict-ptxas", make)
+        return self._once(digest(text, tool("ptxas"), version_of(tool("ptxas"))), name, make)
 
     def compile(self, compiler, source, flags, name=None):
         """The compiler's output. The key covers the source, the headers beside it and any Path in `flags`."""

@@ -18,6 +18,8 @@ ROOT = Path(__file__).resolve().parents[2]
 KILLED = -signal.SIGKILL
 # Only stops a run that hangs.
 SECONDS = 120
+# Whether tests that do without strict-ptxas still have each of their clones assembled.
+ASSEMBLES_ALL = os.environ.get("ASSEMBLE_ALL") == "1"
 
 
 def as_list(command):
@@ -98,6 +100,8 @@ class Harness:
         if preloaded:
             result["LD_PRELOAD"] = str(self.preload)
         result |= {f"GPUDBG_{name.upper()}": value for name, value in settings.items()} | (env or {})
+        if ASSEMBLES_ALL and preloaded and not (self.gpu or self.sanitizer or result["GPUDBG_SIM_PTXAS"]):
+            result["GPUDBG_SIM_PTXAS"] = self.builds.quick_ptxas
         if self.sanitizer:
             result["LD_PRELOAD"] = ":".join(
                 map(str, filter(None, [self.sanitizer, result.get("LD_PRELOAD")]))

@@ -6,6 +6,8 @@ from scenarios import FOLDER
 
 # With its gate, this fills the simulator's queue.
 FULL = 1023
+# So many unchecked launches are still followed by a marker.
+MARKERS = 4
 UNREAD_WORK = {"kernels": "!add"}
 UNREAD_GATE = {"kernels": "!gate"}
 
@@ -29,15 +31,16 @@ def test_what_fits_in_a_gated_queue_still_fits(gpudbg, gate, work):
 @pytest.mark.parametrize(
     ("gate", "work", "count", "settings"),
     [
-        ("kernel", "launch", FULL, UNREAD_WORK),
-        ("kernel", "graph", FULL, UNREAD_WORK),
-        ("kernel", "print", FULL, UNREAD_GATE),
+        ("kernel", "launch", FULL - MARKERS, UNREAD_WORK),
+        ("kernel", "graph", FULL - MARKERS, UNREAD_WORK),
+        ("kernel", "on_pooled", FULL - MARKERS, UNREAD_WORK),
+        ("kernel", "print", FULL - MARKERS, UNREAD_GATE),
         ("kernel", "free", FULL, {}),
         ("kernel", "free", FULL, {"quarantine": "0"}),
         ("kernel_on_device_flag", "print", 880, UNREAD_GATE),
         ("kernel_on_device_flag", "graph", 880, UNREAD_GATE),
         ("kernel", "launch", 880, {"trace": "1"}),
-        ("kernel", "fill", 880, {"checks": "bounds,init"}),
+        ("kernel", "fill", 880, {"checks": "bounds,init", "sim_ptxas": None}),
     ],
     ids=str,
 )

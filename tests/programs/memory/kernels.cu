@@ -32,23 +32,24 @@ extern "C" __global__ void await(volatile unsigned *flag, unsigned value)
         __nanosleep(1000);
 }
 
-/* The simulator needs PTX, so these stand in for kernels that have none: gpudbg cannot clone them. */
-#define OPAQUE(name) asm volatile(".global .u32 " name "; st.global.u32 [" name "], 0;")
+/* The simulator needs PTX, so these stand in for kernels that have none: gpudbg cannot clone a kernel that
+ * takes its own address. */
+#define OPAQUE(name) asm volatile("{ .reg .u64 own_address; mov.u64 own_address, " name "; }")
 
 extern "C" __global__ void opaque_poke(unsigned *out, int index)
 {
-    OPAQUE("own_a");
+    OPAQUE("opaque_poke");
     out[index] = 1;
 }
 
 extern "C" __global__ void opaque_fill(unsigned *out, unsigned value)
 {
-    OPAQUE("own_b");
+    OPAQUE("opaque_fill");
     out[threadIdx.x] = value;
 }
 
 extern "C" __global__ void opaque_fill_through(unsigned **table, unsigned value)
 {
-    OPAQUE("own_c");
+    OPAQUE("opaque_fill_through");
     table[0][threadIdx.x] = value;
 }
