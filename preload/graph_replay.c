@@ -8,17 +8,38 @@
 /* So that a replay need not change every node, kernels add their place in the graph to a number that they
  * read from a slot in device memory. That is written in stream order, and each stream has its own. */
 struct numbering {
-    uint64_t first, stream_id;
+    uint64_t first, stream_id, slot;
     CUstream stream;
     CUcontext context; /* the stream's; NULL if there is no slot, or no room in the queue to write it */
     bool is_sent;
 };
 
+/* A stream takes the slot that has gone longest without a replay. */
+static uint32_t slot_of(uint64_t stream_id)
+{
+    static struct {
+        uint64_t stream_id, last_use;
+    } slots[GRAPH_SLOTS];
+    static uint64_t uses;
+    HOLD(state_lock);
+    uint32_t chosen = 0;
+    for (uint32_t slot = 0; slot < GRAPH_SLOTS; slot++) {
+        bool is_it = !slots[slot].last_use || slots[slot].stream_id == stream_id;
+        if (is_it || slots[slot].last_use < slots[chosen].last_use)
+            chosen = slot;
+        if (is_it)
+            break;
+    }
+    slots[chosen].stream_id = stream_id;
+    slots[chosen].last_use = ++uses;
+    return chosen;
+}
+
 static bool send_first_number(struct graph *graph, const struct numbering *numbering,
                               const struct context *context)
 {
     CUdeviceptr slot = context->counters + offsetof(struct device_counters, first_launch) +
-                       numbering->stream_id % GRAPH_SLOTS * sizeof numbering->first;
+                       numbering->slot * sizeof numbering->first;
     uint32_t high_word = numbering->first >> 32;
     if ((graph->numbered.stream_id != numbering->stream_id || graph->numbered.high_word != high_word) &&
         driver.cuMemsetD32Async(slot + sizeof high_word, high_word, 1, numbering->stream))
@@ -34,9 +55,8 @@ static uint64_t tag_for(struct graph *graph, const struct instance *instance, st
     if (instance->handle == numbering->context && !numbering->is_sent &&
         !(numbering->is_sent = send_first_number(graph, numbering, instance->context)))
         numbering->context = NULL;
-    return instance->handle == numbering->context
-               ? LAUNCH_IN_GRAPH | (numbering->stream_id % GRAPH_SLOTS) << 32 | place
-               : numbering->first + place;
+    return instance->handle == numbering->context ? LAUNCH_IN_GRAPH | numbering->slot << 32 | place
+                                                  : numbering->first + place;
 }
 
 /* Breakpoints and watchpoints have changed, so another clone may be called for. If there is none to be had,
@@ -139,6 +159,7 @@ void graph_prepare_replay(struct graph *graph, uint64_t first, CUstream stream)
         !flights_have_room(stream))
         numbering.context = NULL;
     numbering.stream_id = id;
+    numbering.slot = slot_of(id);
     uint32_t place = 0;
     EACH_NODE (node, graph)
         if (graph_node_launches(node))

@@ -3,6 +3,7 @@
 #include "core/session/selection.h"
 #include "preload/breaks/breaks.h"
 #include "preload/device_state.h"
+#include "preload/memory/heap.h"
 #include "preload/process.h"
 #include "preload/stack_limit.h"
 #include "preload/watch.h"
@@ -137,7 +138,7 @@ static void note_variables(const struct instance *instance, CUmodule module)
     }
     if (kernel->plan->reaches_unknown_memory) {
         contexts_allow_unknown_memory("a kernel uses memory that no driver call allocated");
-        device_state_distrust_heap();
+        heap_distrust();
     }
 }
 
@@ -167,7 +168,8 @@ static bool load_instance(struct instance *instance, void *original, bool is_ker
         return false;
     if (!locate_used_variables(instance, module) || !give_id(instance))
         return diag_fail(diag, "out of memory");
-    if ((result = find_clones(instance, module)) || (result = device_state_upload(instance, context, module)))
+    if ((instance->kernel->plan->uses_heap && (result = heap_prepare(context))) ||
+        (result = find_clones(instance, module)) || (result = device_state_upload(instance, context, module)))
         return diag_fail(diag, "the driver could not load the checked code: %s", driver_error_name(result));
     note_variables(instance, module);
     instance->context = context;

@@ -23,6 +23,9 @@ struct instance {
     CUdeviceptr state;
     CUdeviceptr *variables; /* the addresses of its plan's `variable_uses`, or 0; NULL if there are none */
     atomic_uint attributes_copied; /* see `attributes_set` */
+    /* For bounds_cache.c. */
+    uint64_t frees_seen;
+    uint16_t salt;
     /* For watch.c. */
     struct hit *hits;
     bool has_run; /* since its counts were read */
@@ -43,7 +46,8 @@ struct kernel {
     _Atomic CUfunc_cache cache_config;
     atomic_bool has_functions_cache_config;
     _Atomic uint64_t checked_launches;
-    bool needs_origins; /* it has stored a NaN or an Inf, which only origins can judge */
+    bool needs_origins;      /* it has stored a NaN or an Inf, which only origins can judge */
+    atomic_bool avoids_heap; /* it is known to, though its module does not */
     struct instance *instances;
     /* See breaks/twins.c. A twin is in no table, and goes when its kernel does. */
     struct probe_set *probes; /* NULL unless it is one */

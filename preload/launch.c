@@ -3,7 +3,8 @@
 #include "core/session/selection.h"
 #include "preload/breaks/breaks.h"
 #include "preload/coverage.h"
-#include "preload/device_state.h"
+#include "preload/memory/bounds_cache.h"
+#include "preload/memory/heap.h"
 #include "preload/memory/memory.h"
 #include "preload/memory/shadow.h"
 #include "preload/process.h"
@@ -13,7 +14,7 @@
 #include "preload/watch.h"
 
 enum { EXACT_LAUNCHES = 4, MAX_EXTRA_ITEMS = 16, SMALL_LAUNCH_THREADS = 8192, SAMPLED_BYTES = 256 };
-enum { SAMPLED_LAUNCHES = 4, SAMPLED_END_BYTES = 64 };
+enum { SAMPLED_LAUNCHES = 4, SAMPLED_END_BYTES = 64, LARGE_BUFFER_BYTES = 1 << 20 };
 
 static const char out_of_memory[] = "out of memory";
 
@@ -129,15 +130,17 @@ uint64_t launch_pointer(const struct checked_launch *launch, uint32_t argument, 
 /* Only the helper can see a pointer stay in its allocation, which tells an overrun from a pointer that was
  * meant to start outside its buffer. So where that costs little, a few valid bytes fail the quick test: the
  * first that an inner pointer reaches, and the last before a neighbour that no guard keeps off. */
-static struct device_bounds sampled_bounds(const struct checked_launch *launch, uint64_t pointer,
+static struct device_bounds sampled_bounds(const struct checked_launch *launch,
+                                           const struct pointer_argument *argument, uint64_t pointer,
                                            struct device_bounds whole)
 {
     uint64_t launches = launch->kernel->checked_launches;
-    if (pointer < whole.base || pointer >= whole.end)
+    if ((!argument->before && !argument->after) || pointer < whole.base || pointer >= whole.end)
         return whole;
-    bool is_inner = pointer > whole.base, is_early = launches < SAMPLED_LAUNCHES;
-    enum adjacency adjacency = is_inner || is_early ? memory_adjacency_at(whole.end) : NOT_ADJACENT;
-    if (adjacency == ADJACENT_FOR_WANT_OF_A_GUARD || (adjacency && is_early))
+    /* Every thread may read the end of a small buffer. */
+    bool is_inner = pointer > whole.base,
+         is_end_cold = argument->is_written || whole.end - whole.base > LARGE_BUFFER_BYTES;
+    if ((launches < SAMPLED_LAUNCHES || (is_inner && is_end_cold)) && memory_has_neighbour_at(whole.end))
         whole.end -= SAMPLED_END_BYTES;
     if (is_inner && launch->is_small && !launches)
         whole.base = pointer + SAMPLED_BYTES;
@@ -148,17 +151,15 @@ bool launch_refresh(struct checked_launch *launch)
 {
     struct device_bounds *bounds = (struct device_bounds *)(launch->ours + 1);
     bool has_changed = breaks_refresh_launch(launch);
-    struct device_bounds whole = {0}, sampled = {0}, now = {0};
-    uint64_t pointer = 0, inner = 0;
+    struct device_bounds whole = {0}, now = {0};
+    uint64_t pointer = 0, inner = 0, salt = bounds_cache_salt(launch->instance);
     VEC_EACH (argument, launch->kernel->plan->pointers) {
         uint64_t previous = pointer;
         pointer = launch_pointer(launch, argument->argument, argument->offset);
-        if (pointer != previous) {
+        if (pointer != previous)
             whole = memory_bounds_of(pointer);
-            sampled = sampled_bounds(launch, pointer, whole);
-        }
         inner |= pointer != whole.base && whole.end ? LAUNCH_HAS_INNER_POINTER : 0;
-        now = pointer_limits(argument, pointer, argument->before || argument->after ? sampled : whole, now);
+        now = pointer_limits(argument, pointer, sampled_bounds(launch, argument, pointer, whole), now);
         if (argument->is_for_shadow)
             now = (struct device_bounds){shadow_distance(whole.base), 0};
         has_changed |= now.base != bounds->base || now.end != bounds->end;
@@ -166,8 +167,8 @@ bool launch_refresh(struct checked_launch *launch)
     }
     HOLD(state_lock);
     CUfunction before = launch->clone;
-    uint64_t tag = (launch->ours->tag & ~LAUNCH_SALT & ~LAUNCH_HAS_INNER_POINTER) | inner |
-                   (process.allocations.frees + 1) << LAUNCH_SALT_SHIFT;
+    uint64_t tag =
+        (launch->ours->tag & ~LAUNCH_SALT & ~LAUNCH_HAS_INNER_POINTER) | inner | salt << LAUNCH_SALT_SHIFT;
     has_changed |= (tag ^ launch->ours->tag) &
                    (launch->kernel->plan->caches_bounds ? UINT64_MAX : LAUNCH_HAS_INNER_POINTER);
     launch->ours->tag = tag;
@@ -238,7 +239,7 @@ struct launch_record launch_count(const struct checked_launch *launch, uint64_t 
         record.gap = memory_gap();
     if (!launch->clone) {
         contexts_allow_unknown_memory("a kernel runs unchecked");
-        device_state_distrust_heap();
+        heap_note_unchecked(launch->kernel);
     }
     add_to_coverage(launch, &record);
     process_say(LEVEL_TRACE, "launch %llu: %s: %s", (unsigned long long)number, record.kernel,

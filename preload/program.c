@@ -8,6 +8,7 @@
 #include "preload/breaks/breaks.h"
 #include "preload/completion.h"
 #include "preload/links.h"
+#include "preload/memory/heap.h"
 #include "preload/process.h"
 #include "preload/record/kept_module.h"
 #include "preload/tool/tools.h"
@@ -212,7 +213,9 @@ struct program *program_open(const struct call *call, const struct load *load)
         program->kept =
             kept_module_new(load, is_in_closed_library(call->caller) || is_in_closed_library(load->image));
     struct diag diag;
-    if (!read_code(program, call, load, &diag)) {
+    bool is_read = read_code(program, call, load, &diag);
+    program->may_use_heap = heap_is_named_in(&program->source.code);
+    if (!is_read) {
         /* An older driver does not describe parameters, but the machine code does. */
         if (driver.describes_parameters)
             source_release(&program->source);

@@ -20,6 +20,7 @@ struct program {
     struct jit_choices choices;
     struct compilation *compilation; /* of a replaced library */
     bool has_variables;              /* in the map of allocations */
+    bool may_use_heap;               /* some kernel may call malloc or free */
     struct kept_module *kept;        /* NULL unless launches may be recorded */
     struct kernel *kernels;
     struct program *prev, *next;

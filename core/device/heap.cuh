@@ -7,7 +7,7 @@
 
 #include "frame.cuh"
 
-enum { HEAP_PROBES = 16, HEAP_LEVELS = 32, HEAP_FREED = 1, HEAP_BUSY = 2 };
+enum { HEAP_PROBES = 64, HEAP_LEVELS = 32, HEAP_FREED = 1, HEAP_BUSY = 2 };
 
 PART bool knows_heap(frame *f)
 {
@@ -16,9 +16,10 @@ PART bool knows_heap(frame *f)
 
 PART volatile heap_block *heap_slot(frame *f, uint32_t level, uint64_t cell, uint32_t probe)
 {
-    uint32_t hash = ((uint32_t)cell + level) * CACHE_HASH;
-    return (volatile heap_block *)counters_of(f)->heap_blocks +
-           (hash / (UINT32_MAX / HEAP_SLOTS) + probe) % HEAP_SLOTS;
+    /* The low byte of the table's address says how many bits a slot's number has. */
+    uint64_t table = counters_of(f)->heap_blocks;
+    uint32_t hash = ((uint32_t)cell + level) * CACHE_HASH, bits = (uint8_t)table;
+    return (volatile heap_block *)(table - bits) + (((hash >> (32 - bits)) + probe) & ((1U << bits) - 1));
 }
 
 PART void note_heap_block(frame *f, uint64_t base, uint64_t size)
@@ -37,6 +38,7 @@ PART void note_heap_block(frame *f, uint64_t base, uint64_t size)
         return;
     }
     mailbox_of(f)->heap_is_unknown = true;
+    note_gap(f, GAP_HEAP);
 }
 
 /* Sets `found` to the live block that holds `address`, else to a freed one, else leaves it. Gives the live
@@ -77,5 +79,7 @@ PART bool retire_heap_block(frame *f)
         return true;
     }
     f->outcome = f->found.base == f->start ? OUTCOME_FREED : OUTCOME_OUTSIDE;
+    if (!knows_heap(f))
+        note_gap(f, GAP_HEAP);
     return !knows_heap(f) || !(kernel_of(f)->wanted >> f->outcome & 1);
 }

@@ -280,6 +280,7 @@ void cubin_list_symbols(struct arena *arena, const struct cubin *cubin, struct i
         struct image_kernel kernel = needs[i];
         kernel.name = string_at(names, symbol.st_name);
         const struct image_bytes *info = map_get(&infos, kernel.name, strlen(kernel.name));
+        code->calls_heap |= same_text(kernel.name, "malloc") || same_text(kernel.name, "free");
         if (is_external_variable(cubin, &symbol))
             VEC_PUSH(arena, code->variables, kernel.name);
         if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || !(symbol.st_other & SYMBOL_IS_KERNEL) || !info)

@@ -107,6 +107,7 @@ struct image_code {
     image_parts parts;                /* several, yet to be linked, for a program built with -rdc=true */
     bool has_cubin;                   /* the driver would run machine code, not compile the PTX */
     bool needs_device_runtime;        /* NVIDIA's device runtime is linked in, and is not among the parts */
+    bool calls_heap;                  /* the machine code calls malloc or free */
     VEC(struct image_kernel) kernels; /* of that machine code; also filled for IMAGE_NO_PTX */
     VEC(const char *) variables;      /* likewise: those with external linkage */
 };

@@ -3,6 +3,8 @@
 #include "preload/hooks.h"
 #include "preload/host_stack.h"
 #include "preload/memory/driver_pools.h"
+#include "preload/memory/flights.h"
+#include "preload/memory/memory.h"
 #include "preload/memory/quarantine.h"
 #include "preload/memory/shadow.h"
 #include "preload/memory/shortage.h"
@@ -123,8 +125,16 @@ CUresult hook_allocate_in_stream(const struct call *call, CUdeviceptr *address, 
     CUresult result = ask_pool(call, address, padded, pool, stream);
     if (result == CUDA_ERROR_OUT_OF_MEMORY &&
         shortage_note(size, place_of(pool, call_stream(call, stream)))) {
-        quarantine_yield_in_stream(call_stream(call, stream));
-        result = ask_pool(call, address, padded = size, pool, stream);
+        bool is_gated = flights_waiting() > WAITS_UNKNOWN && !driver_pool_has_limit(pool);
+        do
+            result = ask_pool(call, address, padded = size, pool, stream);
+        while (result == CUDA_ERROR_OUT_OF_MEMORY &&
+               (is_gated ? memory_yield() : quarantine_yield_at_once()));
+        /* This comes last, since it makes the stream wait for frees that other streams have yet to reach. */
+        if (result == CUDA_ERROR_OUT_OF_MEMORY) {
+            quarantine_yield_in_stream(call_stream(call, stream));
+            result = ask_pool(call, address, size, pool, stream);
+        }
     }
     if (result != CUDA_SUCCESS || !size)
         return result;

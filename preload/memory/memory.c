@@ -56,16 +56,11 @@ struct device_bounds memory_bounds_of(uint64_t pointer)
     return (struct device_bounds){base, base + size};
 }
 
-enum adjacency memory_adjacency_at(uint64_t end)
+bool memory_has_neighbour_at(uint64_t end)
 {
     HOLD(state_lock);
-    const struct allocation *own = allocations_at_or_before(&process.allocations, end - 1);
-    if (!own || own->guard)
-        return NOT_ADJACENT;
     const struct allocation *next = allocations_at_or_before(&process.allocations, end);
-    return next == own || !allocation_is_live(next) ? NOT_ADJACENT
-           : own->lacks_guard                       ? ADJACENT_FOR_WANT_OF_A_GUARD
-                                                    : ADJACENT_BY_NATURE;
+    return allocation_is_live(next) && next != allocations_at_or_before(&process.allocations, end - 1);
 }
 
 void memory_note_launch(const struct checked_launch *launch, uint64_t number, CUstream stream)

@@ -10,8 +10,7 @@ struct checked_launch;
 /* The bounds to give a kernel for a pointer argument. */
 struct device_bounds memory_bounds_of(uint64_t pointer);
 /* Whether another live range starts where one ends, with no guard between them. */
-enum adjacency { NOT_ADJACENT, ADJACENT_BY_NATURE, ADJACENT_FOR_WANT_OF_A_GUARD };
-enum adjacency memory_adjacency_at(uint64_t end);
+bool memory_has_neighbour_at(uint64_t end);
 /* For a replay, which maps whole pages round its buffers: what else the driver knows is not the program's. */
 void memory_trust_map(void);
 

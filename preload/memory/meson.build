@@ -1,5 +1,6 @@
 memory_sources = files(
   'allocate.c',
+  'bounds_cache.c',
   'boxes.c',
   'captures.c',
   'driver_pools.c',
@@ -8,6 +9,7 @@ memory_sources = files(
   'flights.c',
   'free.c',
   'guard_zones.c',
+  'heap.c',
   'interface.c',
   'leaks.c',
   'memory.c',

@@ -210,10 +210,15 @@ static CUcontext context_of_oldest(void)
     return plain.items ? plain.items->context : NULL;
 }
 
+bool quarantine_yield_at_once(void)
+{
+    return quarantine_yield_pooled() || release_all(&plain, NULL);
+}
+
 /* Pinned and managed memory can only be freed by a call that waits. */
 bool quarantine_yield(void)
 {
-    if (quarantine_yield_pooled() || release_all(&plain, NULL))
+    if (quarantine_yield_at_once())
         return true;
     CUcontext context = context_of_oldest();
     return context && !completion_wait_for_context(&(struct context){.handle = context}) &&

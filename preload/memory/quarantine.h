@@ -15,9 +15,10 @@ bool quarantine_add_in_stream(const struct allocation *freed, CUstream stream);
 /* The driver is about to be told of it after all. */
 void quarantine_let_go(const struct allocation *freed);
 
-/* These two release what they can, and give whether there was any. The second takes only stream-ordered
- * memory. */
+/* These three release what they can, and give whether there was any. Only the first waits for kernels, and
+ * not for long; the last takes only stream-ordered memory. */
 bool quarantine_yield(void);
+bool quarantine_yield_at_once(void);
 bool quarantine_yield_pooled(void);
 /* Frees all stream-ordered memory for `stream` to use, even where its free has yet to happen. */
 void quarantine_yield_in_stream(CUstream stream);

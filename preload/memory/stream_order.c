@@ -7,16 +7,15 @@
 #include <stdatomic.h>
 #include <utlist.h>
 
-enum { MAX_PENDING = 1024, MAX_FOLLOWERS = 16 };
+enum { MAX_PENDING = 1024 };
 
 struct stream {
     unsigned long long id;
     bool is_legacy, is_blocking;
 };
 
-/* A follower that finds no room is taken for unordered, which can only lose a finding. */
 struct followers {
-    uint64_t items[MAX_FOLLOWERS];
+    uint64_t *items;
     uint32_t count;
 };
 
@@ -63,10 +62,14 @@ static bool has(const struct followers *followers, uint64_t item)
 static void set(struct followers *followers, uint64_t item, bool is_in)
 {
     uint32_t place = place_of(followers, item);
-    if (is_in && place == followers->count && place < MAX_FOLLOWERS)
-        followers->items[followers->count++] = item;
-    else if (!is_in && place < followers->count)
+    if (!is_in && place < followers->count)
         followers->items[place] = followers->items[--followers->count];
+    uint64_t *items =
+        is_in && place == followers->count ? reallocarray(followers->items, place + 1, sizeof *items) : NULL;
+    if (items) {
+        followers->items = items;
+        items[followers->count++] = item;
+    }
 }
 
 static void add_follower(struct pending *pending, struct stream stream)
@@ -87,6 +90,8 @@ static void drop(struct pending *pending, bool has_context)
     shared_event_release(pending->done, has_context);
     DL_DELETE(pendings, pending);
     pending_count--;
+    free(pending->streams.items);
+    free(pending->events.items);
     free(pending);
 }
 

@@ -63,6 +63,7 @@ def assert_marked(stack, program, name):
         "pooled_reused",
         "other_stream",
         "other_stream_after_waiting",
+        "after_many_streams",
         "default_stream",
         # Where a device can use any of the host's memory, these two are left to fault.
         pytest.param("within_a_graph", marks=SIM_ONLY),
@@ -122,6 +123,7 @@ def test_leak(gpudbg, name, words):
         "across_a_reset",
         # These need the device to themselves.
         pytest.param("runs_short_beside_a_kernel", marks=SIM_ONLY),
+        pytest.param("pool_runs_short_beside_a_kernel", marks=SIM_ONLY),
         pytest.param("free_memory_comes_back", marks=SIM_ONLY),
         pytest.param("yields", marks=SIM_ONLY),
     ],

@@ -341,6 +341,42 @@ static void runs_short_beside_a_kernel(void)
     open_gate(gate);
 }
 
+/* Memory that is free already will do, so the stream must not wait for the free behind the gate. */
+static void pool_runs_short_beside_a_kernel(void)
+{
+    CUdeviceptr held_up, large;
+    start();
+    CUstream gated = independent_stream(), other = independent_stream();
+    new_buffer();
+    CHECK(cuMemFree(allocate(400 * MIB)));
+    CHECK(cuMemAllocAsync(&held_up, BYTES, gated));
+    volatile unsigned *gate = close_gate(gated);
+    CHECK(cuMemFreeAsync(held_up, gated));
+    CHECK(cuMemAllocAsync(&large, free_bytes() - 256 * MIB, other));
+    CHECK(cuStreamSynchronize(other));
+    open_gate(gate);
+}
+
+/* The launch comes after the free, by a long chain of events. */
+static void after_many_streams(void)
+{
+    CUdeviceptr buffer;
+    start();
+    CUstream stream = independent_stream();
+    CHECK(cuMemAllocAsync(&buffer, BYTES, stream));
+    volatile unsigned *gate = close_gate(stream);
+    if (BUG)
+        CHECK(cuMemFreeAsync(buffer, stream)); /* after_many_streams: */
+    for (int i = 0; i < 40; i++) {
+        CUevent event;
+        CHECK(cuEventCreate(&event, 0));
+        CHECK(cuEventRecord(event, stream));
+        CHECK(cuStreamWaitEvent(stream = independent_stream(), event, 0));
+    }
+    launch(function("fill"), COUNT, stream, buffer, 0);
+    open_gate(gate);
+}
+
 static void yields(void)
 {
     CUmemGenericAllocationHandle handle;
@@ -421,11 +457,12 @@ static void across_a_reset(void)
     }
 }
 
-MAIN(SCENARIO(reused), SCENARIO(after_questions), SCENARIO(pooled_after_questions),
-     SCENARIO(runs_short_beside_a_kernel), SCENARIO(beside_unknown_memory), SCENARIO(pinned),
-     SCENARIO(pooled_reused), SCENARIO(other_stream), SCENARIO(other_stream_after_waiting),
-     SCENARIO(default_stream), SCENARIO(within_a_graph), SCENARIO(unmapped), SCENARIO(twice),
-     SCENARIO(twice_in_stream), SCENARIO(twice_pinned), SCENARIO(interior), SCENARIO(wrong_call),
-     SCENARIO(leak_at_exit), SCENARIO(leak_at_reset), SCENARIO(beside_a_graphs_free), SCENARIO(free_waits),
-     SCENARIO(questions_do_not_wait), SCENARIO(freed_is_unknown), SCENARIO(free_memory_comes_back),
-     SCENARIO(yields), SCENARIO(full_pool), SCENARIO(many_threads), SCENARIO(across_a_reset))
+MAIN(SCENARIO(reused), SCENARIO(after_many_streams), SCENARIO(pool_runs_short_beside_a_kernel),
+     SCENARIO(after_questions), SCENARIO(pooled_after_questions), SCENARIO(runs_short_beside_a_kernel),
+     SCENARIO(beside_unknown_memory), SCENARIO(pinned), SCENARIO(pooled_reused), SCENARIO(other_stream),
+     SCENARIO(other_stream_after_waiting), SCENARIO(default_stream), SCENARIO(within_a_graph),
+     SCENARIO(unmapped), SCENARIO(twice), SCENARIO(twice_in_stream), SCENARIO(twice_pinned),
+     SCENARIO(interior), SCENARIO(wrong_call), SCENARIO(leak_at_exit), SCENARIO(leak_at_reset),
+     SCENARIO(beside_a_graphs_free), SCENARIO(free_waits), SCENARIO(questions_do_not_wait),
+     SCENARIO(freed_is_unknown), SCENARIO(free_memory_comes_back), SCENARIO(yields), SCENARIO(full_pool),
+     SCENARIO(many_threads), SCENARIO(across_a_reset))
