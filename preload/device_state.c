@@ -1,21 +1,10 @@
 #include "preload/device_state.h"
 
+#include "preload/memory/heap.h"
 #include "preload/prints.h"
 #include "preload/process.h"
 #include "preload/races.h"
 #include "preload/tool/tools.h"
-
-static atomic_bool is_heap_unknown;
-
-void device_state_distrust_heap(void)
-{
-    if (is_heap_unknown)
-        return;
-    HOLD(state_lock);
-    for (struct context *context = contexts; context; context = context->next)
-        __atomic_store_n(&context->mailbox->heap_is_unknown, true, __ATOMIC_RELEASE);
-    is_heap_unknown = true;
-}
 
 /* Gives the context a table of zeroes, whose address goes at `member` of its counters. */
 static CUresult add_table(const struct context *context, CUdeviceptr *table, size_t size, size_t member)
@@ -67,11 +56,8 @@ static CUresult add_tables(struct context *context, const struct kernel_plan *pl
     CUresult result = prints_prepare(context, plan);
     if (result == CUDA_SUCCESS)
         result = tools_prepare(context);
-    if (result == CUDA_SUCCESS && plan->uses_heap) {
-        __atomic_fetch_or(&context->mailbox->heap_is_unknown, is_heap_unknown, __ATOMIC_RELEASE);
-        result = add_table(context, &context->heap_blocks, HEAP_SLOTS * sizeof(struct heap_block),
-                           offsetof(struct device_counters, heap_blocks));
-    }
+    if (result == CUDA_SUCCESS && plan->uses_heap)
+        result = heap_prepare(context);
     if (result == CUDA_SUCCESS && process.options.checks & CHECK_INIT && has_shared_memory(plan))
         result = add_table(context, &context->shared_marks, SHARED_MARKS * sizeof(uint64_t),
                            offsetof(struct device_counters, shared_marks));

@@ -7,5 +7,3 @@
  * lock.
  */
 CUresult device_state_upload(struct instance *instance, struct context *context, CUmodule module);
-/* A kernel is about to run that may use the device's heap unseen. */
-void device_state_distrust_heap(void);

@@ -168,8 +168,7 @@ static bool load_instance(struct instance *instance, void *original, bool is_ker
         return false;
     if (!locate_used_variables(instance, module) || !give_id(instance))
         return diag_fail(diag, "out of memory");
-    if ((instance->kernel->plan->uses_heap && (result = heap_prepare(context))) ||
-        (result = find_clones(instance, module)) || (result = device_state_upload(instance, context, module)))
+    if ((result = find_clones(instance, module)) || (result = device_state_upload(instance, context, module)))
         return diag_fail(diag, "the driver could not load the checked code: %s", driver_error_name(result));
     note_variables(instance, module);
     instance->context = context;

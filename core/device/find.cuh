@@ -73,13 +73,6 @@ PART uint32_t node_before(range_nodes nodes, uint32_t at, uint64_t address)
     return nodes[at].made_after > nodes->written && nodes[past].made_after <= nodes[at].made_after ? past : 0;
 }
 
-/* A kernel that waits for the host may be handed a block that is younger than its launch. */
-PART bool is_handed_over(frame *f)
-{
-    return kernel_of(f)->polls && !(f->access.flags & ACCESS_BY_ARGUMENT) && !f->found_forbids &&
-           holds(f->found, f->start, f->size) && (!span_of(f)->root || holds(f->found, span_of(f)->root, 1));
-}
-
 /* The launch's bounds for its arguments need no table. Any other access passes. */
 PART void excuse_forgotten(frame *f)
 {
@@ -91,44 +84,60 @@ PART void excuse_forgotten(frame *f)
     f->found_is_live = f->found_adjoins = true;
 }
 
-/* The last allocation that started at or before `address` when the launch was made.
- *
- * A queued launch may also get a pointer to a younger one, through memory that is written before it runs. So
- * a first search notes any younger node that holds the address, and then a second one looks for the pointer:
- * unless that had an allocation at the launch, the younger one is meant. */
-PART void find_allocation(frame *f, uint64_t address)
+/* Whether `found`, which is younger than the launch, is meant all the same. Memory may be mapped until a
+ * kernel runs, and a kernel that waits for the host may be handed any block. */
+template <reach REACH> PART bool is_handed_over(frame *f)
+{
+    if (!is_found(f, f->start, f->size) || f->found_forbids)
+        return false;
+    return f->found_adjoins ||
+           (REACH != OWN_ROOTS && kernel_of(f)->polls && !(f->access.flags & ACCESS_BY_ARGUMENT) &&
+            (!span_of(f)->root || holds(f->found, span_of(f)->root, 1)));
+}
+
+/* Sets `found` to the last allocation that started at or before `address` when the launch was made. Gives the
+ * oldest younger node that holds the address, or 0. */
+template <reach REACH> PART uint32_t find_at_launch(frame *f, range_nodes nodes, uint64_t address)
+{
+    uint32_t younger = 0;
+#pragma unroll 1
+    for (uint32_t at = node_at(nodes, address);;) {
+        take_node(f, nodes + at);
+        if (launch_number(f) > nodes[at].made_after)
+            return younger;
+        if (is_handed_over<REACH>(f))
+            return 0;
+        if (REACH != OWN_ROOTS && is_found(f, address, 1))
+            younger = at;
+        if (!(at = node_before(nodes, at, address))) {
+            excuse_forgotten(f);
+            return 0;
+        }
+    }
+}
+
+/* A queued launch may also load a pointer to a younger allocation, from memory that is written before it runs.
+ * That one is meant unless the pointer had an allocation at the launch. The three searches, for the address,
+ * the pointer and the address again, share their code. */
+template <reach REACH = ALLOCATIONS> PART void find_allocation(frame *f, uint64_t address)
 {
     range_nodes nodes = (range_nodes)mailbox_of(f)->table;
     find_nothing(f);
     if (!nodes)
         return;
-    uint32_t older = 0, younger = 0;
+    uint32_t younger = 0;
 #pragma unroll 1
-    for (bool seeks_pointer = false;; seeks_pointer = true) {
-        uint32_t at = node_at(nodes, address);
-#pragma unroll 1
-        while (take_node(f, nodes + at), launch_number(f) <= nodes[at].made_after) {
-            if (!seeks_pointer && is_found(f, address, 1)) {
-                younger = at;
-                if (is_handed_over(f))
-                    return;
-            }
-            if (!(at = node_before(nodes, at, address))) {
-                excuse_forgotten(f);
-                return;
-            }
-        }
-        if (seeks_pointer)
-            break;
-        if (!younger || is_found(f, address, 1))
+    for (int turn = 0;; turn++) {
+        uint32_t seen = find_at_launch<REACH>(f, nodes, turn == 1 && span_of(f)->root ? span_of(f)->root : address);
+        if (REACH == OWN_ROOTS || turn == 2 ||
+            (turn == 0 && (!seen || is_found(f, address, 1) || f->access.flags & ACCESS_BY_ARGUMENT)))
             return;
-        older = at;
-        address = span_of(f)->root ? span_of(f)->root : address;
+        if (turn == 0)
+            younger = seen;
+        else if (!is_found(f, span_of(f)->root ? span_of(f)->root : address, 1))
+            break;
     }
-    bool was_known = holds(f->found, address, 1) && !nodes[younger].adjoins;
-    if (was_known && (f->found_is_live || f->access.flags & ACCESS_BY_ARGUMENT))
-        younger = older;
-    else if (was_known && f->found_guard && !kernel_of(f)->polls)
+    if (!f->found_is_live && f->found_guard && holds(f->found, address, 1) && !kernel_of(f)->polls)
         note_gap(f, GAP_REUSED_BLOCK);
     take_node(f, nodes + younger);
 }
@@ -165,7 +174,7 @@ template <reach REACH> PART void find(frame *f, uint64_t address)
         if (f->found_is_live || !is_global(address))
             return;
     }
-    find_allocation(f, address);
+    find_allocation<REACH>(f, address);
     if (REACH == ANYWHERE && !is_found(f, address, 1))
         find_heap_block(f, address);
 }
