@@ -1,7 +1,8 @@
 """Checking adds no hang to a launch: by a full queue, a wait in the driver, or fewer blocks at once."""
 
 import pytest
-from harness import alarms, output_of
+from builds import tool
+from harness import ROOT, alarms, output_of
 from scenarios import FOLDER
 
 # With its gate, this fills the simulator's queue.
@@ -68,3 +69,16 @@ def test_a_clone_has_its_originals_cache_preference(gpudbg):
 @pytest.mark.parametrize("flags", [[], ["-G"]], ids=str)
 def test_a_grid_that_waits_for_itself_still_fits(gpudbg, flags):
     gpudbg.expect_clean(gpudbg.nvcc(FOLDER / "barriers.cu", *flags))
+
+
+@pytest.mark.sim_only
+def test_a_clone_that_lost_occupancy_is_not_run(gpudbg):
+    """Here the driver's compiler ignores the cap on registers."""
+    ptxas = gpudbg.folder / "ptxas"
+    ptxas.write_text(f'#!/bin/sh\nsed -i "s/[.]maxnreg [0-9]*//" "$1"\nexec {tool("ptxas")} "$@"\n')
+    ptxas.chmod(0o755)
+    program = gpudbg.nvcc(ROOT / "tests/cases/clean_hand_made_grid_barrier.cu", "-DFIXED")
+    done, report = gpudbg.checked(program, sim_ptxas=ptxas)
+    assert (done.returncode, done.stdout) == (0, "ok\n"), output_of(done)
+    (gap,) = report["coverage"]["gaps"]
+    assert "fewer of the checked code fit at once" in gap["reason"]
