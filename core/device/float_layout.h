@@ -36,6 +36,13 @@ struct device_escape {
 /* With no birth it is still worth a note, unless it is an Inf that has ORIGIN_ARRIVED. */
 #define ESCAPE_GETS_NOTE 0x20000000U
 
+/* The flags of a site that keeps origins, in place of an access's. */
+enum {
+    KEEPS_SHARED = 1,    /* the values pass between threads */
+    KEEPS_PRIVATE = 2,   /* they are those of the thread's own memory */
+    KEEPS_OVERFLOWS = 4, /* a birth at the site itself may have ORIGIN_OVERFLOW */
+};
+
 enum { THREAD_ORIGINS = 6 };
 
 /* The origins that a thread has kept for itself. Those that other threads need, or that find no room here, go

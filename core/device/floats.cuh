@@ -7,7 +7,7 @@
 PART uint32_t find_own_origin(frame *f, uint32_t origin)
 {
     uint64_t owner = (launch_number(f) << 32 ^ block_number()) * CACHE_HASH;
-    if (access_of(f)->flags & ACCESS_IN_SHARED)
+    if (access_of(f)->flags & KEEPS_SHARED)
         return THREAD_ORIGINS;
     if (f->origins.owner != owner || f->origins.count > THREAD_ORIGINS)
         f->origins.count = 0;
@@ -32,6 +32,8 @@ PART uint32_t look_up_origin(frame *f, uint32_t origin)
     }
     if (kept)
         return kept & (origin | ~ORIGIN_OVERFLOW);
+    if (!(access_of(f)->flags & KEEPS_OVERFLOWS))
+        origin &= ~ORIGIN_OVERFLOW;
     return origin & ORIGIN_ELSE_BORN ? (origin | ORIGIN_BORN) & ~ORIGIN_KEPT
                                      : origin & ~ORIGIN_KEPT & ~ORIGIN_OVERFLOW & ~SITE_MASK;
 }

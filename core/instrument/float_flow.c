@@ -274,16 +274,20 @@ static void seed_masked(struct spread *spread, const struct ptx_stmt *instr, str
         const struct ptx_operand *source = &instr->operands[flow.first + i];
         bool has_literal_lane = source->count && !source->items[source->count - 1].symbol &&
                                 source->items[source->count - 1].bits;
-        if (has_literal_lane || float_class_of_literal(spread->flow, instr, source, instr->operands))
+        enum float_class class = float_class_of_literal(spread->flow, instr, source, instr->operands);
+        bool is_birth = float_computes(flow) ? library_overflows_with(spread->flow->pass, instr, source)
+                                             : float_literal_is_born(spread->flow, instr, source, class);
+        if (has_literal_lane || (class == FLOAT_INF && !is_birth))
             mark(spread, ptx_result_of(instr), 0);
     }
     if (flow.kind == FLOW_SHARED && float_variable_of(spread->flow, instr)->marks & spread->mark)
         mark(spread, ptx_result_of(instr), 0);
 }
 
+/* An exponential turns a mask into 0, and the library's arithmetic with +Inf is a birth. */
 static void pass_masked(struct spread *spread, const struct ptx_stmt *instr, struct flow flow)
 {
-    if (ptx_opcode(instr) != PTX_OP_EX2)
+    if (!float_ends_overflow(spread->flow, instr))
         mark_result(spread, instr, flow);
 }
 

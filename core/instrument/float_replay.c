@@ -33,12 +33,11 @@ static uint32_t find_private_site(struct pass *pass)
 {
     const struct kernel_plan *plan = pass->kernel->plan;
     for (uint32_t i = plan->sites.count; i-- > 0;)
-        if (plan->sites.items[i].cause == CAUSE_UNTESTED &&
-            plan->sites.items[i].access.flags & ACCESS_IN_VARIABLE)
+        if (plan->sites.items[i].cause == CAUSE_UNTESTED && plan->sites.items[i].access.flags & KEEPS_PRIVATE)
             return i;
     return pass_add_site(
         pass, pass->entry,
-        (struct site){.kind = SITE_BIRTH, .cause = CAUSE_UNTESTED, .access.flags = ACCESS_IN_VARIABLE});
+        (struct site){.kind = SITE_BIRTH, .cause = CAUSE_UNTESTED, .access.flags = KEEPS_PRIVATE});
 }
 
 static uint32_t site_of_group(struct replay *replay, uint32_t member)
@@ -49,8 +48,10 @@ static uint32_t site_of_group(struct replay *replay, uint32_t member)
     if (member == GROUP_PRIVATE)
         return replay->private_site - 1;
     struct group *group = segments_group(replay->segments, member);
+    bool overflows = group->birth && float_starts_overflow(replay->carrying.flow, group->birth);
     struct site site = {.kind = SITE_BIRTH,
-                        .access.flags = group->is_shared ? ACCESS_IN_SHARED : 0,
+                        .access.flags =
+                            (group->is_shared ? KEEPS_SHARED : 0) | (overflows ? KEEPS_OVERFLOWS : 0),
                         .argument = -1,
                         .cause = CAUSE_UNTESTED,
                         .is_unsure = group->is_unsure};
@@ -77,9 +78,7 @@ static uint32_t input_origin(struct replay *replay, const struct ptx_operand *va
     const struct ptx_stmt *birth = segments_group(replay->segments, member)->birth;
     if (birth && (is_nan || !float_is(flow, value, FLOAT_MASKED)))
         origin |= ORIGIN_ELSE_BORN;
-    if (!birth || !float_is(flow, value, FLOAT_EXPONENTIAL) || float_starts_overflow(flow, birth))
-        origin |= ORIGIN_OVERFLOW;
-    return origin | ORIGIN_KEPT | (1 + site_of_group(replay, member));
+    return origin | ORIGIN_KEPT | ORIGIN_OVERFLOW | (1 + site_of_group(replay, member));
 }
 
 static struct ptx_operand origin_of_input(struct replay *replay, const struct ptx_operand *value,

@@ -113,7 +113,11 @@ static void leave_untested(struct cutting *cutting, const struct ptx_stmt *instr
     struct group *group = segments_group(&cutting->segments, result);
     group->is_unsure |= flow.kind == FLOW_ASYNC;
     group->is_shared |= flow.kind == FLOW_SHUFFLE || flow.kind == FLOW_MATRIX || flow.kind == FLOW_ASYNC;
-    if (float_computes(flow) && (ptx_opcode(instr) != PTX_OP_CVT || float_narrows(instr)))
+    /* Widening a value, or adding a constant to it, gives no Inf. */
+    bool is_harmless = (ptx_opcode(instr) == PTX_OP_CVT && !float_narrows(instr)) ||
+                       (ptx_opcode(instr) == PTX_OP_ADD && !float_starts_overflow(cutting->flow, instr) &&
+                        !float_is(cutting->flow, instr->operands, FLOAT_MASKED));
+    if (float_computes(flow) && !is_harmless)
         suggest_birth(group, instr);
 }
 
