@@ -40,10 +40,15 @@ def copy_rows(source: Side, target: Side, width: int, rows: int, device: torch.d
         raise RuntimeError(f"CUDA error {status} in a copy for an operator that gpudbg runs on the CPU")
 
 
+def extent(tensor: torch.Tensor) -> int:
+    """The number of places from its first element to its last."""
+    last = sum((length - 1) * stride for length, stride in zip(tensor.shape, tensor.stride()))
+    return last + 1 if tensor.numel() else 0
+
+
 def download(host: torch.Tensor, tensor: torch.Tensor) -> None:
     """Both have the same strides."""
-    last = sum((length - 1) * stride for length, stride in zip(tensor.shape, tensor.stride()))
-    width = (last + 1) * tensor.element_size()
+    width = extent(tensor) * tensor.element_size()
     source = Side(memory_type=DEVICE, device=tensor.data_ptr(), pitch=width)
     copy_rows(source, Side(memory_type=HOST, host=host.data_ptr(), pitch=width), width, 1, tensor.device)
 
@@ -102,7 +107,7 @@ class Copies:
         tensor = self.originals[id(host)][1]
         if tensor.shape != host.shape or tensor.stride() != host.stride():
             # An `out` argument that the operator has resized.
-            tensor.resize_(host.shape).as_strided_(host.shape, host.stride())
+            tensor.resize_(extent(host)).as_strided_(host.shape, host.stride())
         upload(tensor, host)
 
     def to_device(self, value: Any) -> Any:

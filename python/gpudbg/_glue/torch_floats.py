@@ -24,12 +24,21 @@ def leaves(values: Iterable[Any]) -> Iterator[Any]:
         yield from leaves(value) if isinstance(value, (list, tuple)) else [value]
 
 
+def widened(tensor: torch.Tensor) -> torch.Tensor:
+    """The CPU has few operators for the narrowest types."""
+    if tensor.dtype == torch.complex32:
+        return tensor.to(torch.complex64)
+    return tensor if tensor.element_size() > 1 else tensor.float()
+
+
 def state_of(value: Any) -> int:
     if isinstance(value, (float, complex)):
         return NAN if cmath.isnan(value) else INF if cmath.isinf(value) else FINITE
     if not isinstance(value, torch.Tensor) or not (value.is_floating_point() or value.is_complex()):
         return FINITE
-    value = value if value.element_size() > 1 else value.float()
+    if "_x2" in str(value.dtype):  # Packed four-bit floats have neither.
+        return FINITE
+    value = widened(value)
     return (
         FINITE
         if value.sum().isfinite()
@@ -53,16 +62,19 @@ def note_forward_place() -> None:
 
 
 def describe(result: torch.Tensor, state: int) -> str:
-    result = result if result.element_size() > 1 else result.float()
+    result = widened(result)
     where = (result.isnan() if state == NAN else result.isinf()).nonzero()
     return f"in {len(where)} of the result's {result.numel()} elements, first at {where[0].tolist()}"
 
 
-def judge(name: str, before: int, results: list[Any]) -> None:
+def judge(name: str, before: int, result: Any, written: list[torch.Tensor]) -> None:
     """`before` is the worst state of what the operator read."""
     node = torch._C._current_autograd_node()
     if node is None:
         note_forward_place()
+        # Further results are kept for the backward pass, and may hold anything.
+        result = result[:1] if isinstance(result, tuple) else result
+    results = [result, written]
     state = worst_state(results)
     if state <= before:
         return

@@ -24,8 +24,9 @@ Operator = Any
 
 # These have CUDA kernels in the dispatcher that launch nothing. So do views.
 LAUNCH_NOTHING = {
-    "_efficientzerotensor", "_local_scalar_dense", "_resize_output_", "_use_cudnn_ctc_loss", "empty",
-    "empty_strided", "is_set_to", "record_stream", "resize_", "set_", "zero_",
+    "_efficientzerotensor", "_local_scalar_dense", "_resize_output_", "_use_cudnn_ctc_loss",
+    "_use_miopen_ctc_loss", "empty", "empty_strided", "is_set_to", "record_stream", "resize_", "set_",
+    "zero_",
 }  # fmt: skip
 # These have none, and would go on to cuDNN, straight to a launch, or through a NaN that they then mask.
 RUN_WHOLE = ("_safe_softmax", "convolution", "convolution_backward", "copy_")
@@ -130,7 +131,7 @@ class OnCpu:
         for host in written:
             copies.write_back(host)
         _native.function("glue_count_operator")()
-        torch_floats.judge(self.name, before, [result, written])
+        torch_floats.judge(self.name, before, result, written)
         return given["self"] if self.base == "copy_" else copies.to_device(result)
 
 

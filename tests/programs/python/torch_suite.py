@@ -181,6 +181,18 @@ def test_training_agrees_with_the_cpu():
     assert found == []
 
 
+def test_results_of_unusual_forms_agree_with_the_cpu():
+    a, b, lengths = torch.eye(4, 3) + 1, torch.ones(4, 3), ((4,), (1,))
+    for work in [
+        lambda a, b: torch.linalg.lstsq(a, b, driver="gels").solution,
+        lambda a, b: a.chalf().to(torch.complex64),
+        lambda a, b: F.ctc_loss(a.log_softmax(1)[:, None], b[:1, :1].long(), *lengths),
+    ]:
+        with gpudbg.session() as found:
+            torch.testing.assert_close(work(a.cuda(), b.cuda()).cpu(), work(a, b), atol=1e-4, rtol=1e-4)
+        assert found == []
+
+
 def test_a_tensor_prints():
     assert repr(torch.arange(3, device="cuda") / 2) == "tensor([0.0000, 0.5000, 1.0000], device='cuda:0')"
 
