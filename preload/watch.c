@@ -188,12 +188,10 @@ static void take_events_of(struct context *context)
             __atomic_store_n(&mailbox->events_taken, ticket + 1, __ATOMIC_RELEASE);
         }
     }
-    if (__atomic_load_n(&mailbox->overflowed, __ATOMIC_RELAXED) && !session_find(process.session, "overflow"))
-        add_finding("overflow",
-                    (struct finding){
-                        .kind = FINDING_API,
-                        .severity = SEVERITY_WARNING,
-                        .message = strdup("too many places have findings; later ones are not reported")});
+    if (process.options.on_error != ON_ERROR_TRAP)
+        return;
+    mailbox->has_error = session_tally(process.session, 0).by_severity[SEVERITY_ERROR] > 0;
+    __atomic_store_n(&mailbox->sweeps, mailbox->sweeps + 1, __ATOMIC_RELEASE);
 }
 
 void watch_take_events(void)

@@ -76,11 +76,10 @@ enum { MAILBOX_EVENTS = 16384 };
 struct mailbox {
     uint64_t table;              /* the address of node 0, or 0 */
     uint32_t has_unknown_memory; /* some valid memory may be missing from the table */
-    uint32_t overflowed;
-    uint32_t heap_is_unknown; /* a block of the heap found none, or may have come or gone unseen */
-    uint32_t events_taken;    /* how many the host is done with, so that their slots are free again */
-    uint32_t sweeps;          /* how often it has read them */
-    uint32_t has_error;       /* under --on-error trap, as of the latest sweep */
+    uint32_t heap_is_unknown;    /* a block of the heap found none, or may have come or gone unseen */
+    uint32_t events_taken;       /* how many the host is done with, so that their slots are free again */
+    uint32_t sweeps;             /* how often it has read them */
+    uint32_t has_error;          /* under --on-error trap, as of the latest sweep */
     struct gap_inbox gaps;
     struct device_event events[MAILBOX_EVENTS]; /* a ring */
 };

@@ -298,7 +298,8 @@ struct finding *session_add(struct session *session, const char *key, struct fin
 
 bool session_may_suppress(const struct session *session, const char *kernel)
 {
-    return session->suppressions.count || default_suppressions_name(&session->defaults, kernel);
+    return session->suppressions.count || session->is_allowed ||
+           default_suppressions_name(&session->defaults, kernel);
 }
 
 void session_demote(struct session *session, struct finding *finding, const char *remark)
