@@ -91,6 +91,11 @@ def test_bad_free(gpudbg, name, kind, words):
     assert_marked(finding["stack"], "lifetime", name)
 
 
+def test_a_fault_in_freed_memory_is_a_use_after_free_without_host_stacks(gpudbg):
+    arguments = command(gpudbg, "lifetime", "unmapped_beside_unknown_memory")
+    assert only_alarm(*gpudbg.checked(arguments, host_stack="off", **DEFAULTS))["kind"] == "use-after-free"
+
+
 @pytest.mark.sim_only
 def test_a_free_in_a_graph_says_nothing_of_another_branch(gpudbg):
     expect_unchanged(gpudbg, "lifetime", "beside_a_graphs_free")

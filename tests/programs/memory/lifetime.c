@@ -51,6 +51,18 @@ static void beside_unknown_memory(void)
     run("fill", COUNT, BUG ? old : other, 0);
 }
 
+/* The address may be valid for all that gpudbg knows, until the device faults. It always has its bug. */
+static void unmapped_beside_unknown_memory(void)
+{
+    start();
+    CUdeviceptr page = reserve_pages(1);
+    map_page(page);
+    run("opaque_fill", COUNT, page, 0);
+    CHECK(cuMemUnmap(page, page_size()));
+    launch(function("fill"), COUNT, NULL, page, 0);
+    EXPECT(CUDA_ERROR_ILLEGAL_ADDRESS, cuCtxSynchronize());
+}
+
 static void pinned(void)
 {
     void *old, *new;
@@ -457,12 +469,12 @@ static void across_a_reset(void)
     }
 }
 
-MAIN(SCENARIO(reused), SCENARIO(after_many_streams), SCENARIO(pool_runs_short_beside_a_kernel),
-     SCENARIO(after_questions), SCENARIO(pooled_after_questions), SCENARIO(runs_short_beside_a_kernel),
-     SCENARIO(beside_unknown_memory), SCENARIO(pinned), SCENARIO(pooled_reused), SCENARIO(other_stream),
-     SCENARIO(other_stream_after_waiting), SCENARIO(default_stream), SCENARIO(within_a_graph),
-     SCENARIO(unmapped), SCENARIO(twice), SCENARIO(twice_in_stream), SCENARIO(twice_pinned),
-     SCENARIO(interior), SCENARIO(wrong_call), SCENARIO(leak_at_exit), SCENARIO(leak_at_reset),
-     SCENARIO(beside_a_graphs_free), SCENARIO(free_waits), SCENARIO(questions_do_not_wait),
-     SCENARIO(freed_is_unknown), SCENARIO(free_memory_comes_back), SCENARIO(yields), SCENARIO(full_pool),
-     SCENARIO(many_threads), SCENARIO(across_a_reset))
+MAIN(SCENARIO(reused), SCENARIO(unmapped_beside_unknown_memory), SCENARIO(after_many_streams),
+     SCENARIO(pool_runs_short_beside_a_kernel), SCENARIO(after_questions), SCENARIO(pooled_after_questions),
+     SCENARIO(runs_short_beside_a_kernel), SCENARIO(beside_unknown_memory), SCENARIO(pinned),
+     SCENARIO(pooled_reused), SCENARIO(other_stream), SCENARIO(other_stream_after_waiting),
+     SCENARIO(default_stream), SCENARIO(within_a_graph), SCENARIO(unmapped), SCENARIO(twice),
+     SCENARIO(twice_in_stream), SCENARIO(twice_pinned), SCENARIO(interior), SCENARIO(wrong_call),
+     SCENARIO(leak_at_exit), SCENARIO(leak_at_reset), SCENARIO(beside_a_graphs_free), SCENARIO(free_waits),
+     SCENARIO(questions_do_not_wait), SCENARIO(freed_is_unknown), SCENARIO(free_memory_comes_back),
+     SCENARIO(yields), SCENARIO(full_pool), SCENARIO(many_threads), SCENARIO(across_a_reset))
