@@ -17,100 +17,6 @@ PART volatile unwritten_table *unwritten_table_of(frame *f)
     return (volatile unwritten_table *)counters_of(f)->unwritten_table;
 }
 
-struct shared_marks {
-    frame *f;
-    uint64_t stamp;
-    uint32_t block_offset; /* a multiple of the widest access, so that none has its words at both ends */
-
-    /* Launches start in different places, since they may run at the same time. */
-    __device__ __forceinline__ explicit shared_marks(frame *f) : f(f)
-    {
-        uint64_t launch = launch_number(f);
-        uint32_t block = block_number();
-        stamp = (launch << BLOCK_BITS | block) << MARK_BITS;
-        block_offset = block * (SPECIAL("total_smem_size") + SHARED_SLACK & ~15U) + (uint32_t)launch * CACHE_HASH * 16;
-    }
-
-    __device__ __forceinline__ uint32_t index(uint64_t address) const
-    {
-        return (block_offset + ((uint32_t)address & SHARED_OFFSET_MASK)) / MARK_BITS % SHARED_MARKS;
-    }
-
-    __device__ __forceinline__ unsigned long long *word(uint64_t address) const
-    {
-        return (unsigned long long *)counters_of(f)->shared_marks + index(address);
-    }
-
-    __device__ __forceinline__ bool is_set(uint64_t address) const
-    {
-        int64_t above = *(volatile unsigned long long *)word(address) - stamp;
-        if (above < 1 << MARK_BITS)
-            return above >= 0 && above >> address % MARK_BITS & 1;
-        note_gap(f, GAP_SHARED_MARKS);
-        return true;
-    }
-
-    __device__ __forceinline__ void set(uint64_t address) const
-    {
-        atomicMax(word(address), stamp);
-        atomicOr(word(address), 1ULL << address % MARK_BITS);
-    }
-
-    __device__ __forceinline__ uint32_t tag(uint64_t address) const
-    {
-        return ((uint32_t)(stamp >> (BLOCK_BITS + MARK_BITS)) * CACHE_HASH + (uint32_t)(stamp >> MARK_BITS)) * CACHE_HASH + index(address) / SHARED_TAINTS;
-    }
-
-    /* Of the suspect value that was stored there; 0 if nothing was, or if that has been forgotten. */
-    __device__ __forceinline__ uint32_t origin(uint64_t address) const
-    {
-        volatile unwritten_table *table = unwritten_table_of(f);
-        uint64_t entry = table ? table->shared_taints[index(address) % SHARED_TAINTS] : 0;
-        return entry >> 32 == tag(address) ? (uint32_t)entry : 0;
-    }
-
-    /* The byte has been given a suspect value. */
-    __device__ __forceinline__ void clear(uint64_t address, uint32_t origin) const
-    {
-        unwritten_table_of(f)->shared_taints[index(address) % SHARED_TAINTS] = (uint64_t)tag(address) << 32 | origin;
-        uint64_t bit = 1 << address % MARK_BITS, found = *(volatile unsigned long long *)word(address);
-#pragma unroll 1
-        while (found - stamp < 1 << MARK_BITS && found & bit)
-            found = atomicCAS(word(address), found, found & ~bit);
-    }
-};
-
-struct global_marks {
-    frame *f;
-
-    __device__ __forceinline__ volatile uint8_t *byte(uint64_t address) const
-    {
-        return (volatile uint8_t *)f->found_written + (address - f->found.base);
-    }
-
-    __device__ __forceinline__ bool is_set(uint64_t address) const
-    {
-        return *byte(address);
-    }
-
-    __device__ __forceinline__ void set(uint64_t address) const
-    {
-        *byte(address) = UINT8_MAX;
-    }
-
-    __device__ __forceinline__ uint32_t origin(uint64_t) const
-    {
-        return 0;
-    }
-};
-
-template <class marks> PART void mark_write(frame *f, marks all)
-{
-#pragma unroll 1
-    for (uint32_t i = 0; i < f->size && f->access.flags & ACCESS_WRITES; i++)
-        all.set(f->start + i);
-}
-
 /* Sets `found_written` for the allocation in `found`. */
 PART void find_written(frame *f)
 {
@@ -129,20 +35,112 @@ PART void find_written(frame *f)
     }
 }
 
-/* Gives `act` the marks of the frame's `size` bytes from its `start`, if they have any. `found` may already be
- * their allocation, and must be their variable if the site names one. */
-template <class action> PART void with_marks(frame *f, action act)
-{
-    if (f->access.flags & ACCESS_IN_VARIABLE ? f->access.flags & ACCESS_IN_SHARED
-                                             : __isShared((void *)f->start)) {
-        if (!(f->access.flags & ACCESS_IN_VARIABLE))
-            find_variable(f, f->start);
-        /* The system's own part of shared memory is in no variable. */
-        if (f->found.end && counters_of(f)->shared_marks)
-            act(shared_marks(f));
-    } else if (!(f->access.flags & ACCESS_IN_VARIABLE) && is_global(f->start)) {
-        find_written(f);
-        if (f->found_written)
-            act(global_marks{f});
+/* Those of this block's shared memory, or of one allocation. One type serves both, since ptxas copies the helpers
+ * into every kernel, and takes its time by their size. */
+struct marks {
+    unsigned long long *words; /* of shared memory */
+    uint64_t base;                /* the stamp of the block; or the distance to the allocation's shadow */
+    uint32_t block_offset;        /* a multiple of the widest access, so that none has its words at both ends */
+    bool has_met_later_block;
+
+    __device__ __forceinline__ marks(unsigned long long *words = NULL, uint64_t base = 0, uint32_t block_offset = 0)
+        : words(words), base(base), block_offset(block_offset), has_met_later_block(false)
+    {
     }
-}
+
+    /* Launches start in different places, since they may run at the same time. */
+    static __device__ __forceinline__ marks of_shared(frame *f)
+    {
+        uint64_t launch = launch_number(f);
+        uint32_t block = block_number();
+        auto *words = (unsigned long long *)counters_of(f)->shared_marks;
+        return {words, words ? (launch << BLOCK_BITS | block) << MARK_BITS : 0,
+                block * (SPECIAL("total_smem_size") + SHARED_SLACK & ~15U) + (uint32_t)launch * CACHE_HASH * 16};
+    }
+
+    /* Of the frame's `size` bytes from its `start`. `found` may already be their allocation, and must be their
+     * variable if the site names one. */
+    static __device__ __forceinline__ marks of_access(frame *f)
+    {
+        bool is_in_variable = f->access.flags & ACCESS_IN_VARIABLE;
+        if (is_in_variable ? f->access.flags & ACCESS_IN_SHARED : __isShared((void *)f->start)) {
+            if (!is_in_variable)
+                find_variable(f, f->start);
+            /* The system's own part of shared memory is in no variable. */
+            return f->found.end ? of_shared(f) : marks();
+        }
+        if (is_in_variable || !is_global(f->start))
+            return marks();
+        find_written(f);
+        return {NULL, f->found_written ? f->found_written - f->found.base : 0};
+    }
+
+    __device__ __forceinline__ bool exist() const
+    {
+        return base || words;
+    }
+
+    __device__ __forceinline__ uint32_t index(uint64_t address) const
+    {
+        return (block_offset + ((uint32_t)address & SHARED_OFFSET_MASK)) / MARK_BITS % SHARED_MARKS;
+    }
+
+    __device__ __forceinline__ bool is_set(uint64_t address)
+    {
+        if (!words)
+            return *(volatile uint8_t *)(address + base);
+        int64_t above = *(volatile unsigned long long *)&words[index(address)] - base;
+        has_met_later_block |= above >= 1 << MARK_BITS;
+        return above >= 1 << MARK_BITS || (above >= 0 && above >> address % MARK_BITS & 1);
+    }
+
+    /* The first address at which the mark is as wanted, or `to`. */
+    __device__ __forceinline__ uint64_t find(uint64_t from, uint64_t to, bool wanted)
+    {
+#pragma unroll 1
+        while (from < to && is_set(from) != wanted)
+            from++;
+        return from;
+    }
+
+    __device__ __forceinline__ void set(uint64_t from, uint64_t to) const
+    {
+#pragma unroll 1
+        for (; from < to && !words; from++)
+            *(volatile uint8_t *)(from + base) = UINT8_MAX;
+#pragma unroll 1
+        for (uint32_t count; from < to; from += count) {
+            count = min(to - from, MARK_BITS - from % MARK_BITS);
+            atomicMax(&words[index(from)], base);
+            atomicOr(&words[index(from)], ((1U << count) - 1) << from % MARK_BITS);
+        }
+    }
+
+    __device__ __forceinline__ uint32_t tag(uint64_t address) const
+    {
+        uint32_t launch = base >> (BLOCK_BITS + MARK_BITS), block = base >> MARK_BITS;
+        return (launch * CACHE_HASH + block) * CACHE_HASH + index(address) / SHARED_TAINTS;
+    }
+
+    /* Of the suspect value that was stored in shared memory; 0 if none was, or if that has been forgotten. */
+    __device__ __forceinline__ uint32_t origin(frame *f, uint64_t address) const
+    {
+        volatile unwritten_table *table = unwritten_table_of(f);
+        uint64_t entry = words && table ? table->shared_taints[index(address) % SHARED_TAINTS] : 0;
+        return entry >> 32 == tag(address) ? (uint32_t)entry : 0;
+    }
+
+    /* The byte has been given a suspect value. */
+    __device__ __forceinline__ void clear(frame *f, uint64_t address, uint32_t origin) const
+    {
+        if (!words) {
+            *(volatile uint8_t *)(address + base) = 0;
+            return;
+        }
+        unwritten_table_of(f)->shared_taints[index(address) % SHARED_TAINTS] = (uint64_t)tag(address) << 32 | origin;
+        uint64_t bit = 1 << address % MARK_BITS, found = *(volatile unsigned long long *)&words[index(address)];
+#pragma unroll 1
+        while (found - base < 1 << MARK_BITS && found & bit)
+            found = atomicCAS(&words[index(address)], found, found & ~bit);
+    }
+};

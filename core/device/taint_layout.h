@@ -22,10 +22,17 @@ struct private_taint {
 
 /* ---- Of `init` ---- */
 
-/* Above this flag, an origin has the site of a read, plus one, in as few bits as its kernel needs. The rest
- * is the read's place in unwritten_table.reads. The flag says that there are written bytes nearby, and that
- * nothing has been computed from the value. */
-enum { TAINT_MAY_BE_PADDING = 1 };
+/* The low bits of an origin. Above them it has the site of a read, plus one, in as few bits as its kernel
+ * needs. The rest is the read's place in unwritten_table.reads. */
+enum taint_history {
+    TAINT_COMPUTED, /* or read from shared memory that nothing has written */
+    TAINT_PADDING,  /* only copied, and there are written bytes near where it was read */
+    TAINT_COPIED,   /* from global memory */
+    TAINT_STAGED, /* likewise, and then through shared memory, as a transposition does with whatever is there
+                   */
+    TAINT_HISTORY = 3,
+    TAINT_HISTORY_BITS = 2,
+};
 
 enum { UNWRITTEN_READS = 1 << 15, UNWRITTEN_CALLERS = 4, SHARED_TAINTS = 1 << 20 };
 enum { TILE_LINES = 32, TILE_LINE_BYTES = 128 };

@@ -13,7 +13,7 @@ PART uint32_t site_bits(frame *f)
 
 PART volatile unwritten_read *read_behind(frame *f, uint32_t origin)
 {
-    return &unwritten_table_of(f)->reads[(origin >> 1 >> site_bits(f)) % UNWRITTEN_READS];
+    return &unwritten_table_of(f)->reads[(origin >> TAINT_HISTORY_BITS >> site_bits(f)) % UNWRITTEN_READS];
 }
 
 PART uint32_t block_tag(frame *f)
@@ -25,7 +25,7 @@ PART uint32_t block_tag(frame *f)
 PART uint32_t remember_read(frame *f, uint64_t address, uint32_t size)
 {
     uint32_t number = atomicAdd((unsigned long long *)&unwritten_table_of(f)->read_count, 1) % UNWRITTEN_READS;
-    uint32_t origin = (number << site_bits(f) | f->site + 1) << 1, callers = 0;
+    uint32_t origin = (number << site_bits(f) | f->site + 1) << TAINT_HISTORY_BITS, callers = 0;
     volatile unwritten_read *read = read_behind(f, origin);
     volatile uint64_t *latest = site_of(f)->births[1].words;
     read->origin = origin;
@@ -50,12 +50,12 @@ PART uint32_t remember_read(frame *f, uint64_t address, uint32_t size)
 /* A shuffle from a lane that has exited gives any word at all, so the origin is not taken on trust. */
 PART void report_read(frame *f, uint32_t origin)
 {
-    f->site = (origin >> 1) % (1U << site_bits(f)) - 1;
+    f->site = (origin >> TAINT_HISTORY_BITS) % (1U << site_bits(f)) - 1;
     if (f->site >= kernel_of(f)->site_count || !(access_of(f)->flags & ACCESS_IS_FOLLOWED))
         return;
     volatile unwritten_read *read = read_behind(f, origin);
     volatile uint64_t *latest = site_of(f)->births[1].words;
-    bool is_known = read->origin == (origin & ~TAINT_MAY_BE_PADDING) && read->owner_tag == block_tag(f);
+    bool is_known = read->origin == (origin & ~TAINT_HISTORY) && read->owner_tag == block_tag(f);
     f->start = is_known ? read->address : latest[0];
     set(f->found, is_known ? read->base : latest[1], is_known ? read->end : latest[2]);
     f->size = is_known ? read->size : (uint32_t)latest[3];
@@ -76,38 +76,29 @@ PART void report_read(frame *f, uint32_t origin)
 
 /* ---- A region's accesses ---- */
 
-/* Gives `to` if there is none. */
-template <class marks> PART uint64_t find_mark(marks all, uint64_t from, uint64_t to, bool is_set)
-{
-#pragma unroll 1
-    while (from < to && all.is_set(from) != is_set)
-        from++;
-    return from;
-}
-
 /* Padding has a member near it. */
-template <class marks> PART bool may_be_padding(frame *f, marks all, uint64_t address)
+PART bool may_be_padding(frame *f, marks &all, uint64_t address)
 {
     uint64_t from = address & -(uint64_t)f->access.stretch, to = min(from + f->access.stretch, f->found.end);
-    return !f->access.stretch || find_mark(all, max(from, f->found.base), to, true) < to;
+    return !f->access.stretch || all.find(max(from, f->found.base), to, true) < to;
 }
 
 /* Gives the distance to the first element that is computed with and not wholly written, or else the size. An
  * atomic on a word may be meant for a part of it. */
-template <class marks> PART uint32_t find_used_unwritten(frame *f, marks all)
+PART uint32_t find_used_unwritten(frame *f, marks &all)
 {
     uint64_t from = f->start;
 #pragma unroll 1
     for (uint32_t used = f->access.used; used; used >>= 1, from += f->access.element) {
         uint64_t to = min(from + f->access.element, f->start + f->size);
         bool is_widened = f->access.flags & ACCESS_IS_WIDENED && to - from < f->access.element;
-        if (used & 1 && from < to && (find_mark(all, from, to, is_widened) < to) != is_widened)
+        if (used & 1 && from < to && (all.find(from, to, is_widened) < to) != is_widened)
             return from - f->start;
     }
     return f->size;
 }
 
-template <class marks> PART bool may_be_suspect(frame *f, marks all)
+PART bool may_be_suspect(frame *f, marks &all)
 {
     uint32_t skipped = f->access.unused_bytes;
 #pragma unroll 1
@@ -117,19 +108,26 @@ template <class marks> PART bool may_be_suspect(frame *f, marks all)
     return f->size > SECTOR_BYTES;
 }
 
-template <class marks> PART void judge_by_marks(frame *f, marks all)
+/* After judge() has passed the access. */
+PART void follow_writes(frame *f)
 {
+    marks all = marks::of_access(f);
     uint32_t at = f->size, origin = 0;
+    if (!all.exist())
+        return;
     if (f->access.flags & ACCESS_IS_FOLLOWED) {
         if (may_be_suspect(f, all))
             span_of(f)->suspects = span_of(f)->suspects | f->bit;
-    } else if (f->access.flags & ACCESS_READS && f->outcome == OUTCOME_COUNT) {
+    } else if (f->access.flags & ACCESS_READS) {
         at = f->access.used ? find_used_unwritten(f, all)
              : all.is_set(f->start) || may_be_padding(f, all, f->start) ? f->size : 0;
         if (at < f->size)
-            origin = all.origin(find_mark(all, f->start + at, f->start + f->size, false));
+            origin = all.origin(f, all.find(f->start + at, f->start + f->size, false));
     }
-    mark_write(f, all);
+    if (f->access.flags & ACCESS_WRITES)
+        all.set(f->start, f->start + f->size);
+    if (all.has_met_later_block)
+        note_gap(f, GAP_SHARED_MARKS);
     if (origin) {
         uint32_t own = f->site;
         report_read(f, origin);
@@ -142,19 +140,15 @@ template <class marks> PART void judge_by_marks(frame *f, marks all)
     }
 }
 
-/* After judge() has passed the access. */
-PART void follow_writes(frame *f)
-{
-    with_marks(f, [f](auto all) { judge_by_marks(f, all); });
-}
-
 /* An access that is reported, and not skipped, writes all the same. */
 PART void follow_stray_write(frame *f)
 {
     device_bounds reported = {f->found.base, f->found.end};
     uint32_t owner = f->found_owner;
-    find_allocation(f, f->start);
-    follow_writes(f);
+    find_nothing(f);
+    marks all = marks::of_access(f);
+    if (all.exist() && f->access.flags & ACCESS_WRITES)
+        all.set(f->start, f->start + f->size);
     set(f->found, reported.base, reported.end);
     f->found_owner = owner;
 }
@@ -188,13 +182,18 @@ PART void return_to_access(frame *f, uint32_t span, uint32_t site)
 }
 
 /* A finding names the element that the byte is in. */
-template <class marks> PART uint32_t origin_of_byte(frame *f, marks all, uint64_t address, bool has_padding)
+PART uint32_t origin_of_byte(frame *f, marks &all, uint64_t address, bool has_padding)
 {
-    uint32_t origin = all.origin(address), element = f->access.element ? f->access.element : f->access.alignment;
+    uint32_t origin = all.origin(f, address), element = f->access.element ? f->access.element : f->access.alignment;
     if (origin)
         return origin;
     origin = remember_read(f, address & -(uint64_t)element, element);
-    return has_padding && may_be_padding(f, all, address) ? origin | TAINT_MAY_BE_PADDING : origin;
+    return has_padding && may_be_padding(f, all, address) ? origin | TAINT_PADDING : all.words ? origin : origin | TAINT_COPIED;
+}
+
+PART uint32_t in_shared(uint32_t origin)
+{
+    return (origin & TAINT_HISTORY) == TAINT_COPIED ? origin | TAINT_STAGED : origin;
 }
 
 /* Gives the origin of a register that is loaded, and leaves its bits in the frame's `start`. */
@@ -209,16 +208,17 @@ HELPER uint32_t load_unwritten(frame *f, uint32_t span, uint32_t site, int32_t o
     if (f->access.flags & ACCESS_IN_VARIABLE)
         start = (uint32_t)start;
     f->start = start + places[0];
-    with_marks(f, [&](auto all) {
+    marks all = marks::of_access(f);
 #pragma unroll 1
-        for (uint32_t i = 0; i < size; i++) {
-            uint64_t address = start + places[i];
-            if (!holds(f->found, address, 1) || all.is_set(address))
-                continue;
-            origin = origin ? origin : origin_of_byte(f, all, address, has_padding);
-            bits |= (uint64_t)UINT8_MAX << i % sizeof bits * 8;
-        }
-    });
+    for (uint32_t i = 0; i < size && all.exist(); i++) {
+        uint64_t address = start + places[i];
+        if (!holds(f->found, address, 1) || all.is_set(address))
+            continue;
+        origin = origin ? origin : origin_of_byte(f, all, address, has_padding);
+        bits |= (uint64_t)UINT8_MAX << i % sizeof bits * 8;
+    }
+    if (all.has_met_later_block)
+        note_gap(f, GAP_SHARED_MARKS);
     f->start = bits;
     return origin;
 }
@@ -232,36 +232,41 @@ HELPER void copy_unwritten(frame *f, uint32_t span, uint32_t site)
     return_to_access(f, span, site);
     uint64_t from = f->start;
     uint32_t size = f->access.size ? f->access.size : span_of(f)->length, origin = 0;
-    with_marks(f, [&](auto all) {
-        shared_marks destination(f);
+    marks all = marks::of_access(f), destination = marks::of_shared(f);
 #pragma unroll 1
-        for (uint32_t i = 0; i < size && counters_of(f)->shared_marks && holds(f->found, from + i, 1); i++) {
-            origin = i % sizeof(uint32_t) ? origin : 0;
-            if (all.is_set(from + i))
-                continue;
-            origin = origin ? origin : origin_of_byte(f, all, from + i, true);
-            destination.clear(to + i, origin);
-        }
-    });
+    for (uint32_t i = 0; i < size && all.exist() && destination.exist() && holds(f->found, from + i, 1); i++) {
+        origin = i % sizeof(uint32_t) ? origin : 0;
+        if (all.is_set(from + i))
+            continue;
+        origin = origin ? origin : origin_of_byte(f, all, from + i, true);
+        destination.clear(f, to + i, in_shared(origin));
+    }
 }
 
-/* After a store of a register that may be suspect. */
+/* After a store of a register that may be suspect. Its bytes become unwritten, unless it matters here. */
 HELPER void store_unwritten(frame *f, uint64_t address, int32_t offset, uint32_t size, uint64_t offsets,
                             uint64_t lines, int32_t stride, uint32_t origin, uint64_t bits)
 {
     assume_local(f);
     if (!origin || !(bits << (64 - 8 * min(size, (uint32_t)sizeof bits))) || !unwritten_table_of(f))
         return;
-    if (is_global(address) && !(origin & TAINT_MAY_BE_PADDING))
-        report_read(f, origin);
-    if (!__isShared((void *)address) || !counters_of(f)->shared_marks)
-        return;
     byte_places places = {offsets, lines, stride};
-    shared_marks all(f);
+    uint32_t history = origin & TAINT_HISTORY;
+    marks all;
+    if (__isShared((void *)address)) {
+        all = marks::of_shared(f);
+    } else if (history == TAINT_STAGED && is_global(address)) {
+        find_allocation(f, address + offset);
+        all.base = is_found(f, address + offset, size) && f->found_written ? f->found_written - f->found.base : 0;
+    }
+    if (!all.exist() && history != TAINT_PADDING && is_global(address))
+        report_read(f, origin);
 #pragma unroll 1
-    for (uint32_t i = 0; i < size; i++)
-        if ((uint8_t)(bits >> i % sizeof bits * 8))
-            all.clear(address + offset + places[i], origin);
+    for (uint32_t i = 0; i < size && all.exist(); i++) {
+        uint64_t byte = address + offset + places[i];
+        if ((uint8_t)(bits >> i % sizeof bits * 8) && (all.words || holds(f->found, byte, 1)))
+            all.clear(f, byte, in_shared(origin));
+    }
 }
 
 HELPER void report_unwritten(frame *f, uint32_t origin)
@@ -286,8 +291,8 @@ HELPER uint64_t locate_unwritten_table(frame *f)
 HELPER void locate_shared_marks(frame *f)
 {
     assume_local(f);
-    shared_marks all(f);
+    marks all = marks::of_shared(f);
     f->found_written = counters_of(f)->shared_marks;
-    f->start = all.stamp | (1 << MARK_BITS) - 1;
+    f->start = all.base | (1 << MARK_BITS) - 1;
     f->size = all.block_offset;
 }

@@ -125,36 +125,35 @@ static bool is_at(const struct ptx_stmt *instr, const struct ptx_operand *addres
     return own && own->symbol == address->symbol && own->offset == address->offset;
 }
 
-/* Whether the value only goes, within a few steps, into a selection; or, with an `address`, back to there. */
-static bool only_reaches(const struct pass *pass, const struct ptx_symbol *value,
-                         const struct ptx_operand *address, int depth)
+/* Whether the value only goes, within a few steps, back to `address`. */
+static bool only_returns_to(const struct pass *pass, const struct ptx_symbol *value,
+                            const struct ptx_operand *address, int depth)
 {
     const struct ptx_register_uses *uses = ptx_uses_of(&pass->uses, value);
     VEC_EACH (read, uses->reads) {
         enum ptx_opcode opcode = ptx_opcode(*read);
-        if (!(*read)->line ||
-            (address ? opcode == PTX_OP_ST && is_at(*read, address) : opcode == PTX_OP_SELP))
+        if (!(*read)->line || (opcode == PTX_OP_ST && is_at(*read, address)))
             continue;
-        bool is_step = address ? opcode == PTX_OP_AND || opcode == PTX_OP_OR || only_moves_bytes(*read)
-                               : (*read)->mnemonic->traits & PTX_PURE && opcode != PTX_OP_SETP;
+        bool is_step = opcode == PTX_OP_AND || opcode == PTX_OP_OR || only_moves_bytes(*read);
         if (!is_step || depth == MAX_COPY_DEPTH / 2 ||
-            !only_reaches(pass, (*read)->operands->symbol, address, depth + 1))
+            !only_returns_to(pass, (*read)->operands->symbol, address, depth + 1))
             return false;
     }
     return uses->reads.count;
 }
 
-/* The compiler reads what it can prove to be there before it knows that it needs it. And it writes a
- * bit-field by reading its word, masking that, and writing it back. */
+/* The compiler writes a bit-field by reading its word, masking that, and writing it back. */
 static bool is_compilers_read(const struct pass *pass, const struct ptx_stmt *load,
                               const struct ptx_symbol *result)
 {
-    const struct ptx_operand *address = ptx_address_of(load);
-    const ptx_stmts *reads = &ptx_uses_of(&pass->uses, result)->reads;
-    if (pass_fixed_address(pass, address).variable && only_reaches(pass, result, NULL, 0))
-        return true;
-    return reads->count == 1 && ptx_opcode(reads->items[0]) != PTX_OP_OR &&
-           ptx_opcode(reads->items[0]) != PTX_OP_ST && only_reaches(pass, result, address, 0);
+    const struct ptx_stmt *reader = NULL;
+    uint32_t count = 0;
+    VEC_EACH (read, ptx_uses_of(&pass->uses, result)->reads) {
+        reader = (*read)->line ? *read : reader;
+        count += (*read)->line != 0;
+    }
+    return count == 1 && ptx_opcode(reader) != PTX_OP_OR && ptx_opcode(reader) != PTX_OP_ST &&
+           only_returns_to(pass, result, ptx_address_of(load), 0);
 }
 
 /* Libraries update a byte or a half atomically through the aligned word that holds it. */

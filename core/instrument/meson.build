@@ -6,4 +6,4 @@ core_sources += files('access.c', 'accesses.c', 'alignment.c', 'arguments.c', 'b
   'instrument.c', 'kernel.c', 'pass.c', 'probe_accesses.c', 'probe_values.c', 'probes.c',
   'regions.c', 'room.c', 'marks.c', 'indices.c', 'intervals.c', 'load_order.c', 'root_bounds.c', 'roots.c', 'strip.c', 'survey.c',
   'race_accesses.c', 'race_elements.c', 'race_needs.c', 'race_order.c', 'race_roles.c', 'races.c', 'sync.c', 'sync_joins.c', 'sync_points.c', 'sync_shuffles.c',
-  'taint.c', 'taint_arithmetic.c', 'taint_lanes.c', 'taint_memory.c', 'unwritten.c', 'value_fate.c', 'value_use.c')
+  'taint.c', 'taint_arithmetic.c', 'taint_lanes.c', 'taint_memory.c', 'unwritten.c', 'race_reads.c', 'value_fate.c', 'value_need.c', 'value_use.c')

@@ -51,8 +51,9 @@ struct kernel_rewrite {
     struct race_rewrite *races;    /* likewise, races.c */
     bool calls_functions;
     bool has_regions;
-    uint32_t frame_size;  /* with what follows the struct device_frame; 0 if nothing does */
-    uint32_t cache_slots; /* given to roots */
+    bool can_follow_taints; /* set by taints_can_follow() */
+    uint32_t frame_size;    /* with what follows the struct device_frame; 0 if nothing does */
+    uint32_t cache_slots;   /* given to roots */
     bool has_changing_root;
     /* Together, the first two make the third: a helper may meet a pointer to a variable or into the heap. */
     bool has_generic_access, has_generic_variable, reaches_anywhere;

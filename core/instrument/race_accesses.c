@@ -40,6 +40,11 @@ static bool is_volatile(const struct ptx_stmt *instr)
     return ptx_has(instr, "volatile") || ptx_has(instr, "cv");
 }
 
+bool race_may_be_flag(const struct ptx_stmt *instr)
+{
+    return ptx_opcode(instr) != PTX_OP_CP && (is_atomic(instr) || is_volatile(instr));
+}
+
 static unsigned traits_of(const struct race_pass *race, const struct access *access)
 {
     const struct ptx_stmt *instr = access->instr;
@@ -218,23 +223,31 @@ static struct ptx_operand value_for(struct race_pass *race, const struct tracked
     return tracked->traits & RACE_HAS_CALLER ? ptx_int(0) : emit_value(race, tracked->access.instr);
 }
 
-static struct ptx_operand with_caller(struct pass *pass, const struct tracked *tracked,
-                                      struct ptx_operand site)
+struct ptx_operand race_emit_site(struct race_pass *race, const struct tracked *tracked)
 {
+    struct pass *pass = race->pass;
+    struct ptx_operand site = ptx_int(site_for(race, tracked));
     if (!(tracked->traits & RACE_HAS_CALLER))
         return site;
     return PTX_VALUE(&pass->builder, PTX_B32, "or.b32",
                      PTX_VALUE(&pass->builder, PTX_B32, "ld.local.b32", PASS_FRAME(pass, race_caller)), site);
 }
 
-static void call_for(struct race_pass *race, const struct tracked *tracked, struct ptx_operand address,
-                     struct ptx_operand size)
+bool race_has_site(struct race_pass *race, const struct tracked *tracked)
 {
-    uint32_t number = site_for(race, tracked);
-    struct ptx_operand site = with_caller(race->pass, tracked, ptx_int(number));
-    if (number >= RACE_SITES) {
-        kernel_note_gap(race->pass->kernel, "races in part of so large a kernel");
-    } else if (!(tracked->access.shape.flags & ACCESS_WRITES)) {
+    if (site_for(race, tracked) < RACE_SITES)
+        return true;
+    kernel_note_gap(race->pass->kernel, "races in part of so large a kernel");
+    return false;
+}
+
+void race_call_for(struct race_pass *race, const struct tracked *tracked, struct ptx_operand address,
+                   struct ptx_operand size)
+{
+    if (!race_has_site(race, tracked))
+        return;
+    struct ptx_operand site = race_emit_site(race, tracked);
+    if (!(tracked->access.shape.flags & ACCESS_WRITES)) {
         call_helpers(race, tracked, HELPER_RACE_READ, PTX_OPERANDS(address, size, site));
     } else if (tracked->traits & RACE_STRONG) {
         call_helpers(race, tracked, HELPER_RACE_ATOMIC, PTX_OPERANDS(address, size, site));
@@ -250,7 +263,7 @@ static void call_for(struct race_pass *race, const struct tracked *tracked, stru
     }
 }
 
-static void skip_unless(struct ptx_builder *builder, struct ptx_operand condition, struct ptx_symbol *after)
+void race_skip_unless(struct ptx_builder *builder, struct ptx_operand condition, struct ptx_symbol *after)
 {
     if (condition.symbol)
         ptx_guard(PTX_EMIT(builder, "bra", ptx_sym(after)), condition.symbol, !condition.negated);
@@ -265,9 +278,9 @@ static void call_for_tile(struct race_pass *race, const struct tracked *tracked,
     const struct access *tile = &tracked->access;
     struct ptx_operand lane = pass_read_special(pass, "%laneid"),
                        stride = access_emit_tile_stride(pass, tile->instr);
-    skip_unless(builder, PTX_VALUE(builder, PTX_PRED, "setp.lt.u32", lane, ptx_int(tile->lines)), after);
-    call_for(race, tracked, PTX_VALUE(builder, PTX_B64, "mad.wide.u32", lane, stride, address),
-             ptx_int(tile->line_bytes));
+    race_skip_unless(builder, PTX_VALUE(builder, PTX_PRED, "setp.lt.u32", lane, ptx_int(tile->lines)), after);
+    race_call_for(race, tracked, PTX_VALUE(builder, PTX_B64, "mad.wide.u32", lane, stride, address),
+                  ptx_int(tile->line_bytes));
 }
 
 static bool is_unused(const struct pass *pass, const struct ptx_operand *result)
@@ -285,8 +298,8 @@ static void call_for_vector(struct race_pass *race, const struct tracked *tracke
         for (end = first; end < results->count && !is_unused(race->pass, &results->items[end]);)
             end++;
         if (end > first)
-            call_for(race, tracked, pass_emit_sum(race->pass, address, first * element),
-                     ptx_int((end - first) * element));
+            race_call_for(race, tracked, pass_emit_sum(race->pass, address, first * element),
+                          ptx_int((end - first) * element));
     }
 }
 
@@ -298,15 +311,16 @@ static void add_call(struct race_pass *race, const struct tracked *tracked)
         note_write(race->kernel, tracked);
     ptx_build_before(builder, access->instr);
     struct ptx_symbol *after = ptx_new_label(builder);
-    skip_unless(builder, tracked->is_needed, after);
-    skip_unless(builder, access->guard, after);
+    race_skip_unless(builder, tracked->is_needed, after);
+    race_skip_unless(builder, access->guard, after);
     struct ptx_operand address = access_emit_address(race->pass, access->address, access->space);
     if (access->lines)
         call_for_tile(race, tracked, address, after);
     else if (ptx_opcode(access->instr) == PTX_OP_LD && access->instr->operands->count)
         call_for_vector(race, tracked, address);
     else
-        call_for(race, tracked, address, access->length ? ptx_sym(access->length) : ptx_int(access->most));
+        race_call_for(race, tracked, address,
+                      access->length ? ptx_sym(access->length) : ptx_int(access->most));
     ptx_emit_label(builder, after);
 }
 
@@ -347,11 +361,12 @@ struct ptx_operand race_add_accesses(struct race_pass *race, ptx_stmts instrs)
             track(race, &all, &found[i]);
     }
     race_find_needs(race, &all);
+    race_add_plain_reads(race, &all);
     VEC_EACH (tracked, all) {
         struct ptx_stmt *instr = tracked->access.instr;
-        if (!tracked->is_safe)
+        if (!tracked->is_safe && !race_is_plain_read(tracked))
             add_call(race, tracked);
-        if (ptx_opcode(instr) != PTX_OP_CP && (is_atomic(instr) || is_volatile(instr)))
+        if (race_may_be_flag(instr))
             race_add_flag(race, instr, tracked->traits);
     }
     return emit_any_need(pass, &all);

@@ -75,7 +75,22 @@ struct ptx_operand race_emit_is_not_flat(struct pass *pass);
 /* race_needs.c. Sets `is_safe` and `is_needed`. */
 void race_find_needs(struct race_pass *race, tracked_list *all);
 
+/* race_reads.c. Adds the calls for the accesses of which the first is true. */
+bool race_is_plain_read(const struct tracked *tracked);
+void race_add_plain_reads(struct race_pass *race, const tracked_list *all);
+
 /* race_accesses.c */
+/* Whether it is an atomic or a volatile access. */
+bool race_may_be_flag(const struct ptx_stmt *instr);
+/* False, which leaves a gap, if the kernel has too many sites. */
+bool race_has_site(struct race_pass *race, const struct tracked *tracked);
+/* As a record has it. */
+struct ptx_operand race_emit_site(struct race_pass *race, const struct tracked *tracked);
+/* Tells the helpers of this part of the access. */
+void race_call_for(struct race_pass *race, const struct tracked *tracked, struct ptx_operand address,
+                   struct ptx_operand size);
+/* The condition may have no symbol, for always. */
+void race_skip_unless(struct ptx_builder *builder, struct ptx_operand condition, struct ptx_symbol *after);
 void race_survey_access(struct race_rewrite *kernel, const struct ptx_stmt *instr, bool is_in_callee);
 /* Gives a predicate that says whether any needs a record in this launch; no symbol for always. */
 struct ptx_operand race_add_accesses(struct race_pass *race, ptx_stmts instrs);

@@ -115,7 +115,7 @@ static bool keeps_bits(enum step step)
 static bool makes_bits(const struct ptx_stmt *instr, enum step step)
 {
     return step == STEP_REPACK || step == STEP_SHIFT || step == STEP_MASK || step == STEP_PAIR ||
-           (step == STEP_VOTE && ptx_has(instr, "ballot")) ||
+           step == STEP_TRANSPOSE || (step == STEP_VOTE && ptx_has(instr, "ballot")) ||
            (step == STEP_PRODUCT && instr->mnemonic->types[0] == PTX_F16);
 }
 
@@ -169,8 +169,8 @@ static void need_bits(struct ptx_symbol **symbol, unsigned use, void *context)
 
 static bool looks_at_bits(const struct ptx_stmt *instr, enum step step)
 {
-    return step == STEP_REPACK || step == STEP_SHIFT || step == STEP_MASK || step == STEP_PRODUCT ||
-           step == STEP_STORE ||
+    return step == STEP_REPACK || step == STEP_SHIFT || step == STEP_MASK || step == STEP_TRANSPOSE ||
+           step == STEP_PRODUCT || step == STEP_STORE ||
            (step == STEP_ARITHMETIC && instr->count == 2 && step_narrowed_width(instr, &instr->operands[1]));
 }
 
@@ -201,6 +201,18 @@ static void find_calls(struct taints *taints)
         is_in_call = pass_is_in_call(taints->pass, instr, was_in_call);
         taints->places[instr->position] = was_in_call || is_in_call ? place : NULL;
     }
+}
+
+bool taints_can_follow(const struct pass *pass)
+{
+    if (!pass->original->is_kernel)
+        return pass->kernel->can_follow_taints;
+    pass->kernel->can_follow_taints = true;
+    VEC_EACH (function, pass->kernel->survey->functions)
+        PTX_EACH_INSTR (instr, (*function)->body)
+            pass->kernel->can_follow_taints &=
+                ptx_opcode(instr) != PTX_OP_WGMMA && ptx_opcode(instr) != PTX_OP_TCGEN05;
+    return pass->kernel->can_follow_taints;
 }
 
 struct taints *taints_find(struct value_use *use, const struct taint_rules *rules, void *context)
@@ -342,7 +354,9 @@ struct detour taint_begin_cold(struct taints *taints, const struct ptx_stmt *ins
                                struct ptx_operand condition)
 {
     taints->resume = taints->builder->before;
-    if (instr && instr->guard)
+    if (instr && instr->guard && instr->guard_negated)
+        condition = pass_emit_both(taints->pass, taint_guard_of(instr), condition);
+    else if (instr && instr->guard)
         condition = PTX_VALUE(taints->builder, PTX_PRED, "and.pred", condition, taint_guard_of(instr));
     return pass_begin_detour(taints->pass, condition);
 }
@@ -434,6 +448,8 @@ static void follow(struct taints *taints, struct ptx_stmt *instr)
         taint_follow_shuffle(taints, instr);
     else if (step == STEP_VOTE)
         taint_follow_vote(taints, instr);
+    else if (step == STEP_TRANSPOSE)
+        taint_follow_transposition(taints, instr);
     else if (step == STEP_PRODUCT)
         taint_follow_product(taints, instr);
     else if (step == STEP_LOAD || step == STEP_STORE)

@@ -19,12 +19,13 @@ struct taints;
 
 struct taint_rules {
     enum taint_kind kind;
-    bool has_bits;       /* and origins have TAINT_MAY_BE_PADDING */
+    bool has_bits;       /* and origins have a taint_history */
     bool is_set;         /* an origin is a set, and all of those that a value comes from are kept */
     bool zero_decides;   /* an integer product */
     bool crosses_lanes;  /* else a value matters when it is given to a shuffle, a vote or a matrix product */
     bool crosses_memory; /* the thread's own, and a call's arguments */
     bool crosses_results;
+    uint32_t own_bytes; /* that the check wants for each thread, just before the struct taint_memory */
     bool (*is_source)(struct taints *taints, const struct ptx_stmt *instr);
     /* Sees each of the program's instructions first, with the cursor before it. True if it has dealt with
      * that; the default for a load or a store is taint_follow_access(). */
@@ -67,6 +68,8 @@ struct taints {
     struct ptx_stmt *resume;   /* where taint_end_cold() goes on */
 };
 
+/* False if the kernel has asynchronous matrix products, among which no code may be put. */
+bool taints_can_follow(const struct pass *pass);
 /* The kernel's pass must come before those of its functions. */
 struct taints *taints_find(struct value_use *use, const struct taint_rules *rules, void *context);
 void taints_follow(struct taints *taints);
@@ -129,6 +132,7 @@ struct ptx_operand taint_guard_like(struct ptx_builder *builder, const struct pt
                                     struct ptx_operand result);
 void taint_follow_shuffle(struct taints *taints, const struct ptx_stmt *shuffle);
 void taint_follow_vote(struct taints *taints, const struct ptx_stmt *vote);
+void taint_follow_transposition(struct taints *taints, const struct ptx_stmt *move);
 void taint_follow_product(struct taints *taints, const struct ptx_stmt *product);
 /* A predicate that says whether the word is set in any lane of the warp. */
 struct ptx_operand taint_is_set_in_warp(struct ptx_builder *builder, struct ptx_operand word);

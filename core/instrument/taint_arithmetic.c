@@ -56,7 +56,7 @@ struct ptx_operand taint_computed(struct taints *taints, struct ptx_operand orig
 {
     if (!origin.symbol || !taints->rules->has_bits)
         return origin;
-    return PTX_VALUE(taints->builder, PTX_B32, "and.b32", origin, ptx_int(~TAINT_MAY_BE_PADDING));
+    return PTX_VALUE(taints->builder, PTX_B32, "and.b32", origin, ptx_int(~TAINT_HISTORY));
 }
 
 static struct ptx_operand bits_if_set(struct ptx_builder *builder, struct ptx_operand origin, unsigned width,

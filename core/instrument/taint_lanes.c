@@ -89,6 +89,16 @@ void taint_follow_vote(struct taints *taints, const struct ptx_stmt *vote)
     taint_set_all(taints, vote, taint);
 }
 
+void taint_follow_transposition(struct taints *taints, const struct ptx_stmt *move)
+{
+    struct taint taint = taint_with_bits(taints, taint_of(taints, &move->operands[1]), 32);
+    struct ptx_operand lanes;
+    if (taint.origin.symbol)
+        taint = taint_of_bits(taints, origin_among(taints, move, taint.origin, ptx_int(UINT32_MAX), &lanes),
+                              PTX_VALUE(taints->builder, PTX_B32, move->mnemonic->text, taint.bits));
+    taint_set_all(taints, move, taint);
+}
+
 struct ptx_operand taint_is_set_in_warp(struct ptx_builder *builder, struct ptx_operand word)
 {
     return PTX_VALUE(builder, PTX_PRED, "vote.sync.any.pred", taint_is_set(builder, word),
@@ -218,7 +228,7 @@ void taint_follow_product(struct taints *taints, const struct ptx_stmt *product)
         if (has_bits)
             sums[i].bits = PTX_VALUE(builder, PTX_B32, "mov.b32", taint_with_bits(taints, sums[i], 32).bits);
         sums[i].origin = PTX_VALUE(builder, PTX_B32, "and.b32", sums[i].origin,
-                                   ptx_int(taints->rules->has_bits ? ~TAINT_MAY_BE_PADDING : -1));
+                                   ptx_int(taints->rules->has_bits ? ~TAINT_HISTORY : -1));
     }
     if (factors.symbol) {
         struct detour detour = taint_begin_cold(taints, product, taint_is_set_in_warp(builder, factors));

@@ -23,7 +23,8 @@ void taint_start_memory(struct taints *taints)
     struct ptx_builder *builder = taints->builder;
     struct ptx_operand in_frame =
         ptx_mem(pass->frame, offsetof(struct device_frame, taints) + (size_t)taints->rules->kind * WORD);
-    if (!taints->has_private && !(taints->rules->crosses_results && pass->kernel->calls_functions))
+    if (!taints->has_private && !taints->rules->own_bytes &&
+        !(taints->rules->crosses_results && pass->kernel->calls_functions))
         return;
     ptx_build_before(builder, pass->entry);
     if (!pass->original->is_kernel) {
@@ -31,10 +32,12 @@ void taint_start_memory(struct taints *taints)
         return;
     }
     uint32_t capacity = taints->has_private ? private_words(pass->kernel->survey) : 0;
-    struct ptx_symbol *memory = ptx_new_bytes(
-        builder, PTX_LOCAL, sizeof(struct taint_memory) + capacity * sizeof(struct private_taint));
+    struct ptx_symbol *memory = ptx_new_bytes(builder, PTX_LOCAL,
+                                              taints->rules->own_bytes + sizeof(struct taint_memory) +
+                                                  capacity * sizeof(struct private_taint));
     ptx_emit_declaration(builder, memory);
-    taints->memory = PTX_VALUE(builder, PTX_B64, "mov.u64", ptx_sym(memory));
+    taints->memory = pass_emit_sum(pass, PTX_VALUE(builder, PTX_B64, "mov.u64", ptx_sym(memory)),
+                                   taints->rules->own_bytes);
     PTX_EMIT(builder, "st.local.u32", in_frame, taints->memory);
     PTX_EMIT(builder, "st.local.v2.b32", MEMORY_AT(taints, count, 0),
              ptx_vector(builder, PTX_OPERANDS(ptx_int(0), ptx_int(capacity))));

@@ -249,16 +249,6 @@ static void lose(struct taints *taints, struct ptx_operand origin)
                   PTX_OPERANDS(pass_prepare_frame(taints->pass)));
 }
 
-/* Such a kernel has accesses that are not seen, so it reports no read. */
-static bool has_asynchronous_products(const struct survey *survey)
-{
-    VEC_EACH (function, survey->functions)
-        PTX_EACH_INSTR (instr, (*function)->body)
-            if (ptx_opcode(instr) == PTX_OP_WGMMA || ptx_opcode(instr) == PTX_OP_TCGEN05)
-                return true;
-    return false;
-}
-
 struct unwritten *unwritten_follow(struct pass *pass)
 {
     static const struct taint_rules rules = {.kind = TAINT_UNWRITTEN,
@@ -271,7 +261,7 @@ struct unwritten *unwritten_follow(struct pass *pass)
                                              .report = report,
                                              .lose = lose};
     struct unwritten *unwritten = ARENA_NEW(pass->arena, struct unwritten);
-    if (pass_checks(pass) & CHECK_INIT && !has_asynchronous_products(pass->kernel->survey))
+    if (pass_checks(pass) & CHECK_INIT && taints_can_follow(pass))
         taints_follow(unwritten->taints = taints_find(value_use_find(pass), &rules, unwritten));
     return unwritten;
 }

@@ -110,6 +110,8 @@ enum step step_of(const struct ptx_stmt *instr)
     case PTX_OP_MATCH:
     case PTX_OP_REDUX:
         return instr->count == 3 ? STEP_VOTE : STEP_EFFECT;
+    case PTX_OP_MOVMATRIX:
+        return has_plain_operands(instr) && !instr->guard ? STEP_TRANSPOSE : STEP_EFFECT;
     case PTX_OP_MMA:
     case PTX_OP_WMMA:
         return step_moves_matrix(instr) ? step_of_access(instr)
@@ -144,28 +146,38 @@ static bool is_plain_load(const struct ptx_stmt *instr)
            !ptx_has(instr, "relaxed") && !step_moves_matrix(instr);
 }
 
-static bool only_computes(const struct ptx_function *function, int depth);
+static enum influence influence_of_function(const struct ptx_function *function, int depth);
 
 /* A store to a parameter passes an argument, or in a callee gives the result. */
-static bool is_idle(const struct ptx_stmt *instr, int depth)
+static enum influence influence_of(const struct ptx_stmt *instr, int depth)
 {
     enum step step = step_of(instr);
     if (ptx_opcode(instr) == PTX_OP_CALL && instr->line)
-        return only_computes(survey_callee(instr), depth + 1);
-    return step < STEP_SHUFFLE || step == STEP_BRANCH || ptx_opcode(instr) == PTX_OP_RET ||
-           is_plain_load(instr) || (step == STEP_STORE && instr->mnemonic->spaces[0] == PTX_PARAM);
+        return influence_of_function(survey_callee(instr), depth + 1);
+    if (step < STEP_SHUFFLE || step == STEP_BRANCH || ptx_opcode(instr) == PTX_OP_RET ||
+        is_plain_load(instr) || (step == STEP_STORE && instr->mnemonic->spaces[0] == PTX_PARAM))
+        return INFLUENCE_RESULTS;
+    return step <= STEP_PRODUCT ? INFLUENCE_LANES : INFLUENCE_ANYTHING;
 }
 
-static bool only_computes(const struct ptx_function *function, int depth)
+static enum influence influence_of_function(const struct ptx_function *function, int depth)
 {
+    enum influence most = INFLUENCE_RESULTS;
     if (!function || !function->is_defined || depth > MAX_CALL_DEPTH)
-        return false;
+        return INFLUENCE_ANYTHING;
     if (starts_with(function->symbol->name, "__internal_") || starts_with(function->symbol->name, "__nv_"))
-        return true;
-    PTX_EACH_INSTR (instr, function->body)
-        if (!is_idle(instr, depth))
-            return false;
-    return true;
+        return most;
+    for (struct ptx_stmt *instr = function->body.first; instr && most < INFLUENCE_ANYTHING;
+         instr = instr->next) {
+        enum influence own = instr->kind == PTX_STMT_INSTR ? influence_of(instr, depth) : most;
+        most = own > most ? own : most;
+    }
+    return most;
+}
+
+enum influence value_use_influence(const struct ptx_stmt *instr)
+{
+    return influence_of(instr, 0);
 }
 
 struct region_search {
@@ -183,15 +195,16 @@ static bool gives_result(const struct pass *pass, const struct ptx_stmt *instr)
     return false;
 }
 
-static bool scan_block(const struct pass *pass, struct region_search *search, const struct ptx_block *block)
+static bool scan_block(const struct value_use *use, struct region_search *search,
+                       const struct ptx_block *block)
 {
     VEC_EACH (each, block->instrs) {
         const struct ptx_stmt *instr = *each;
         const struct ptx_symbol *source = instr->count == 2 ? instr->operands[1].symbol : NULL;
         search->has_library_table |= source && starts_with(source->name, "__cudart_");
-        if (step_of(instr) == STEP_STORE && instr->mnemonic->spaces[0] == PTX_LOCAL)
+        if (step_of(instr) == STEP_STORE && value_use_space(use, instr) == PTX_LOCAL)
             search->stores_locally = true;
-        else if (!is_idle(instr, 0) || gives_result(pass, instr))
+        else if (influence_of(instr, 0) != INFLUENCE_RESULTS || gives_result(use->pass, instr))
             return false;
     }
     return (search->instrs += block->instrs.count) < MAX_REGION_INSTRS;
@@ -221,7 +234,7 @@ const ptx_blocks *value_use_idle_region(struct value_use *use, const struct ptx_
         bool is_idle = join;
         add_successors(arena, &search, block, join);
         for (uint32_t i = 0; is_idle && i < search.blocks.count; i++) {
-            is_idle = scan_block(use->pass, &search, search.blocks.items[i]);
+            is_idle = scan_block(use, &search, search.blocks.items[i]);
             add_successors(arena, &search, search.blocks.items[i], join);
         }
         is_idle &= !search.stores_locally || search.has_library_table;

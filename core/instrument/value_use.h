@@ -18,7 +18,8 @@ enum step {
     STEP_CARRY,   /* each bit on those in its place and below */
     STEP_PAIR,    /* converts two floats into the halves of one register */
     STEP_SHUFFLE,
-    STEP_VOTE,    /* on the operand of every lane: vote, match, redux */
+    STEP_VOTE, /* on the operand of every lane: vote, match, redux */
+    STEP_TRANSPOSE,
     STEP_PRODUCT, /* mma, wmma.mma */
     STEP_LOAD,    /* of matrices too */
     STEP_STORE,
@@ -33,6 +34,11 @@ bool step_moves_matrix(const struct ptx_stmt *instr);
 unsigned step_width(const struct ptx_operand *operand);
 /* How many of the bits of its operand a conversion or a store takes, if that is not all; else 0. */
 unsigned step_narrowed_width(const struct ptx_stmt *instr, const struct ptx_operand *operand);
+
+/* What an instruction can change, with all that it calls. */
+enum influence { INFLUENCE_RESULTS, INFLUENCE_LANES /* the results of others too */, INFLUENCE_ANYTHING };
+
+enum influence value_use_influence(const struct ptx_stmt *instr);
 
 /* What is sure to happen to a value, on every path. */
 enum fate {

@@ -122,10 +122,10 @@ void shadow_make(struct allocation *wanted)
     free_retired(take_retired());
     CUdeviceptr shadow = 0;
     size_t size = align_up(wanted->base % ALIGNMENT + wanted->size, ALIGNMENT);
-    if (!pool || driver.cuMemAllocFromPoolAsync(&shadow, size, pool, context->stream)) {
+    if (!pool || driver.cuMemAllocFromPoolAsync(&shadow, size, pool, context->stream) ||
+        driver.cuMemsetD8Async(shadow, 0, size, context->stream) ||
+        driver.cuStreamSynchronize(context->stream)) {
         wanted->lacks_shadow = true;
-    } else if (driver.cuMemsetD8Async(shadow, 0, size, context->stream) ||
-               driver.cuStreamSynchronize(context->stream)) {
         shadow_free(shadow);
     } else {
         wanted->shadow = shadow;

@@ -38,6 +38,12 @@ CLIENTS = [
     Client("numba_jit.py", ("numba-cuda",), "numba_jit.py"),
     Client("pycuda_module.py", ("pycuda",), "scale.cuh"),
     Client("triton_scale.py", ("triton",), "triton_scale.py"),
+    Client(
+        "triton_in_place.py",
+        ("triton",),
+        "triton_in_place.py",
+        variables={"GPUDBG_CHECKS": "race,init,bounds"},
+    ),
     Client("triton_descriptors.py", ("triton",), "triton_descriptors.py", covered=False),
     # At sm_80 it uses cp.async, ldmatrix and mma; the one above uses their successors.
     Client(

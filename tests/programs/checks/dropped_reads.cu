@@ -1,0 +1,121 @@
+// Every kernel has a read that races with a write. With `bug` its value comes to matter; without, it is dropped.
+#include "planted.cuh"
+
+#define ALL 0xffffffffu
+#define T ((int)threadIdx.x)
+
+constexpr int THREADS = 2 * WARP;
+
+// The clamped reads are of the first element or of the last, so that they come before its write and after it.
+__device__ __forceinline__ int clamped(int i, int n, bool is_first)
+{
+    return i < n ? i : is_first ? 0 : n - 1;
+}
+
+template <bool IS_FIRST> __global__ void held_in_array(int *row, int n, int bug)
+{
+    int held[2];
+#pragma unroll
+    for (int u = 0; u < 2; u++)
+        held[u] = row[clamped(T + u * THREADS, n, IS_FIRST)];
+#pragma unroll
+    for (int u = 0; u < 2; u++)
+        if (int i = T + u * THREADS; i < n + bug * WARP)
+            row[i] = held[u] * 3;
+}
+
+__global__ void selected_in_shared(int *out, int bug)
+{
+    __shared__ int cells[THREADS];
+    cells[T] = T;
+    __syncthreads();
+    int left = cells[T < WARP ? T + WARP : T];
+    asm("" : "+r"(left));
+    cells[T] = T >= WARP - bug ? left + 1 : 0;
+    __syncthreads();
+    out[T] = cells[T ^ 1];
+}
+
+// The warp that has no row of its own goes through the last one too.
+__global__ void rows_of_warps(int *rows, int count, int width, int bug)
+{
+    int *row = rows + min(T / WARP, count - 1) * width, sum = 0;
+    for (int i = T % WARP; i < width; i += WARP)
+        sum += row[i];
+    for (int step = WARP / 2; step; step /= 2)
+        sum += __shfl_xor_sync(ALL, sum, step);
+    if (T / WARP < count + bug)
+        rows[T / WARP * width + T % WARP] = sum;
+}
+
+// Whether the value is wanted is in data that is loaded after it.
+__global__ void by_later_data(int *cells, const int *wanted, int rounds, int bug)
+{
+#pragma unroll 1
+    for (int i = 0; i < rounds; i++) {
+        int value = cells[T ^ WARP];
+        asm volatile("" : "+r"(value)::"memory");
+        if (wanted[i] == (bug ? rounds - 1 : -1))
+            cells[THREADS + T] = value;
+    }
+    cells[T] = 1;
+}
+
+// The last prefetch is of the next thread's first element.
+__global__ void prefetched(int *cells, int count, int bug)
+{
+    int *own = cells + T * count, next = own[0], sum = 0;
+#pragma unroll 1
+    for (int i = 0; i < count + bug; i++) {
+        sum += next;
+        next = own[min(i + 1, count)];
+    }
+    own[0] = sum;
+}
+
+__global__ void part_of_vector(int4 *cells, int bug)
+{
+    int4 other = cells[T ^ WARP];
+    asm("" : "+r"(other.x), "+r"(other.y), "+r"(other.z), "+r"(other.w));
+    cells[T].w = other.x + other.y + other.z + (bug ? other.w : 0);
+}
+
+__device__ __noinline__ int chosen(int first, int second, bool is_first)
+{
+    return is_first ? first * 3 : second;
+}
+
+__global__ void through_call(int *cells, int bug)
+{
+    cells[T] = chosen(cells[T ^ WARP], T, bug);
+}
+
+// The value is wanted only after a barrier, which does not order its read.
+__global__ void across_barrier(int *cells, const int *wanted, int bug)
+{
+    int value = cells[bug ? T ^ WARP : T];
+    cells[T] = 2;
+    __syncthreads();
+    if (wanted[T] >= 0)
+        cells[THREADS + T] = value;
+}
+
+#define RUN_BLOCK(kernel, ...)                  \
+    do {                                        \
+        kernel<<<1, THREADS>>>(__VA_ARGS__, bug); \
+        show(#kernel, out);                     \
+    } while (0)
+
+int main(int, char **arguments)
+{
+    int bug = atoi(arguments[1]), *out = counting<int>(WORDS), *wanted = counting<int>(WORDS);
+    RUN_BLOCK(held_in_array<true>, out, 40);
+    RUN_BLOCK(held_in_array<false>, out, 40);
+    RUN_BLOCK(selected_in_shared, out);
+    RUN_BLOCK(rows_of_warps, out, 1, 100);
+    RUN_BLOCK(by_later_data, out, wanted, 50);
+    RUN_BLOCK(prefetched, out, 4);
+    RUN_BLOCK(part_of_vector, (int4 *)out);
+    RUN_BLOCK(through_call, out);
+    RUN_BLOCK(across_barrier, out, wanted);
+}
