@@ -67,4 +67,4 @@ preload = shared_library('gpudbg',
   dependencies: [core, cuda_headers, dl, threads, cc.find_library('backtrace', static: true, has_headers: 'backtrace.h')],
   link_args: ['-Wl,--version-script=' + exports, '-Wl,-Bsymbolic', '-Wl,-z,nodelete', '-static-libgcc'],
   link_depends: exports,
-  install: true)
+  install: true, install_dir: lib_folder)

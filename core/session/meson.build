@@ -6,4 +6,4 @@ core_libraries += cc.find_library('iberty', static: true, has_headers: 'libibert
 core_sources += custom_target('default_suppressions_text.c', input: 'default.suppressions',
   output: 'default_suppressions_text.c', capture: true,
   command: [find_program(cuda_home / 'bin/bin2c', 'bin2c'), '--const', '--padd', '0', '--name', 'default_suppressions_text', '@INPUT@'])
-install_data('default.suppressions', install_dir: get_option('datadir') / 'gpudbg')
+install_data('default.suppressions', install_dir: data_folder / 'gpudbg')
