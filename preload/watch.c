@@ -114,21 +114,6 @@ static void report_hit(const struct instance *instance, struct hit *hit, bool ha
         hit->finding = add_finding(text_string(&key), describe(&sighting));
 }
 
-/* The cheap clone may have named the store before the exact one ran. Their sites differ, but not their lines.
- */
-static void demote_store(const struct instance *instance, const struct device_event *birth)
-{
-    const struct site *sites = instance->kernel->plan->sites.items;
-    for (const struct hit *hit = instance->hits; hit && sites[birth->site].kind == SITE_BIRTH;
-         hit = hit->next) {
-        const struct site *site = &sites[hit->event.site];
-        bool is_store = site->kind == SITE_STORE || site->kind == SITE_CONVERSION;
-        if (is_store && hit->finding && hit->finding->severity == SEVERITY_WARNING &&
-            hit->event.outcome == birth->outcome && site->ptx_line == sites[birth->value].ptx_line)
-            session_demote(process.session, hit->finding, "a later launch has shown where it is born");
-    }
-}
-
 static void take_event(struct device_event event)
 {
     struct instance *instance = instance_with_id(event.kernel);
@@ -153,7 +138,6 @@ static void take_event(struct device_event event)
     has_hits = instance->has_run = true;
     if (event.outcome != OUTCOME_UNKNOWN && !crossing_is_unsure(&event))
         report_hit(instance, hit, false);
-    demote_store(instance, &event);
 }
 
 void watch_follow_count(struct instance *instance, uint32_t site, uint32_t which, struct finding *finding)

@@ -302,12 +302,6 @@ bool session_may_suppress(const struct session *session, const char *kernel)
            default_suppressions_name(&session->defaults, kernel);
 }
 
-void session_demote(struct session *session, struct finding *finding, const char *remark)
-{
-    finding->severity = SEVERITY_NOTE;
-    session_revise(session, finding, remark);
-}
-
 void session_revise(struct session *session, struct finding *finding, const char *remark)
 {
     struct diag diag;

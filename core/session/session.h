@@ -35,8 +35,6 @@ void session_add_blocks(struct session *session, struct finding *finding, struct
 bool session_may_suppress(const struct session *session, const char *kernel);
 /* Replaces its remark, in the log too. */
 void session_revise(struct session *session, struct finding *finding, const char *remark);
-/* A later finding says the same better, so this one becomes a note. */
-void session_demote(struct session *session, struct finding *finding, const char *remark);
 /* Findings that `is_allowed` says yes to are notes. It is NULL at first. */
 void session_set_allowance(struct session *session, bool (*is_allowed)(const struct finding *));
 /* From now on session_find() knows none of the alarms so far, nor those that were allowed. */
