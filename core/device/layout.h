@@ -101,7 +101,7 @@ struct device_counters {
     uint64_t first_launch[GRAPH_SLOTS]; /* of a graph's current replay; written in stream order before it */
 };
 
-enum { HEAP_SLOTS = 1 << 18, SHARED_MARKS = 1 << 23 };
+enum { SHARED_MARKS = 1 << 23 };
 
 /* A block from a kernel's malloc(). The lowest bit of `base` says that it is freed. */
 struct heap_block {
