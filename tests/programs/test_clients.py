@@ -67,19 +67,10 @@ CLIENTS = [
         "torch_compile.py",
         ("torch",),
         None,
-        gpu_only=True,
         covered=False,
         variables={"TORCHINDUCTOR_COMPILE_THREADS": "1"},
     ),
-    # Its overrun is within the 512 bytes that the caching allocator rounds a tensor up to.
-    Client(
-        "torch_extension.py",
-        ("torch",),
-        "scale.cuh",
-        gpu_only=True,
-        covered=False,
-        variables={"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"},
-    ),
+    Client("torch_extension.py", ("torch",), "scale.cuh", covered=False),
 ]
 EACH_CLIENT = pytest.mark.parametrize(
     "client",
@@ -126,7 +117,8 @@ class Run:
         self.gpudbg = gpudbg
         self.command = [sys.executable, FOLDER / client.program, *arguments]
         self.environment = environment_of(gpudbg, client)
-        checked = [gpudbg.command, "run", "--log", "client-%p.jsonl", "--", *self.command]
+        device = [] if gpudbg.gpu else ["--sim"]
+        checked = [gpudbg.command, "run", *device, "--log", "client-%p.jsonl", "--", *self.command]
         self.done = gpudbg.run(checked, self.environment, SECONDS)
         logs = sorted(gpudbg.folder.glob("client-*.jsonl"))
         self.report = None
