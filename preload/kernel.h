@@ -32,7 +32,6 @@ struct instance {
     /* For races.c. */
     struct race_hit *race_hits;
     uint64_t whole_launches; /* that coverage counts as checked */
-    bool is_crowded;         /* its records have not all fitted */
     struct instance *next;
 };
 
