@@ -50,17 +50,24 @@ static bool feeds_only_sums(const struct pass *pass, const struct ptx_stmt *writ
     return uses->reads.count > 0;
 }
 
+/* In any block, since other passes may have cut the product's own in two. */
+static bool ends_in_sums(const struct pass *pass, const struct ptx_symbol *reg, int depth)
+{
+    VEC_EACH (read, ptx_uses_of(&pass->uses, reg)->reads)
+        if (!is_sum(*read) && !(fusion_is_relay(*read) && depth < MAX_CHAIN &&
+                                ends_in_sums(pass, (*read)->operands->symbol, depth + 1)))
+            return false;
+    return true;
+}
+
 bool fusion_may_fuse(const struct pass *pass, const struct ptx_symbol *reg)
 {
     for (int depth = 0; depth < MAX_CHAIN; depth++) {
         const struct ptx_stmt *write = ptx_only_write(&pass->uses, reg);
         if (!write || (!fusion_is_product(write) && !fusion_is_relay(write)))
             return false;
-        VEC_EACH (read, ptx_uses_of(&pass->uses, reg)->reads)
-            if (!fusion_may_absorb(*read))
-                return false;
         if (fusion_is_product(write))
-            return true;
+            return ends_in_sums(pass, reg, 0);
         reg = write->operands[1].symbol;
     }
     return false;
