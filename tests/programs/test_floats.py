@@ -120,3 +120,22 @@ def test_tritons_padding_counts_only_if_it_is_stored(gpudbg, arguments):
     found = alarms(run.report)
     run.require(set().union(*map(places, found)) == (set() if arguments else births), "wrong findings")
     run.require(all(each["kind"] == "nan" and each["launch"] > 16 for each in found), "an early finding")
+
+
+@pytest.mark.no_device
+@pytest.mark.parametrize("access", ["ld.local.f32 %s, [16]", "st.local.f32 [16], %s"])
+def test_an_absolute_local_address_is_followed(gpudbg, access):
+    ptx = f""".version 8.0
+.target sm_90
+.address_size 64
+.visible .entry k(.param .u64 out) {{
+    .reg .b64 %o; .reg .f32 %s; .reg .pred %p; .reg .b32 %t;
+    ld.param.u64 %o, [out]; mov.u32 %t, %tid.x; cvt.rn.f32.u32 %s, %t; add.f32 %s, %s, %s;
+    setp.ge.u32 %p, %t, 32; @%p {access};
+    st.global.f32 [%o], %s;
+    ret;
+}}
+"""
+    assert {"__gpudbg_cheap0_k", "__gpudbg_exact0_k"} <= expressions(
+        ptx_tool(gpudbg.command, "instrument", ptx)
+    ).keys()
