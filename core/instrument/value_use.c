@@ -184,7 +184,7 @@ struct region_search {
     ptx_blocks blocks;
     struct map seen;
     uint32_t instrs;
-    bool stores_locally, has_library_table;
+    bool stores_locally, loads, loops, has_library_table;
 };
 
 static bool gives_result(const struct pass *pass, const struct ptx_stmt *instr)
@@ -201,12 +201,15 @@ static bool scan_block(const struct value_use *use, struct region_search *search
     VEC_EACH (each, block->instrs) {
         const struct ptx_stmt *instr = *each;
         const struct ptx_symbol *source = instr->count == 2 ? instr->operands[1].symbol : NULL;
+        search->loads |= step_of(instr) == STEP_LOAD && instr->mnemonic->spaces[0] != PTX_PARAM;
         search->has_library_table |= source && starts_with(source->name, "__cudart_");
         if (step_of(instr) == STEP_STORE && value_use_space(use, instr) == PTX_LOCAL)
             search->stores_locally = true;
         else if (influence_of(instr, 0) != INFLUENCE_RESULTS || gives_result(use->pass, instr))
             return false;
     }
+    VEC_EACH (next, block->successors)
+        search->loops |= ptx_dominates(*next, block, PTX_FORWARD) && map_get(&search->seen, &(*next)->index, sizeof(uint32_t));
     return (search->instrs += block->instrs.count) < MAX_REGION_INSTRS;
 }
 
@@ -221,7 +224,8 @@ static void add_successors(struct arena *arena, struct region_search *search, co
     }
 }
 
-/* sin() and cos() reduce a large argument in a local array of their own, with a table of the library's. */
+/* How far a loop goes through memory matters. But sin() and cos() reduce a large argument in a loop, with a
+ * local array of their own and a table of the library's. */
 const ptx_blocks *value_use_idle_region(struct value_use *use, const struct ptx_stmt *branch)
 {
     static ptx_blocks decides;
@@ -237,7 +241,7 @@ const ptx_blocks *value_use_idle_region(struct value_use *use, const struct ptx_
             is_idle = scan_block(use, &search, search.blocks.items[i]);
             add_successors(arena, &search, search.blocks.items[i], join);
         }
-        is_idle &= !search.stores_locally || search.has_library_table;
+        is_idle &= !(search.stores_locally || (search.loads && search.loops)) || search.has_library_table;
         *known = is_idle ? arena_copy(arena, &search.blocks, sizeof search.blocks) : &decides;
     }
     return *known == &decides ? NULL : *known;
