@@ -158,7 +158,7 @@ static struct mbarrier emit_mbarrier(struct race_pass *race, const struct ptx_st
     const struct ptx_operand *operand = instr->operands + instr->count - 1;
     while (operand->kind != PTX_OPERAND_ADDRESS)
         operand--;
-    struct ptx_operand address = race_emit_address(pass, *operand, instr->mnemonic->spaces[0]);
+    struct ptx_operand address = access_emit_address(pass, *operand, instr->mnemonic->spaces[0]);
     bool may_be_remote = race->kernel->features & RACE_CLUSTERS;
     return (struct mbarrier){
         ptx_int(may_be_remote ? MEETING_CLUSTER_MBARRIER : MEETING_MBARRIER),
@@ -337,7 +337,7 @@ void race_add_flag(struct race_pass *race, struct ptx_stmt *instr, unsigned trai
     uint32_t order = ordering_of(instr) | (decides ? RACE_DECIDES : 0) |
                      (roles & ROLE_ENDS_LOOP ? RACE_POLLS : 0) | ptx_access_size(instr) << RACE_ORDER_BITS;
     ptx_build_before(&pass->builder, instr);
-    struct ptx_operand address = race_emit_address(pass, *ptx_address_of(instr), instr->mnemonic->spaces[0]);
+    struct ptx_operand address = access_emit_address(pass, *ptx_address_of(instr), instr->mnemonic->spaces[0]);
     struct ptx_operand may_lock = has_signals && reads && decides ? emit_may_lock(pass, instr) : ALWAYS;
     if (writes)
         RACE_CALL(race, HELPER_RACE_WRITE_FLAG, race_guard_of(instr), address, ptx_int(order));

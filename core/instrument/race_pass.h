@@ -61,8 +61,6 @@ static inline struct ptx_operand race_guard_of(const struct ptx_stmt *instr)
     return (struct ptx_operand){.symbol = instr->guard, .negated = instr->guard_negated};
 }
 
-#define race_emit_address access_emit_address
-
 /* race_roles.c. Needs pass->uses. */
 uint8_t *race_find_roles(struct pass *pass);
 /* Those of all the instruction's results. */
