@@ -94,9 +94,18 @@ struct marks {
         return above >= 1 << MARK_BITS || (above >= 0 && above >> address % MARK_BITS & 1);
     }
 
+    /* A shadow is aligned as its allocation is. */
+    __device__ __forceinline__ bool has_word(uint64_t from, uint64_t to) const
+    {
+        return !words && from + sizeof(uint32_t) <= to && from % sizeof(uint32_t) == 0;
+    }
+
     /* The first address at which the mark is as wanted, or `to`. */
     __device__ __forceinline__ uint64_t find(uint64_t from, uint64_t to, bool wanted)
     {
+#pragma unroll 1
+        while (!wanted && has_word(from, to) && *(volatile uint32_t *)(from + base) == UINT32_MAX)
+            from += sizeof(uint32_t);
 #pragma unroll 1
         while (from < to && is_set(from) != wanted)
             from++;
@@ -105,6 +114,9 @@ struct marks {
 
     __device__ __forceinline__ void set(uint64_t from, uint64_t to) const
     {
+#pragma unroll 1
+        for (; has_word(from, to); from += sizeof(uint32_t))
+            *(volatile uint32_t *)(from + base) = UINT32_MAX;
 #pragma unroll 1
         for (; from < to && !words; from++)
             *(volatile uint8_t *)(from + base) = UINT8_MAX;

@@ -100,12 +100,8 @@ PART uint32_t find_used_unwritten(frame *f, marks &all)
 
 PART bool may_be_suspect(frame *f, marks &all)
 {
-    uint32_t skipped = f->access.unused_bytes;
-#pragma unroll 1
-    for (uint32_t i = 0; i < f->size && f->size <= SECTOR_BYTES; i++)
-        if (!(skipped >> i & 1) && !all.is_set(f->start + i))
-            return true;
-    return f->size > SECTOR_BYTES;
+    uint64_t end = f->start + f->size;
+    return f->size > SECTOR_BYTES || all.find(f->start + (__ffs(~f->access.unused_bytes) - 1), end, false) < end;
 }
 
 /* After judge() has passed the access. */
