@@ -35,6 +35,8 @@ enum taint_history {
 };
 
 enum { UNWRITTEN_READS = 1 << 15, UNWRITTEN_CALLERS = 4, SHARED_TAINTS = 1 << 20 };
+/* The `stretch` of a wmma.store has its number of lines above the bytes in each. */
+enum { TILE_LINES_SHIFT = 16 };
 enum { TILE_LINES = 32, TILE_LINE_BYTES = 128 };
 
 /* What a finding says of a read, if its value comes to matter. */

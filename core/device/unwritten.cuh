@@ -104,6 +104,17 @@ PART bool may_be_suspect(frame *f, marks &all)
     return f->size > SECTOR_BYTES || all.find(f->start + (__ffs(~f->access.unused_bytes) - 1), end, false) < end;
 }
 
+/* What lies between the lines of a tile stays as it was. */
+PART void mark_write(frame *f, const marks &all)
+{
+    uint32_t lines = max(f->access.stretch >> TILE_LINES_SHIFT, 1U);
+    uint32_t size = lines > 1 ? (uint16_t)f->access.stretch : f->size;
+    uint32_t stride = lines > 1 ? (f->size - size) / (lines - 1) : 0;
+#pragma unroll 1
+    for (uint64_t line = f->start; lines; lines--, line += stride)
+        all.set(line, line + size);
+}
+
 /* After judge() has passed the access. */
 PART void follow_writes(frame *f)
 {
@@ -121,7 +132,7 @@ PART void follow_writes(frame *f)
             origin = all.origin(f, all.find(f->start + at, f->start + f->size, false));
     }
     if (f->access.flags & ACCESS_WRITES)
-        all.set(f->start, f->start + f->size);
+        mark_write(f, all);
     if (all.has_met_later_block)
         note_gap(f, GAP_SHARED_MARKS);
     if (origin) {

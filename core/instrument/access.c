@@ -335,6 +335,8 @@ static uint32_t describe_tile(struct pass *pass, struct ptx_stmt *instr, struct 
     found->most = 0;
     found->lines = lines;
     found->line_bytes = along * bits / 8;
+    if (found->shape.flags & ACCESS_WRITES)
+        found->shape.stretch = found->lines << TILE_LINES_SHIFT | found->line_bytes;
     if (stride.kind == PTX_OPERAND_INTEGER) {
         set_length(pass, found, ptx_int(((lines - 1) * stride.offset + along) * bits / 8));
         return 1;

@@ -250,6 +250,16 @@ template <int WHICH> __global__ void tiles(int *out, const half *a, const half *
             out[row * WARP + T] = product[row][T];
 }
 
+__global__ void beside_tile(int *out, float *matrix, int bug)
+{
+    using namespace nvcuda::wmma;
+    fragment<accumulator, 16, 16, 16, float> ones;
+    fill_fragment(ones, 1);
+    store_matrix_sync(matrix, ones, WARP, mem_row_major);
+    __syncwarp();
+    out[T] = matrix[T / 2 * WARP + 15 + (bug && T == 0)] * 2; // FINDS uninit: element 16 of allocation
+}
+
 template <class E> E *partly(int row = 1)
 {
     E *buffer = fresh<E>(WARP * row), *written = counting<E>(GOOD * row);
@@ -282,6 +292,7 @@ int main(int, char **arguments)
     RUN(attention<1>, rows, rows, rows);
     RUN(attention<2>, rows, rows, rows);
     RUN(transposed, rows);
+    RUN(beside_tile, fresh<float>(16 * WARP));
     RUN(tiles<0>, rows, rows);
     RUN(tiles<1>, rows, rows);
 }
