@@ -337,7 +337,8 @@ void race_add_flag(struct race_pass *race, struct ptx_stmt *instr, unsigned trai
     uint32_t order = ordering_of(instr) | (decides ? RACE_DECIDES : 0) |
                      (roles & ROLE_ENDS_LOOP ? RACE_POLLS : 0) | ptx_access_size(instr) << RACE_ORDER_BITS;
     ptx_build_before(&pass->builder, instr);
-    struct ptx_operand address = access_emit_address(pass, *ptx_address_of(instr), instr->mnemonic->spaces[0]);
+    struct ptx_operand address =
+        access_emit_address(pass, *ptx_address_of(instr), instr->mnemonic->spaces[0]);
     struct ptx_operand may_lock = has_signals && reads && decides ? emit_may_lock(pass, instr) : ALWAYS;
     if (writes)
         RACE_CALL(race, HELPER_RACE_WRITE_FLAG, race_guard_of(instr), address, ptx_int(order));

@@ -209,7 +209,8 @@ static bool scan_block(const struct value_use *use, struct region_search *search
             return false;
     }
     VEC_EACH (next, block->successors)
-        search->loops |= ptx_dominates(*next, block, PTX_FORWARD) && map_get(&search->seen, &(*next)->index, sizeof(uint32_t));
+        search->loops |= ptx_dominates(*next, block, PTX_FORWARD) &&
+                         map_get(&search->seen, &(*next)->index, sizeof(uint32_t));
     return (search->instrs += block->instrs.count) < MAX_REGION_INSTRS;
 }
 
