@@ -180,7 +180,13 @@ static void follow_moved_bits(struct taints *taints, const struct ptx_stmt *inst
                                                            : taint_new_word(builder, step_width(item), 0);
         }
     }
-    ptx_emit(builder, instr->mnemonic->text, operands, instr->count);
+    /* A mask is no float, and ptxas crashes on an integer constant in a vector of floats. */
+    const struct ptx_mnemonic *mnemonic = instr->mnemonic;
+    ptx_emit(builder,
+             mnemonic->vector > 1 ? arena_format(builder->arena, "mov.v%u.b%u", mnemonic->vector,
+                                                 ptx_type_info(mnemonic->types[0])->bits)
+                                  : mnemonic->text,
+             operands, instr->count);
     origin = step_of(instr) == STEP_SHIFT ? taint_computed(taints, origin) : origin;
     struct ptx_operand steering = taint_of_operands(taints, instr, end, instr->count);
     for (uint32_t i = 0; i < ptx_element_count(operands); i++)

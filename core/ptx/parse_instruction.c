@@ -81,8 +81,10 @@ static void element(struct parser *parser, struct ptx_operand *array, enum ptx_o
     }
     array->bits = parse_constant_integer(parser, "an index") * bytes;
     parse_expect(parser, "]");
-    if (opcode != PTX_OP_MOV && opcode != PTX_OP_CVTA)
-        array->kind = PTX_OPERAND_ADDRESS;
+    if (opcode == PTX_OP_MOV || opcode == PTX_OP_CVTA)
+        return;
+    array->kind = PTX_OPERAND_ADDRESS;
+    selector(parser); /* ptxas ignores a .unified here */
 }
 
 /* named = "_" | name selector? (element | offset) */

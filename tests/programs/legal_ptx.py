@@ -73,6 +73,8 @@ class Function:
         return f"%{type_}_{self.random.randrange(self.count)}"
 
     def source(self, type_, wider=False):
+        if type_ == "b128" and self.tame:
+            return self.register(type_)
         if not self.chance(0.2) or (width_of(type_) in (16, 128) and type_[0] in "bf" and self.chance(0.7)):
             return self.register(type_, wider)
         is_float = type_ in ("f32", "f64") or (type_ in ("b32", "b64") and self.chance(0.1))
@@ -95,6 +97,8 @@ class Function:
         named = {"local": "own", "const": "constants", "global": "table" if reads else None}.get(space)
         if not self.tame:
             named = named or {"shared": "tile"}.get(space, self.pick(["table", "tile", "own"]))
+        if not self.tame and self.chance(0.03):
+            return f"{named}[{self.register(self.pick(['u32', 's64']))}{self.pick(['', '+1'])}]"
         if named and self.chance(0.35):
             return self.pick([f"[{named}]", f"[{named}+{offset}]", f"{named}[{offset // 4}]"])
         base = f"%{space}{self.random.randrange(2)}"

@@ -31,15 +31,18 @@ def without_helpers(instrumented):
     )
 
 
-@pytest.mark.no_device
-@pytest.mark.parametrize("seed", SEEDS)
-def test_a_random_module_assembles_instrumented(gpudbg, seed):
-    ptx = legal_module(seed, tame=False)
+def expect_always_assembles(gpudbg, ptx):
     arch = archs_for(ptx)[0]
     for flags in CHOICES:
         instrumented = ptx_tool(gpudbg.command, "instrument", ptx, *flags)
         if assemble(without_helpers(instrumented), arch, "-O0").returncode != 0:
             expect_assembles(ptx, instrumented, arch)
+
+
+@pytest.mark.no_device
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_random_module_assembles_instrumented(gpudbg, seed):
+    expect_always_assembles(gpudbg, legal_module(seed, tame=False))
 
 
 @pytest.mark.sim_only
@@ -54,3 +57,25 @@ def test_a_random_module_gives_the_same_checked(gpudbg, seed):
         done, report = gpudbg.checked(command, sim_ptxas=None, **settings)
         assert (done.returncode, done.stdout) == (0, plain.stdout), output_of(done)
         assert report["coverage"]["checked"] + report["coverage"]["partial"] == 1, output_of(done)
+
+
+@pytest.mark.no_device
+@pytest.mark.parametrize(
+    "line",
+    [
+        "setp.ge.u32 %p, %t, 32; @%p ld.local.f32 %s, [16];",
+        ".global .f32 seven = 7.0; ld.global.f32 %s, [seven];",
+        ".global .f32 table[8]; ld.global.f32 %s, table[7].unified;",
+        ".global .f32 table[8]; ld.global.f32 %s, table[%t];",
+        "ld.global.f32 %s, [%o]; mov.v2.f32 {%s, %t}, {-2.5, %s}; st.global.b32 [%o + 4], %t;",
+    ],
+)
+def test_a_rare_form_assembles_instrumented(gpudbg, line):
+    ptx = f""".version 8.0 .target sm_90 .address_size 64
+        .visible .entry k(.param .u64 out) {{
+            .reg .b64 %o; .reg .f32 %s; .reg .pred %p; .reg .b32 %t;
+            ld.param.u64 %o, [out]; mov.u32 %t, %tid.x; cvt.rn.f32.u32 %s, %t; add.f32 %s, %s, %s;
+            {line}
+            st.global.f32 [%o], %s;
+        }}"""
+    expect_always_assembles(gpudbg, ptx)
