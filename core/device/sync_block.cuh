@@ -105,9 +105,13 @@ PART void join_meeting(const block_model &model, meeting own)
     bool differs =
         first.number != own.number || (first.identity && own.identity && first.identity != own.identity);
     __threadfence_block();
-    if (differs && model.give_up())
-        record_sync(model.f, SYNC_OTHER_BARRIER, first.warp, model.block->warps[first.warp].place, 0,
-                    outcome_of_barriers(model.f, model.block->warps[first.warp].place));
+    if (!differs)
+        return;
+    const volatile uint32_t *place = model.block->warps[first.warp].place;
+    outcome found = outcome_of_barriers(model.f, place);
+    /* A note must not hide an error that comes later. */
+    if (found == OUTCOME_MAYBE_SYNC || model.give_up())
+        record_sync(model.f, SYNC_OTHER_BARRIER, first.warp, place, 0, found);
 }
 
 /* Gives the warps that have not exited, if each has written down a wait; else 0. */

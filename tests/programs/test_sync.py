@@ -99,6 +99,27 @@ def test_without_lines_barriers_outside_loops_are_no_copies(gpudbg):
     assert {each["kind"] for each in alarms(report)} == {"sync"}, output_of(done)
 
 
+def test_without_lines_a_note_about_copies_hides_no_error(gpudbg):
+    source = """
+        __global__ void sum(int *data, int count) {
+            int total = 0;
+            for (int i = threadIdx.x; i < count; i += 64) {
+                total += data[i];
+                __syncthreads();
+            }
+            data[threadIdx.x] = total;
+        }
+        int main() {
+            int *data;
+            cudaMalloc(&data, 2048);
+            sum<<<1, 64>>>(data, 480);
+            return cudaDeviceSynchronize();
+        }"""
+    done, report = gpudbg.checked(gpudbg.nvcc(gpudbg.source("sum.cu", source), lineinfo=False), **QUICK)
+    assert "copies of one barrier" in done.stderr, output_of(done)
+    assert {each["message"] for each in alarms(report)} == {"a barrier that some threads of the block skip"}
+
+
 def test_trap_stops_a_kernel_that_would_hang(gpudbg):
     done, report = gpudbg.checked([gpudbg.nvcc(WAITS), "pipeline"], on_error="trap", **QUICK)
     assert done.returncode == 1 and "deadlock" not in done.stderr, output_of(done)
