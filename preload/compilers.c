@@ -1,57 +1,12 @@
 #include "preload/compilers.h"
 
+#include "core/image/keep_ptx.h"
+
 #include <dlfcn.h>
 #include <link.h>
 
 #define COMPILE "nvrtcCompileProgram"
 #define LINK "nvJitLinkCreate"
-
-/* The shape of both. */
-typedef int compiler_call(void *subject, int count, const char *const *options);
-
-struct target {
-    compiler_call *call;
-    bool is_linker;
-};
-
-static bool keeps_ptx(const char *option)
-{
-    static const char *const spellings[] = {"-lineinfo", "--generate-line-info", "-g", "-G",
-                                            "--device-debug"};
-    for (size_t i = 0; i < COUNT_OF(spellings); i++)
-        if (same_text(option, spellings[i]))
-            return true;
-    return false;
-}
-
-static bool names_real_gpu(const char *option)
-{
-    return starts_with(option, "sm_") || starts_with(option, "-arch=sm_") ||
-           starts_with(option, "--gpu-architecture=sm_");
-}
-
-/* For a virtual architecture NVRTC gives the PTX itself. */
-static bool would_lose_ptx(struct target target, int count, const char *const *options)
-{
-    bool makes_cubin = target.is_linker;
-    for (int i = 0; i < count; i++) {
-        if (!options || !options[i] || keeps_ptx(options[i]))
-            return false;
-        makes_cubin |= names_real_gpu(options[i]);
-    }
-    return makes_cubin && count > 0;
-}
-
-static int call_with_lines(struct target target, void *subject, int count, const char *const *options)
-{
-    AUTO_FREE const char **more =
-        would_lose_ptx(target, count, options) ? calloc((size_t)count + 1, sizeof *more) : NULL;
-    if (!more)
-        return target.call(subject, count, options);
-    memcpy(more, options, count * sizeof *more);
-    more[count] = "-lineinfo";
-    return target.call(subject, count + 1, more);
-}
 
 /* ---- For programs that look the functions up ---- */
 
@@ -64,9 +19,9 @@ static compiler_call *found[SLOT_COUNT];
 #define X(slot)                                                                      \
     static int stand_in_##slot(void *subject, int count, const char *const *options) \
     {                                                                                \
-        struct target target = {__atomic_load_n(&found[slot], __ATOMIC_ACQUIRE),     \
-                                (slot) >= FIRST_LINKER_SLOT};                        \
-        return call_with_lines(target, subject, count, options);                     \
+        struct compiler target = {__atomic_load_n(&found[slot], __ATOMIC_ACQUIRE),   \
+                                  (slot) >= FIRST_LINKER_SLOT};                      \
+        return call_keeping_ptx(target, subject, count, options);                    \
     }
 SLOTS(X)
 #undef X
@@ -134,14 +89,14 @@ static compiler_call *find_loaded(const char *stem, const char *name, const char
 
 /* Each is exported under the library's own symbol version alone, which exports.map lists. So only code that
  * was linked with that very library gets it, and dlsym() never does. */
-#define EXPORT(function, name, stem, major, is_linker)                                          \
-    __attribute__((visibility("default"))) compiler_call function;                              \
-    __asm__(".symver " #function ", " name "@" stem ".so." #major ", remove");                  \
-    int function(void *subject, int count, const char *const *options)                          \
-    {                                                                                           \
-        enum { INTERNAL_ERROR = (is_linker) ? 6 : 11 };                                         \
-        struct target target = {find_loaded(stem, name, stem ".so." #major), is_linker};        \
-        return target.call ? call_with_lines(target, subject, count, options) : INTERNAL_ERROR; \
+#define EXPORT(function, name, stem, major, is_linker)                                           \
+    __attribute__((visibility("default"))) compiler_call function;                               \
+    __asm__(".symver " #function ", " name "@" stem ".so." #major ", remove");                   \
+    int function(void *subject, int count, const char *const *options)                           \
+    {                                                                                            \
+        enum { INTERNAL_ERROR = (is_linker) ? 6 : 11 };                                          \
+        struct compiler target = {find_loaded(stem, name, stem ".so." #major), is_linker};       \
+        return target.call ? call_keeping_ptx(target, subject, count, options) : INTERNAL_ERROR; \
     }
 
 EXPORT(compile_12, COMPILE, "libnvrtc", 12, false)

@@ -23,7 +23,7 @@ foreach major, own : {'13': {'soversion': '13'}, '12': {'name_suffix': '12', 'so
     dependencies: [core, cuda_headers, threads, dl], install: true, install_dir: sim_install_dir)
 endforeach
 
-shared_library('simredirect', 'redirect/redirect.c', link_args: sim_link_args,
+shared_library('simredirect', 'redirect/compilers.c', 'redirect/redirect.c', link_args: sim_link_args,
   dependencies: [core, dl], install: true, install_dir: sim_install_dir)
 
 # The other names of each library. meson itself makes a link for those that have no version.

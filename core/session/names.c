@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <libiberty/demangle.h>
 
@@ -22,13 +23,38 @@ static const char *without_unit(const char *symbol)
     return has_name ? end + 2 + length : symbol;
 }
 
+/* Numba tags each function with a serial number and its compiler's options, and spells Python's <locals> and
+ * <lambda> in hexadecimal. */
+static char *shorten_if_numbas(char *name)
+{
+    static const char tag[] = "[abi:", locals[] = "_3clocals_3e::", lambda[] = "_3clambda_3e";
+    const char *serial = name ? strstr(name, "[abi:v") : NULL;
+    if (!serial || !isdigit((unsigned char)serial[strlen("[abi:v")]) || !strstr(serial, "][abi:"))
+        return name;
+    char *to = name;
+    for (const char *from = name; *from;) {
+        if (starts_with(from, tag) && strchr(from, ']')) {
+            from = strchr(from, ']') + 1;
+        } else if (starts_with(from, locals)) {
+            from += strlen(locals);
+        } else if (starts_with(from, lambda)) {
+            from += strlen(lambda);
+            to = mempcpy(to, "lambda", strlen("lambda"));
+        } else {
+            *to++ = *from++;
+        }
+    }
+    *to = '\0';
+    return name;
+}
+
 /* The callback form, because the others exit when memory runs out. */
 char *demangle(const char *symbol)
 {
     symbol = without_unit(symbol);
     AUTO_TEXT struct text name = {0};
     if (cplus_demangle_v3_callback(symbol, DMGL_PARAMS | DMGL_ANSI, collect, &name))
-        return text_take(&name);
+        return shorten_if_numbas(text_take(&name));
     return strdup(symbol);
 }
 

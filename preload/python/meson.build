@@ -1,1 +1,1 @@
-python_sources = files('arguments.c', 'operators.c', 'startup.c')
+python_sources = files('arguments.c', 'blocks.c', 'operators.c', 'startup.c')

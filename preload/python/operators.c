@@ -2,16 +2,21 @@
 #include "preload/process.h"
 #include "preload/sessions/calls.h"
 
+EXPORTED void gpudbg_glue_count_routine(const char *family);
 EXPORTED void gpudbg_glue_count_operator(void);
 EXPORTED void gpudbg_glue_report_birth(const char *name, bool is_nan, const char *detail);
 
-void gpudbg_glue_count_operator(void)
+void gpudbg_glue_count_routine(const char *family)
 {
     if (!calls_can_report())
         return;
     HOLD(state_lock);
-    session_count_launch(process.session, "PyTorch's own operators", "they have no PTX, and ran on the CPU",
-                         false, 1);
+    session_count_launch(process.session, family, "they have no PTX, and ran on the CPU", false, 1);
+}
+
+void gpudbg_glue_count_operator(void)
+{
+    gpudbg_glue_count_routine("PyTorch's own operators");
 }
 
 void gpudbg_glue_report_birth(const char *name, bool is_nan, const char *detail)

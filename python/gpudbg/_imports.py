@@ -12,7 +12,14 @@ if TYPE_CHECKING:
 # A framework's module, and the module in gpudbg._glue that attaches to it.
 GLUE = {
     "_pytest.config": "pytest",
+    "cuda.bindings.cyruntime": "cuda_bindings",
+    "cupy": "cupy",
+    "cupy.cuda.memory_hook": "cupy_pool",
+    "cupy.random._generator_api": "cupy_generators",
+    "cupy_backends.cuda.libs.curand": "cupy_curand",
     "IPython.core.interactiveshell": "ipython",
+    "numba.cuda.decorators": "numba_jit",
+    "numba.cuda.dispatcher": "numba",
     "torch": "torch",
     "torch._dynamo.trace_rules": "torch_dynamo",
     "triton.backends.nvidia.driver": "triton",

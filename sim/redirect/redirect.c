@@ -9,6 +9,7 @@
  * It runs while the dynamic loader is initialising objects, and so on one thread at a time. */
 #include "core/image/cubin.h"
 #include "sim/entry_point.h"
+#include "sim/redirect/compilers.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -156,10 +157,10 @@ static void find_symbols(void *context)
         memcmp(object->file.data + elf.header.e_phoff, object->loaded.dlpi_phdr, header_bytes) == 0;
     if (!is_what_was_loaded || !holds(cubin_section(&elf, ".dynstr"), "dlopen"))
         return;
-    bool is_stripped = !cubin_section(&elf, ".symtab").size;
-    object->names = cubin_section(&elf, is_stripped ? ".dynstr" : ".strtab");
+    bool is_dynamic = compilers_is_one(object->path) || !cubin_section(&elf, ".symtab").size;
+    object->names = cubin_section(&elf, is_dynamic ? ".dynstr" : ".strtab");
     if (object->names.size && object->names.data[object->names.size - 1] == '\0')
-        object->symbols = cubin_section(&elf, is_stripped ? ".dynsym" : ".symtab");
+        object->symbols = cubin_section(&elf, is_dynamic ? ".dynsym" : ".symtab");
 }
 
 static bool has_marks(const struct object *object, const struct library *library)
@@ -175,6 +176,8 @@ static void examine(struct object *object)
     struct reading reading = {.object = object};
     arena_run(&reading.arena, find_symbols, &reading, NULL);
     arena_release(&reading.arena);
+    if (compilers_is_one(object->path))
+        compilers_wrap(&object->loaded, object->file, object->symbols, object->names);
     const char *decided = "";
     for (const struct library *library = libraries; library < libraries + COUNT_OF(libraries); library++) {
         if (same_text(library->prefix, decided) || !has_marks(object, library))
