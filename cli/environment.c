@@ -142,6 +142,7 @@ static const struct {
     {"CUPY_COMPILE_WITH_PTX", "1", ""},
     {"PYCUDA_DEFAULT_NVCC_FLAGS", "-lineinfo", "-line"},
     {"XLA_FLAGS", "--xla_gpu_generate_line_info=true", "xla_gpu_generate_line_info"},
+    {"XLA_PYTHON_CLIENT_ALLOCATOR", "platform", ""},
 };
 
 bool environment_add_framework_switches(void)

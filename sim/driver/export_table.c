@@ -37,10 +37,9 @@ static const char *why_it_cannot_start(const char *file)
     if (!preloaded || !strstr(preloaded, "libsimredirect.so"))
         return "has NVIDIA's own CUDA runtime: run it with `gpudbg run --sim`, or link with `nvcc -cudart "
                "shared`";
-    return "has a CUDA runtime that the simulator cannot replace, because it is stripped or older than CUDA "
-           "12: "
-           "keep its symbols, or link with `nvcc -cudart shared` (in CMake, "
-           "-DCMAKE_CUDA_RUNTIME_LIBRARY=Shared)";
+    return "has a CUDA runtime that the simulator cannot replace, because it is stripped or older than "
+           "CUDA 12. If it came prebuilt, as Warp and RMM do, it needs a GPU. If you build it, keep its "
+           "symbols, or link with `nvcc -cudart shared` (in CMake, -DCMAKE_CUDA_RUNTIME_LIBRARY=Shared)";
 }
 
 CUresult driver_get_export_table(const void **table, const CUuuid *id)

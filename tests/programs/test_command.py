@@ -46,6 +46,8 @@ def test_a_run_inside_a_run_preloads_once(gpudbg):
         ("CUPY_COMPILE_WITH_PTX", "0", "0"),
         ("PYCUDA_DEFAULT_NVCC_FLAGS", None, "-lineinfo"),
         ("PYCUDA_DEFAULT_NVCC_FLAGS", "--generate-line-info", "--generate-line-info"),
+        ("XLA_PYTHON_CLIENT_ALLOCATOR", None, "platform"),
+        ("XLA_PYTHON_CLIENT_ALLOCATOR", "default", "default"),
         ("XLA_FLAGS", "--a", "--a --xla_gpu_generate_line_info=true"),
         ("XLA_FLAGS", "--xla_gpu_generate_line_info=false", "--xla_gpu_generate_line_info=false"),
     ],

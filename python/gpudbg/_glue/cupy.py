@@ -1,4 +1,4 @@
-"""Gives findings in CuPy's raw kernels the names, types and shapes of their arrays."""
+"""Gives findings in CuPy's raw kernels their lines, and the names, types and shapes of their arrays."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from typing import Any
 from gpudbg import _imports
 from gpudbg._glue import simulator, tensors
 from gpudbg._native import is_active
+
+LINE_OPTIONS = {"-lineinfo", "--generate-line-info", "-G", "--device-debug"}
 
 
 @functools.lru_cache(1024)
@@ -63,8 +65,21 @@ def name_arguments(cupy: Any) -> None:
     cupy.RawModule = stand_in_for(module_type, get_function=get_function)
 
 
+def add_lines(compiler: Any) -> None:
+    """Here it becomes part of the cache's key. It also keeps the PTX in what the nvcc back end makes."""
+    compile_module = compiler._compile_with_cache_cuda
+
+    def compile_with_lines(source: str, options: tuple[str, ...], *others: Any, **keywords: Any) -> Any:
+        more = ("-lineinfo",) if LINE_OPTIONS.isdisjoint(options) and not debugs else ()
+        return compile_module(source, options + more, *others, **keywords)
+
+    debugs = compiler._get_bool_env_variable("CUPY_CUDA_COMPILE_WITH_DEBUG", False)
+    compiler._compile_with_cache_cuda = compile_with_lines
+
+
 def attach(cupy: Any) -> None:
     if simulator.folder():
         _imports.attach_safely("cupy_routines", cupy)
     if is_active():
         name_arguments(cupy)
+        add_lines(cupy.cuda.compiler)

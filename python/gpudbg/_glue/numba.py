@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import functools
 import re
+import sys
 import threading
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,6 +22,8 @@ MEMINFO, PARENT, LENGTH, ITEM_SIZE, DATA, SHAPE = range(6)
 
 LINES_IN_LLVM = re.compile(r",? !dbg !\d+|^!(\d+ = (distinct )?!DI|llvm\.dbg\.cu ).*\n", re.MULTILINE)
 LINES_IN_PTX = re.compile(r"^\s*\.(loc\s.*|file\s.*|section\s+\.debug_[^}]*})\n?", re.MULTILINE)
+# Numba's, and NVRTC's.
+VERSION_FLAGS = ('i32 2, !"Debug Info Version"', 'i32 1, !"Debug Info Version"')
 
 
 class Launch(threading.local):
@@ -92,6 +96,26 @@ def hide_lines(dispatcher_type: Any, method: str, lines: re.Pattern[str]) -> Non
     setattr(dispatcher_type, method, inspect_without_lines)
 
 
+def make_lines_harmless(lowering: Any, nvvm: Any) -> None:
+    """Asked for lines, Numba warns of each lambda, and gives its IR a flag that cannot be linked with NVRTC's."""
+    locate, compile_ir = lowering.BaseLower._compute_def_location, nvvm.compile_ir
+
+    def locate_quietly(lower: Any) -> Any:
+        if not lower.flags.dbg_directives_only:
+            return locate(lower)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", lowering.NumbaDebugInfoWarning)
+            return locate(lower)
+
+    def compile_linkable(texts: Any, **options: Any) -> Any:
+        texts = [texts] if isinstance(texts, str) else texts
+        if "gen-lto" in options and any("DebugDirectivesOnly" in each for each in texts):
+            texts = [each.replace(*VERSION_FLAGS) for each in texts]
+        return compile_ir(texts, **options)
+
+    lowering.BaseLower._compute_def_location, nvvm.compile_ir = locate_quietly, compile_linkable
+
+
 def attach(module: Any) -> None:
     if not is_active():
         return
@@ -99,4 +123,6 @@ def attach(module: Any) -> None:
     module.CUDACache._index_key = lambda *arguments: (*index_key(*arguments), "gpudbg")
     hide_lines(module.CUDADispatcher, "inspect_llvm", LINES_IN_LLVM)
     hide_lines(module.CUDADispatcher, "inspect_asm", LINES_IN_PTX)
+    hide_lines(module.CUDADispatcher, "inspect_lto_ptx", LINES_IN_PTX)
+    make_lines_harmless(sys.modules["numba.cuda.lowering"], module.nvvm)
     name_arguments(module.CUDADispatcher, module._Kernel)

@@ -1,6 +1,8 @@
-"""Compiles numba-cuda's kernels with source lines, where the program has not chosen."""
+"""Compiles the program's numba-cuda functions with source lines, where it has not chosen."""
 
 import functools
+import inspect
+import os
 from typing import Any
 
 from gpudbg._native import is_active
@@ -10,16 +12,27 @@ LINES_BY_DEFAULT = 2
 
 
 def attach(decorators: Any) -> None:
-    jit = decorators.jit
+    jit, folder = decorators.jit, os.path.dirname(decorators.__file__)
+
+    def is_programs(function: Any) -> bool:
+        """Numba also compiles functions of its own, and text that it writes."""
+        file = function.__code__.co_filename if inspect.isfunction(function) else "<string>"
+        return file.startswith(f"{folder}/tests/") or not file.startswith((folder, "<string>"))
 
     @functools.wraps(jit)
     def jit_with_lines(*positional: Any, **keywords: Any) -> Any:
         has_chosen = len(positional) > 1 or "lineinfo" in keywords or keywords.get("debug") is not None
-        module = str(getattr(positional[0], "__module__", "")) if positional else ""
-        is_numbas = module.startswith("numba.") and ".tests." not in module
-        if not (has_chosen or is_numbas or decorators.config.CUDA_DEBUGINFO_DEFAULT):
-            keywords["lineinfo"] = LINES_BY_DEFAULT
-        return jit(*positional, **keywords)
+        if has_chosen or decorators.config.CUDA_DEBUGINFO_DEFAULT:
+            return jit(*positional, **keywords)
+        with_lines = functools.partial(jit, *positional, **keywords, lineinfo=LINES_BY_DEFAULT)
+        subject = positional[0] if positional else keywords.get("func_or_sig")
+        if is_programs(subject):
+            return with_lines()
+        made = jit(*positional, **keywords)
+        if not inspect.isfunction(made):
+            return made
+        # It was given signatures or options alone, so the function comes later.
+        return lambda function: (with_lines() if is_programs(function) else made)(function)
 
     if is_active():
         decorators.jit = jit_with_lines

@@ -44,7 +44,13 @@ def test_an_overrun_inside_the_rounding_is_named_by_its_index(kernel, make):
     assert found == []
     with gpudbg.session(allow="oob") as found:
         kernel((1,), (1,), (70, make()))
-    assert "out[7, 0], where out is int16[7, 10]" in found.text
+    assert "out[7, 0], where out is int16[7, 10]" in found.text and found[0].line == 2
+
+
+def test_a_kernel_that_nvcc_compiles_is_checked():
+    with gpudbg.session(allow="oob") as found:
+        cupy.RawKernel(SOURCE, "fill", backend="nvcc")((1,), (1,), (3, cupy.empty(3, "int16")))
+    assert "out[3]" in found.text
 
 
 def test_a_recycled_block_is_unwritten_again():
@@ -101,7 +107,8 @@ def test_results_are_numpys(compute):
 def test_sorts_are_stable_and_put_nans_last():
     x = cupy.asarray([2, numpy.nan, 1, 2, 3, numpy.nan])
     assert x.argsort().tolist() == [2, 0, 3, 4, 1, 5]
-    assert x.argsort(descending=True).tolist() == [4, 0, 3, 2, 1, 5]
+    if "descending" in cupy.argsort.__doc__:  # from CuPy 14.3
+        assert x.argsort(descending=True).tolist() == [4, 0, 3, 2, 1, 5]
 
 
 @pytest.mark.parametrize("make", [cupy.random.RandomState, cupy.random.default_rng])

@@ -3,7 +3,7 @@
 import gpudbg
 import numpy
 import pytest
-from numba import cuda
+from numba import cuda, int32
 
 pytestmark = pytest.mark.filterwarnings("ignore::numba.cuda.core.errors.NumbaPerformanceWarning")
 
@@ -55,3 +55,17 @@ def test_a_debug_kernel_can_call_a_function_that_has_lines_by_default():
     out = numpy.zeros((2, 1))
     fill[1, 1](out)
     assert out.tolist() == [[0], [1]]
+
+
+@pytest.mark.filterwarnings("error::numba.cuda.core.errors.NumbaDebugInfoWarning")
+def test_default_lines_serve_signatures_lambdas_and_linked_code():
+    source = cuda.CUSource('extern "C" __device__ int three(int *result) { *result = 3; return 0; }')
+    three, same = cuda.declare_device("three", "int32()", link=source), cuda.jit(lambda x: x)
+
+    @cuda.jit((int32[:],), lto=True)
+    def fill(out):
+        out[same(three())] = 1
+
+    assert ".file" not in fill.inspect_lto_ptx(fill.signatures[0])
+    finding, _ = overrun(fill, cuda.device_array(3, "int32"))
+    assert (finding.file, finding.line) == (__file__, fill.py_func.__code__.co_firstlineno + 2)
