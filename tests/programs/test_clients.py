@@ -1,7 +1,7 @@
 """Runs the programs in tests/clients, which use real frameworks, under `gpudbg run`.
 
-A client whose package this Python lacks is skipped; scripts/test-clients installs those that can use the
-simulator. The others contain NVIDIA's runtime, and need a GPU.
+A client whose package this Python lacks is skipped; scripts/test installs all but JAX, which needs a
+GPU, and PyCUDA, which scripts/test-clients builds.
 """
 
 import importlib.metadata
@@ -53,7 +53,7 @@ CLIENTS = [
         covered=False,
         variables={"GPUDBG_SIM_ARCH": "80"},
     ),
-    Client("cupy_raw.py", ("cupy-cuda13x", "cupy"), "scale.cuh", gpu_only=True),
+    Client("cupy_raw.py", ("cupy-cuda13x", "cupy"), "scale.cuh"),
     # JAX would otherwise take three quarters of the GPU's memory from the tests beside it.
     Client(
         "jax_jit.py",

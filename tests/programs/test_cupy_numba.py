@@ -12,10 +12,11 @@ FOLDER = Path(__file__).with_name("python")
 SECONDS = 600
 
 pytestmark = pytest.mark.unsanitized
-
-
-def needs(module):
-    return pytest.mark.skipif(not importlib.util.find_spec(module), reason=f"{module} is not installed")
+needs_cupy = pytest.mark.skipif(not importlib.util.find_spec("cupy"), reason="CuPy is not installed")
+# Python imports this as it starts. Without it, numba.cuda is Numba's own older target.
+needs_numba = pytest.mark.skipif(
+    "_numba_cuda_redirector" not in sys.modules, reason="numba-cuda is not installed"
+)
 
 
 def variables(gpudbg):
@@ -25,8 +26,8 @@ def variables(gpudbg):
 @pytest.mark.parametrize(
     "suite",
     [
-        pytest.param("cupy_suite.py", marks=needs("cupy")),
-        pytest.param("numba_suite.py", marks=needs("numba_cuda")),
+        pytest.param("cupy_suite.py", marks=needs_cupy),
+        pytest.param("numba_suite.py", marks=needs_numba),
     ],
 )
 def test_the_suite_passes(gpudbg, suite):
@@ -38,7 +39,7 @@ def test_the_suite_passes(gpudbg, suite):
 
 
 @pytest.mark.sim_only
-@needs("numba_cuda")
+@needs_numba
 def test_numba_runs_on_the_simulator_alone(gpudbg):
     own = variables(gpudbg) | {"LD_PRELOAD": gpudbg.simulator / "libsimredirect.so"}
     done = gpudbg.plain([sys.executable, ROOT / "tests/clients/numba_jit.py", "--fixed"], SECONDS, own)

@@ -14,8 +14,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gpudbg._glue import tensors
-from gpudbg._glue.numba_jit import LINES_BY_DEFAULT
-from gpudbg._native import is_active
+from gpudbg._glue.numba_jit import LINES_BY_DEFAULT, is_wanted
 
 # An array becomes these parameters, then its shape and its strides.
 MEMINFO, PARENT, LENGTH, ITEM_SIZE, DATA, SHAPE = range(6)
@@ -97,7 +96,7 @@ def hide_lines(dispatcher_type: Any, method: str, lines: re.Pattern[str]) -> Non
 
 
 def make_lines_harmless(lowering: Any, nvvm: Any) -> None:
-    """Asked for lines, Numba warns of each lambda, and gives its IR a flag that cannot be linked with NVRTC's."""
+    """Asked for lines, Numba warns of each lambda, and gives its IR a flag that clashes with NVRTC's."""
     locate, compile_ir = lowering.BaseLower._compute_def_location, nvvm.compile_ir
 
     def locate_quietly(lower: Any) -> Any:
@@ -117,7 +116,7 @@ def make_lines_harmless(lowering: Any, nvvm: Any) -> None:
 
 
 def attach(module: Any) -> None:
-    if not is_active():
+    if not is_wanted(module):
         return
     index_key = module.CUDACache._index_key
     module.CUDACache._index_key = lambda *arguments: (*index_key(*arguments), "gpudbg")

@@ -11,6 +11,11 @@ from gpudbg._native import is_active
 LINES_BY_DEFAULT = 2
 
 
+def is_wanted(module: Any) -> bool:
+    """Numba has an older CUDA target of its own, under the same names. That is left as it is."""
+    return is_active() and "/numba_cuda/" in module.__file__
+
+
 def attach(decorators: Any) -> None:
     jit, folder = decorators.jit, os.path.dirname(decorators.__file__)
 
@@ -34,5 +39,5 @@ def attach(decorators: Any) -> None:
         # It was given signatures or options alone, so the function comes later.
         return lambda function: (with_lines() if is_programs(function) else made)(function)
 
-    if is_active():
+    if is_wanted(decorators):
         decorators.jit = jit_with_lines
