@@ -6,13 +6,19 @@
 
 /* What all the accesses through one pointer have done. */
 struct evidence {
-    bool has_stayed, has_reached[2];
+    bool has_stayed, has_reached[2], spares_first_block;
 };
+
+/* An overrun begins inside its buffer, so as a rule the grid's first block has no part in it. */
+static bool spares_first_block(const struct device_event *event, const struct device_blocks *blocks)
+{
+    return blocks->outcome == event->outcome + 1 && !(blocks->cells[0] & 1);
+}
 
 static struct evidence gather(const struct device_event *event, const struct kernel_plan *plan,
                               const struct device_site *sites)
 {
-    struct evidence evidence = {0};
+    struct evidence evidence = {.spares_first_block = spares_first_block(event, &sites[event->site].blocks)};
     uint64_t pointer = sites[event->site].strayed;
     for (uint32_t i = 0; pointer && i < plan->sites.count; i++) {
         const struct site *site = &plan->sites.items[i];
@@ -25,19 +31,15 @@ static struct evidence gather(const struct device_event *event, const struct ker
     return evidence;
 }
 
-/* The allocation that the pointer is in, if no guard lies between that and the one that was reached. */
-static const struct allocation *own_if_adjacent(const struct device_event *event)
+/* A boundary kernel or a halo exchange touches little of its partition, but it touches an end, in every
+ * block, and partitions are much of a size. Two of the three make a wild index unlikely. */
+static bool may_be_partition(const struct device_event *event, const struct allocation *reached,
+                             struct evidence evidence)
 {
-    const struct allocations *all = &process.allocations;
-    const struct allocation *reached = allocations_seen_by(all, event->value, event->launch);
-    return reached && reached->base == event->end ? allocations_seen_by(all, event->base, event->launch)
-                                                  : NULL;
-}
-
-/* An overrun begins inside its buffer, so as a rule the grid's first block has no part in it. */
-static bool spares_first_block(const struct device_event *event, const struct device_blocks *blocks)
-{
-    return blocks->outcome == event->outcome + 1 && !(blocks->cells[0] & 1);
+    uint64_t own_size = event->end - event->base;
+    bool is_alike = reached && own_size < 2 * reached->size && reached->size < 2 * own_size;
+    return is_alike + (evidence.has_reached[0] || evidence.has_reached[1]) + !evidence.spares_first_block >=
+           2;
 }
 
 /* Makes `*launch` 0 if it is among the flight's. */
@@ -58,17 +60,23 @@ enum outcome crossing_judge(const struct device_event *event, const struct kerne
                             const struct device_site *sites)
 {
     struct evidence evidence = sites ? gather(event, plan, sites) : (struct evidence){0};
-    const struct allocation *own = own_if_adjacent(event);
-    bool looks_shifted = evidence.has_reached[0] && evidence.has_reached[1] &&
-                         !(own && spares_first_block(event, &sites[event->site].blocks));
+    const struct allocation *reached = allocations_seen_by(&process.allocations, event->value, event->launch);
+    bool is_adjacent = reached && reached->base == event->end;
+    bool looks_shifted =
+        evidence.has_reached[0] && evidence.has_reached[1] && !(is_adjacent && evidence.spares_first_block);
     if (evidence.has_stayed)
         return OUTCOME_CROSSED;
     if (looks_shifted)
         return OUTCOME_MAYBE_CROSSED;
     if (sites && may_be_running(event->launch))
         return OUTCOME_COUNT;
+    /* What comes straight after a buffer is where its overruns land. */
+    bool runs_over = is_adjacent && (!sites || evidence.has_reached[0]);
     if (event->outcome == OUTCOME_MAYBE_SHIFTED)
-        return OUTCOME_CROSSED;
+        return runs_over || !may_be_partition(event, reached, evidence) ? OUTCOME_CROSSED
+                                                                        : OUTCOME_MAYBE_CROSSED;
+    const struct allocation *own =
+        is_adjacent ? allocations_seen_by(&process.allocations, event->base, event->launch) : NULL;
     if (own && own->lacks_guard)
         coverage_mark_partial(event->launch, "not checked: overruns of a buffer that has no guard, as guards "
                                              "have used up their memory");

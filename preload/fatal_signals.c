@@ -5,6 +5,7 @@
 #include "preload/next_function.h"
 #include "preload/rescue.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
@@ -95,18 +96,38 @@ STAND_IN sighandler_t __sysv_signal(int number, sighandler_t handler)
 
 /* No handler sees SIGKILL, nor a signal after SA_RESETHAND, nor the second that abort() sends. */
 
+/* Our handler then steps aside, or it could run in another thread while the sender went on. */
+static void rescue_if_unhandled(int number)
+{
+    struct sigaction action;
+    if (!is_fatal(number) || next_sigaction()(number, NULL, &action) != 0 ||
+        (action.sa_handler != SIG_DFL && action.sa_sigaction != rescue_and_die))
+        return;
+    rescue(RESCUE_FINDINGS);
+    if (action.sa_handler != SIG_DFL)
+        next_sigaction()(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+}
+
+static int survived(int number, int result)
+{
+    int programs_errno = errno;
+    catch_if_default(number);
+    errno = programs_errno;
+    return result;
+}
+
 STAND_IN int raise(int number)
 {
-    if (is_fatal(number))
-        rescue(RESCUE_FINDINGS);
-    return next_raise()(number);
+    rescue_if_unhandled(number);
+    return survived(number, next_raise()(number));
 }
 
 STAND_IN int kill(pid_t target, int number)
 {
-    if (is_fatal(number) && (target == getpid() || target == 0 || target == -getpgrp()))
-        rescue(RESCUE_FINDINGS);
-    return next_kill()(target, number);
+    if (target != getpid() && target != 0 && target != -getpgrp())
+        return next_kill()(target, number);
+    rescue_if_unhandled(number);
+    return survived(number, next_kill()(target, number));
 }
 
 STAND_IN void abort(void)

@@ -468,14 +468,6 @@ void session_count_launch(struct session *session, const char *kernel, const cha
         remove_gap(session, entry);
 }
 
-void session_doubt_launches(struct session *session, const char *kernel, const char *gap, uint32_t count)
-{
-    /* Another reason may have taken some of them already. */
-    int change = (int)(count < session->coverage.checked ? count : session->coverage.checked);
-    session_count_launch(session, kernel, NULL, false, -change);
-    session_count_launch(session, kernel, gap, true, change);
-}
-
 void session_show(struct session *session, uint64_t age_ns)
 {
     static const enum level needed[] = {

@@ -61,8 +61,6 @@ void session_save_prints(struct session *session);
 /* `gap` is why the launch was not fully checked, or NULL. `change` is 1, or -1 to take a launch back. */
 void session_count_launch(struct session *session, const char *kernel, const char *gap, bool partial,
                           int change);
-/* Launches that were counted as checked turn out to be only partly so. */
-void session_doubt_launches(struct session *session, const char *kernel, const char *gap, uint32_t count);
 
 /* Shows the findings that have not been shown, and are at least this old. */
 void session_show(struct session *session, uint64_t age_ns);

@@ -14,42 +14,64 @@
  * cannot be skipped, and a read just before a buffer would look like a use of its neighbour's end. */
 enum { MIN_GUARD = 512, MAX_GUARD = 4096, LARGE_PAGE = 2 << 20, GUARD_BUDGET = 256 << 20 };
 
-/* A guard that takes a page of its own has a budget apart, so that a few hundred such cannot use up the one
- * of the small. Under the state lock. */
-static uint64_t guard_costs[2];
+/* A guard that takes a page of its own, or a good part of one, is costly. Those have a budget apart, so that
+ * a few hundred cannot use up the one of the rest. */
+enum { MOST_CHEAP_COST = 16 << 10 };
+/* A program that asks what is free may share all of it among as many buffers as this. */
+enum { MOST_SHARES = 1024 };
 
-static bool has_own_pages(uint64_t size)
+/* Under the state lock. */
+static uint64_t guard_costs[2];
+static _Atomic uint64_t smallest_share = UINT64_MAX;
+
+/* What each of many such allocations takes. A small one never lies in two pages, except in a pool. */
+static uint64_t footprint(uint64_t size, enum allocation_kind kind)
 {
-    return size > LARGE_PAGE / 2;
+    uint64_t rounded = align_up(size, MIN_GUARD);
+    if (size > LARGE_PAGE)
+        return align_up(size, LARGE_PAGE);
+    return kind == ALLOCATION_POOLED ? rounded : LARGE_PAGE / (LARGE_PAGE / rounded);
 }
 
-static uint64_t cost_of(uint64_t size, uint64_t guard)
+static uint64_t cost_of(uint64_t size, uint64_t guard, enum allocation_kind kind)
 {
-    return has_own_pages(size) ? align_up(size + guard, LARGE_PAGE) - align_up(size, LARGE_PAGE) : guard;
+    return guard ? footprint(size + guard, kind) - footprint(size, kind) : 0;
 }
 
 void memory_count(const struct allocation *allocation, int sign)
 {
-    guard_costs[has_own_pages(allocation->size)] += sign * cost_of(allocation->size, allocation->guard);
+    uint64_t cost = cost_of(allocation->size, allocation->guard, allocation->kind);
+    guard_costs[cost > MOST_CHEAP_COST] += sign * cost;
     driver_pools_count(allocation, sign);
     shadow_count_lack(allocation, sign);
 }
 
-static bool can_afford(size_t size, size_t guard)
+void note_free_bytes_told(size_t free_bytes)
 {
-    if (!size || size > SIZE_MAX / 2 || !(process.options.checks & CHECK_BOUNDS))
-        return false;
-    HOLD(state_lock);
-    return guard <= GUARD_BUDGET && guard_costs[has_own_pages(size)] + cost_of(size, guard) <= GUARD_BUDGET;
+    smallest_share = free_bytes / MOST_SHARES;
 }
 
-size_t padded_size(size_t size)
+/* A guard cannot be given back, so it must not take memory that the program has been told is its own. */
+static bool can_afford(size_t size, size_t guard, enum allocation_kind kind)
+{
+    if (!size || size > SIZE_MAX / 2 || guard > GUARD_BUDGET || !(process.options.checks & CHECK_BOUNDS))
+        return false;
+    uint64_t cost = cost_of(size, guard, kind);
+    bool is_costly = cost > MOST_CHEAP_COST,
+         is_on_device = kind == ALLOCATION_DEVICE || kind == ALLOCATION_POOLED;
+    if (is_costly && is_on_device && size >= smallest_share)
+        return false;
+    HOLD(state_lock);
+    return guard_costs[is_costly] + cost <= GUARD_BUDGET;
+}
+
+size_t padded_size(size_t size, enum allocation_kind kind)
 {
     size_t guard = size < MIN_GUARD ? MIN_GUARD : size > MAX_GUARD ? MAX_GUARD : align_up(size, MIN_GUARD);
     guard += -size % MIN_GUARD; /* up to where the next one can start */
     /* With an odd step, a pointer that is shifted by a few buffers' length is seldom another's start. */
     guard += size >= MIN_GUARD && (size + guard) / MIN_GUARD % 2 == 0 ? MIN_GUARD : 0;
-    return can_afford(size, guard) ? size + guard : size;
+    return can_afford(size, guard, kind) ? size + guard : size;
 }
 
 static void note(struct allocation wanted)
@@ -91,7 +113,8 @@ CUresult hook_allocate_rows(const struct call *call, CUdeviceptr *address, size_
                             size_t height, unsigned element)
 {
     __typeof__(cuMemAllocPitch) *real = call->real;
-    size_t size, rows = height + (!__builtin_mul_overflow(width, height, &size) && can_afford(size, width));
+    size_t size, rows = height + (!__builtin_mul_overflow(width, height, &size) &&
+                                  can_afford(size, width, ALLOCATION_DEVICE));
     CUresult result = real(address, pitch, width, rows, element);
     if (result == CUDA_ERROR_OUT_OF_MEMORY && rows != height)
         result = real(address, pitch, width, rows = height, element);
@@ -121,7 +144,7 @@ CUresult hook_allocate_in_stream(const struct call *call, CUdeviceptr *address, 
     /* A graph's allocations enter the map when it is launched. */
     if (is_capturing(call, stream))
         return ask_pool(call, address, size, pool, stream);
-    size_t padded = driver_pool_has_limit(pool) ? size : padded_size(size);
+    size_t padded = driver_pool_has_limit(pool) ? size : padded_size(size, ALLOCATION_POOLED);
     CUresult result = ask_pool(call, address, padded, pool, stream);
     if (result == CUDA_ERROR_OUT_OF_MEMORY &&
         shortage_note(size, place_of(pool, call_stream(call, stream)))) {

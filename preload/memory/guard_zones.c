@@ -267,20 +267,29 @@ static struct allocation set_filled(struct name name, bool is_filled, bool takes
     return *found;
 }
 
+static bool lacks_pooled_fill(struct name name)
+{
+    struct allocation allocation = copy_of(name.base, name.number);
+    return allocation.kind == ALLOCATION_POOLED && !allocation.has_filled_guard;
+}
+
 /* Stream-ordered memory may still be another's until its stream gets there. So it is filled only for a launch
- * that is given it, in that launch's stream, and not behind a gate. Gives whether that was done. */
+ * that is given it: in that launch's stream, or while a gate may hold that, at once if it turns out to be
+ * idle. Gives whether a fill was queued. */
 static bool fill_once(struct name name, const CUstream *stream)
 {
-    struct allocation allocation = set_filled(name, true, stream && flights_waiting() <= WAITS_UNKNOWN);
+    bool may_queue = flights_waiting() <= WAITS_UNKNOWN;
+    struct allocation allocation = set_filled(
+        name, true, stream && (may_queue || (lacks_pooled_fill(name) && !driver.cuStreamQuery(*stream))));
     if (!allocation.number)
         return false;
-    bool is_filled =
-        stream && allocation.kind == ALLOCATION_POOLED
-            ? !driver.cuMemsetD8Async(allocation_end(&allocation), PATTERN, zone_size(&allocation), *stream)
-            : fill(&allocation, NULL);
+    bool queues = stream && may_queue && allocation.kind == ALLOCATION_POOLED;
+    bool is_filled = queues ? !driver.cuMemsetD8Async(allocation_end(&allocation), PATTERN,
+                                                      zone_size(&allocation), *stream)
+                            : fill(&allocation, driver_context());
     if (!is_filled)
         set_filled(name, false, true);
-    return is_filled && allocation.kind == ALLOCATION_POOLED;
+    return is_filled && queues;
 }
 
 static uint64_t latest_number(void)

@@ -10,14 +10,15 @@
 /* Makes `real_call`, which asks for `padded` bytes. */
 #define ALLOCATING(kind, address, size, real_call)                                      \
     ({                                                                                  \
-        size_t padded = padded_size(size);                                              \
+        size_t padded = padded_size(size, kind);                                        \
         CUresult outcome;                                                               \
         while ((outcome = (real_call)) == CUDA_ERROR_OUT_OF_MEMORY && padded != (size)) \
             padded = (size);                                                            \
         allocated_padded(outcome, address, size, padded, kind);                         \
     })
 
-size_t padded_size(size_t size);
+size_t padded_size(size_t size, enum allocation_kind kind);
+void note_free_bytes_told(size_t free_bytes);
 CUresult allocated_padded(CUresult result, const void *address, size_t size, size_t padded,
                           enum allocation_kind kind);
 CUresult allocated(CUresult result, const void *address, size_t size, enum allocation_kind kind);

@@ -48,6 +48,6 @@ CUresult hook_get_free_memory(const struct call *call, size_t *free_bytes, size_
     __typeof__(cuMemGetInfo) *real = call->real;
     CUresult result = real(free_bytes, total_bytes);
     if (result == CUDA_SUCCESS && free_bytes)
-        *free_bytes += shortage_spare_bytes();
+        note_free_bytes_told(*free_bytes += shortage_spare_bytes());
     return result;
 }

@@ -28,25 +28,26 @@ static void *find_in(const char *library, const char *name)
 
 /* Python loads extensions with RTLD_LOCAL, where RTLD_NEXT does not look. The library stays open, so that the
  * function stays too. */
-static void *find_original(const char *name, const void *caller, const void *ours)
+static void *find_original(const char *name, const char *library, const void *caller, const void *ours)
 {
     Dl_info object;
     void *found = real_dlsym(RTLD_NEXT, name);
     if (!found && dladdr(caller, &object))
         found = find_in(object.dli_fname, name);
     if (!found || found == ours)
-        found = find_in("libc10.so", name);
+        found = find_in(library, name);
     dlerror();
     return found;
 }
 
-/* PyTorch's own function `name`, of the same type as `ours`; or NULL. */
-#define ORIGINAL(ours, name)                                                   \
-    ({                                                                         \
-        static _Atomic(__typeof__(ours) *) original;                           \
-        if (!original)                                                         \
-            original = find_original(name, __builtin_return_address(0), ours); \
-        (__typeof__(ours) *)original;                                          \
+/* PyTorch's own function `name`, of the same type as `ours`; or NULL. After a tail call, only `library`
+ * tells where it is. */
+#define ORIGINAL(ours, name, library)                                                   \
+    ({                                                                                  \
+        static _Atomic(__typeof__(ours) *) original;                                    \
+        if (!original)                                                                  \
+            original = find_original(name, library, __builtin_return_address(0), ours); \
+        (__typeof__(ours) *)original;                                                   \
     })
 
 /* ---- Blocks ---- */
@@ -96,7 +97,7 @@ static void note(void *block, int64_t change, uint64_t device)
     EXPORTED reporter function __asm__(name);                                                      \
     void function(void *block, int64_t change, size_t allocated, size_t reserved, uint64_t device) \
     {                                                                                              \
-        reporter *report = ORIGINAL(function, name);                                               \
+        reporter *report = ORIGINAL(function, name, "libc10.so");                                  \
         note(block, change, device);                                                               \
         if (report)                                                                                \
             report(block, change, allocated, reserved, device);                                    \
@@ -136,7 +137,7 @@ EXPORTED void torch_make_tensor(void *tensor, void **storage, uint64_t keys,
 void torch_make_tensor(void *tensor, void **storage, uint64_t keys, uint64_t type)
 {
     take_size(*storage);
-    ORIGINAL(torch_make_tensor, MAKE_TENSOR)(tensor, storage, keys, type);
+    ORIGINAL(torch_make_tensor, MAKE_TENSOR, "libc10.so")(tensor, storage, keys, type);
 }
 
 #define RESIZE_STORAGE "_ZN2at6native17resize_bytes_cudaEPN3c1011StorageImplEm"
@@ -144,6 +145,6 @@ EXPORTED void torch_resize_storage(void *storage, size_t size) __asm__(RESIZE_ST
 
 void torch_resize_storage(void *storage, size_t size)
 {
-    ORIGINAL(torch_resize_storage, RESIZE_STORAGE)(storage, size);
+    ORIGINAL(torch_resize_storage, RESIZE_STORAGE, "libtorch_cuda.so")(storage, size);
     take_size(storage);
 }

@@ -52,7 +52,7 @@ static struct instance *forget_next_instance(uint32_t *id)
     return NULL;
 }
 
-/* A site sends an event only while its count is 0. */
+/* A site, or a chain of calls to it, sends an event only while its count is 0. */
 static void clear_counts(const struct instance *instance)
 {
     AUTO_VISIT struct visit visit = driver_visit(instance->handle);
@@ -66,6 +66,9 @@ static void clear_counts(const struct instance *instance)
         result =
             driver.cuMemsetD2D8Async(sites + offsetof(struct device_site, blocks), sizeof(struct device_site),
                                      0, sizeof(struct device_blocks), count, stream);
+    if (!result)
+        result = driver.cuMemsetD8Async(instance->state + offsetof(struct device_kernel, paths), 0,
+                                        CALL_PATHS * sizeof(struct call_path), stream);
     CUdeviceptr races = instance->context->race_tables & ~(uint64_t)UINT8_MAX;
     if (!result && races)
         result = driver.cuMemsetD8Async(races + offsetof(struct race_tables, pairs), 0,

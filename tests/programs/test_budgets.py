@@ -29,6 +29,7 @@ def partial_reasons(report):
         "shifted",
         "shifted_in_a_table",
         "shifted_in_a_pool",
+        "shifted_to_a_halo",
         "twice_too_long",
         "past_a_view",
         "small_after_many_large",
@@ -58,3 +59,21 @@ def test_a_spent_budget_makes_the_launch_partly_checked(gpudbg, name, bug, words
     done, report = run(gpudbg, name, bug)
     ((reason, launches),) = partial_reasons(report)
     assert (words in reason, launches, alarms(report)) == (True, 1, []), output_of(done)
+
+
+@SIM_ONLY
+@pytest.mark.parametrize("name", ["many_half_pages", "shares_of_what_is_free"])
+def test_guards_leave_the_program_its_memory(gpudbg, name):
+    done, report = run(gpudbg, name, bug=False)
+    assert (done.returncode, report["findings"]) == (0, []), output_of(done)
+
+
+def test_a_refused_launch_is_not_among_a_kernels_first(gpudbg):
+    done, report = run(gpudbg, "after_refused_launches", bug=True)
+    assert [alarm["kind"] for alarm in alarms(report)] == ["api", "oob"], output_of(done)
+    assert report["coverage"]["launches"] == report["coverage"]["checked"] == 1
+
+
+def test_replays_keep_their_numbers_in_more_streams_than_there_are_slots(gpudbg):
+    done, report = run(gpudbg, "many_streams", bug=True)
+    assert (only_alarm(done, report)["launch"], report["coverage"]["checked"]) == (4199, 4200)

@@ -13,7 +13,7 @@ STATUSES = {
     **dict.fromkeys(["abort", "handled_abort", "assert"], -SIGABRT),
     **dict.fromkeys(["crash", "handled_crash"], -SIGSEGV),
     **dict.fromkeys(["kill", "raise"], -SIGKILL),
-    "terminate": -SIGTERM,
+    **dict.fromkeys(["terminate", "terminate_from_a_thread"], -SIGTERM),
     **dict.fromkeys(["_exit", "quick_exit", "execlp", "execle", "execvp"], 0),
 }
 

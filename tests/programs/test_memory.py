@@ -205,6 +205,7 @@ def test_memory_that_only_the_driver_knows_is_no_error(gpudbg):
         ("overrun_pooled", "oob", "opaque_fill", "past the end"),
         ("overrun_pinned", "oob", "opaque_fill", "past the end"),
         ("overrun_behind_a_gate", "oob", "opaque_fill", "past the end"),
+        ("overrun_pooled_beside_a_gate", "oob", "opaque_fill", "past the end"),
         ("overrun_then_free", "oob", None, "reached it indirectly"),
         ("overrun_then_exit", "oob", None, "reached it indirectly"),
         ("fault", "api", "opaque_poke", "no other launch was in flight"),

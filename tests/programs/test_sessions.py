@@ -106,3 +106,8 @@ def test_threads_share_a_session_and_the_trace(gpudbg):
 def test_the_calls_do_nothing_without_gpudbg(gpudbg):
     done = gpudbg.plain(command(gpudbg, "absent"))
     assert done.returncode == 0, output_of(done)
+
+
+def test_a_forgotten_finding_in_a_function_is_found_again(gpudbg):
+    _, report = run(gpudbg, "repeats_in_a_function", status=66)
+    assert [(finding["launch"], finding["count"]) for finding in report["findings"]] == [(1, 1), (2, 1)]

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define IS(name) (strcmp(how, name) == 0)
@@ -21,6 +22,14 @@ static void ignore(int number)
 static void pass_on(int number)
 {
     signal(number, SIG_DFL);
+}
+
+/* Linux gives the signal to the main thread, yet the sender never goes on. */
+static void *terminate(void *unused)
+{
+    kill(getpid(), SIGTERM);
+    syscall(SYS_exit_group, 0);
+    return unused;
 }
 
 static void end(void *unused)
@@ -44,6 +53,8 @@ static void end(void *unused)
     if (IS("raise"))
         raise(SIGKILL);
     if (IS("terminate") && sigqueue(getpid(), SIGTERM, (union sigval){0}) == 0)
+        pause();
+    if (IS("terminate_from_a_thread") && pthread_create(&(pthread_t){0}, NULL, terminate, NULL) == 0)
         pause();
     if (IS("_exit"))
         _exit(0);

@@ -50,22 +50,50 @@ __global__ void fill_through(float **table, long first, long end)
         table[0][i] = 1;
 }
 
+__global__ void jump(float *out, unsigned thread, long to)
+{
+    unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+    out[i == thread ? to : i] = 1;
+}
+
 // ---- A pointer that is the start of one allocation, and reaches another ----
 
 // The second buffer's indices begin just where that makes its pointer the start of the first.
 static void shifted()
 {
     float *lower = allocate<float>(N), *upper = allocate<float>(N);
-    long first = upper - lower, from = bug ? N / 2 : 1, to = bug ? N / 2 + 32 : N - 1;
+    long first = upper - lower;
     fill<<<4, 256>>>(lower, 0, N, 1);
-    fill<<<2, 128>>>(upper - first, first + from, first + to, 1);
+    if (bug)
+        jump<<<4, 64>>>(lower, 200, first + N / 2);
+    else
+        fill<<<2, 128>>>(upper - first, first + 1, first + N - 1, 1);
 }
 
 static void shifted_in_a_table()
 {
-    float *lower = allocate<float>(N), *upper = allocate<float>(N);
+    float *lower = allocate<float>(N), *upper = allocate<float>(4 * N);
     long first = upper - lower;
-    fill_through<<<4, 256>>>(table_of(upper - first), first, first + (bug ? 32 : N));
+    fill_through<<<16, 256>>>(table_of(lower), first + bug * 2 * N, first + (bug ? 2 * N + 32 : 4 * N));
+}
+
+__global__ void set_last(float *out, long first, long last)
+{
+    long i = first + blockIdx.x * blockDim.x + threadIdx.x;
+    if (i == last)
+        out[i] = 1;
+}
+
+// Each kernel touches little of its partition. The bug is one element too many, in a launch that samples nothing.
+static void shifted_to_a_halo()
+{
+    float *arena = adjacent_blocks(), *lower = allocate<float>(N), *larger = allocate<float>(4 * N);
+    for (int part = 2; part < PARTS; part++) {
+        fill<<<1, 32>>>(arena, part * N, part * N + 8, 1);
+        set_last<<<4, 256>>>(arena, part * N, (part + 1) * N - 1);
+    }
+    fill_through<<<1, 32>>>(table_of(lower), larger - lower, larger - lower + 8);
+    jump<<<1, 1>>>(arena, 0, bug ? N : 2 * N + N / 2);
 }
 
 static void shifted_in_a_pool()
@@ -81,6 +109,16 @@ static void shifted_in_a_pool()
 static void twice_too_long()
 {
     fill<<<1, 256>>>(adjacent_blocks(), 0, bug ? 2 * N : N, 1);
+}
+
+// Only a kernel's first launches can tell that from a shifted pointer, and a refused one is none of them.
+static void after_refused_launches()
+{
+    for (int launch = 0; launch < 8; launch++) {
+        fill<<<1, 256, MIB>>>(NULL, 0, 0, 1);
+        CHECK(!cudaGetLastError());
+    }
+    twice_too_long();
 }
 
 static void past_a_view()
@@ -158,6 +196,52 @@ static void guards_beside_a_poller()
     poller.join();
 }
 
+// The driver puts two of these in a page, but only one that has a guard.
+static void many_half_pages()
+{
+    size_t before, after, total;
+    for (int i = 0; i < 300; i++)
+        allocate<char>(MIB);
+    CHECK(cudaMemGetInfo(&before, &total));
+    for (int i = 0; i < 300; i++)
+        allocate<char>(MIB);
+    CHECK(cudaMemGetInfo(&after, &total));
+    CHECK(before - after > 310L * MIB);
+}
+
+static void shares_of_what_is_free()
+{
+    const size_t shares = 100, page = 2 * MIB;
+    size_t available, total;
+    CHECK(cudaMemGetInfo(&available, &total));
+    for (size_t share = 0; share < shares; share++)
+        allocate<char>((available / page + share) / shares * page);
+}
+
+// ---- Streams that replay graphs ----
+
+static void many_streams()
+{
+    enum { STREAMS = 4200 };
+    float *buffer = allocate<float>(1);
+    cudaGraphExec_t replays[2];
+    for (int i = -2; i < STREAMS; i++) {
+        cudaStream_t stream;
+        cudaGraph_t graph;
+        CHECK(cudaStreamCreate(&stream));
+        if (i < 0) {
+            CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+            jump<<<1, 1, 0, stream>>>(buffer, 0, i + 2);
+            CHECK(cudaStreamEndCapture(stream, &graph));
+            CHECK(cudaGraphInstantiate(&replays[i + 2], graph));
+        } else {
+            CHECK(cudaGraphLaunch(replays[bug && i == STREAMS - 2], stream));
+            CHECK(cudaStreamSynchronize(stream));
+        }
+        CHECK(cudaStreamDestroy(stream));
+    }
+}
+
 // ---- The cache of bounds ----
 
 // The kernel caches a block's bounds, and meets the block again, smaller, 65,536 frees later.
@@ -216,6 +300,11 @@ int main(int argc, char **argv)
         {"shifted", shifted},
         {"shifted_in_a_table", shifted_in_a_table},
         {"shifted_in_a_pool", shifted_in_a_pool},
+        {"shifted_to_a_halo", shifted_to_a_halo},
+        {"after_refused_launches", after_refused_launches},
+        {"many_half_pages", many_half_pages},
+        {"shares_of_what_is_free", shares_of_what_is_free},
+        {"many_streams", many_streams},
         {"twice_too_long", twice_too_long},
         {"past_a_view", past_a_view},
         {"unguarded_in_a_late_launch", unguarded_in_a_late_launch},

@@ -63,6 +63,18 @@ static void overrun_behind_a_gate(void)
     open_gate(gate);
 }
 
+static void overrun_pooled_beside_a_gate(void)
+{
+    CUdeviceptr buffer;
+    start();
+    CUstream stream = independent_stream();
+    volatile unsigned *gate = close_gate(independent_stream());
+    CHECK(cuMemAllocAsync(&buffer, BYTES, stream));
+    CHECK(cuStreamSynchronize(stream));
+    launch(function("opaque_fill"), risky, stream, buffer, 1); /* overrun_pooled_beside_a_gate: */
+    open_gate(gate);
+}
+
 /* All are queued before any runs. */
 static void fault(void)
 {
@@ -86,4 +98,4 @@ static void fault_unnoticed(void)
 
 MAIN(SCENARIO(overrun), SCENARIO(underrun), SCENARIO(overrun_pooled), SCENARIO(overrun_pinned),
      SCENARIO(overrun_then_free), SCENARIO(overrun_then_exit), SCENARIO(overrun_behind_a_gate),
-     SCENARIO(fault), SCENARIO(fault_unnoticed))
+     SCENARIO(overrun_pooled_beside_a_gate), SCENARIO(fault), SCENARIO(fault_unnoticed))

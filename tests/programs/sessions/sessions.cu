@@ -310,6 +310,26 @@ static void threads()
     REQUIRE(counts(shared).total == THREADS * ROUNDS && times("fill").timed == THREADS * ROUNDS);
 }
 
+__device__ __noinline__ void put(float *out)
+{
+    out[threadIdx.x] = 1;
+}
+
+__global__ void fill_by_call(float *out)
+{
+    put(out);
+}
+
+static void repeats_in_a_function()
+{
+    float *buffer = allocate();
+    for (int test = 0; test < 2; test++) {
+        fill_by_call<<<1, COUNT + 1>>>(buffer);
+        finish();
+        DONE(gpudbg_forget_repeats());
+    }
+}
+
 static void absent()
 {
     gpudbg_session *session = nullptr;
@@ -331,6 +351,7 @@ int main(int argc, char **argv)
     SCENARIO(trace);
     SCENARIO(together);
     SCENARIO(threads);
+    SCENARIO(repeats_in_a_function);
     SCENARIO(absent);
     return 2;
 }
