@@ -17,6 +17,7 @@
 #include <limits.h>
 #include <link.h>
 #include <stdio.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -190,8 +191,10 @@ static void examine(struct object *object)
 
 static void examine_file(const struct dl_phdr_info *loaded)
 {
+    /* A program that is started as `ld.so ./app` has no interpreter, and the process's file is the loader. */
+    const char *program = getauxval(AT_BASE) ? "/proc/self/exe" : (const char *)getauxval(AT_EXECFN);
     struct object object = {.loaded = *loaded,
-                            .path = *loaded->dlpi_name ? loaded->dlpi_name : "/proc/self/exe"};
+                            .path = *loaded->dlpi_name ? loaded->dlpi_name : program};
     int file = open(object.path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return;

@@ -115,3 +115,8 @@ def test_cuda_12_has_its_own_structs_and_calls(gpudbg):
     program = gpudbg.cc(FOLDER / "cuda12.c", f"-L{gpudbg.simulator}", "-l:libcudart.so.12", driver=False)
     done = run(gpudbg, program)
     assert (done.returncode, done.stdout) == (0, "12 1000000 9 8 232448 1\n"), output_of(done)
+
+
+def test_a_program_that_is_started_through_the_loader(gpudbg):
+    done = run(gpudbg, "/lib64/ld-linux-x86-64.so.2", build(gpudbg))
+    assert (done.returncode, done.stdout) == (0, "46\n"), output_of(done)
