@@ -193,8 +193,7 @@ static void examine_file(const struct dl_phdr_info *loaded)
 {
     /* A program that is started as `ld.so ./app` has no interpreter, and the process's file is the loader. */
     const char *program = getauxval(AT_BASE) ? "/proc/self/exe" : (const char *)getauxval(AT_EXECFN);
-    struct object object = {.loaded = *loaded,
-                            .path = *loaded->dlpi_name ? loaded->dlpi_name : program};
+    struct object object = {.loaded = *loaded, .path = *loaded->dlpi_name ? loaded->dlpi_name : program};
     int file = open(object.path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return;
