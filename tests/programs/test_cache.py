@@ -98,4 +98,4 @@ def test_it_can_be_turned_off(gpudbg, settings):
 def test_a_folder_that_cannot_be_used_is_named_and_stops_nothing(gpudbg):
     (gpudbg.folder / "file").touch()
     done, _ = overrun(gpudbg, "data", image(gpudbg, "cubin"), cache="file/cache")
-    assert "cannot write to the cache in file/cache: Not a directory" in done.stderr
+    assert f"cannot write to the cache in {gpudbg.folder}/file/cache: Not a directory" in done.stderr
