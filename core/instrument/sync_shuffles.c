@@ -27,7 +27,9 @@ static bool is_broadcast(const struct pass *pass, const struct ptx_stmt *instr)
 static struct ptx_operand emit_source_lane(struct pass *pass, const struct ptx_stmt *shuffle)
 {
     struct ptx_builder *builder = &pass->builder;
-    struct ptx_operand own = pass_read_special(pass, "%laneid"), c = shuffle->operands[3];
+    struct ptx_operand own = pass_read_special(pass, "%laneid");
+    /* It may be in a float register, which only untyped instructions take. */
+    struct ptx_operand c = PTX_VALUE(builder, PTX_B32, "mov.b32", shuffle->operands[3]);
     struct ptx_operand b = PTX_VALUE(builder, PTX_B32, "and.b32", shuffle->operands[2], ptx_int(31));
     struct ptx_operand segment = PTX_VALUE(builder, PTX_B32, "bfe.u32", c, ptx_int(8), ptx_int(5));
     struct ptx_operand within = PTX_VALUE(builder, PTX_B32, "xor.b32", segment, ptx_int(31));

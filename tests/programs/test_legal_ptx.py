@@ -67,6 +67,7 @@ def test_a_random_module_gives_the_same_checked(gpudbg, seed):
         ".global .f32 seven = 7.0; ld.global.f32 %s, [seven];",
         ".global .f32 table[8]; ld.global.f32 %s, table[7].unified;",
         ".global .f32 table[8]; ld.global.f32 %s, table[%t];",
+        "shfl.sync.idx.b32 %s, %s, %t, %s, %t;",
         "ld.global.f32 %s, [%o]; mov.v2.f32 {%s, %t}, {-2.5, %s}; st.global.b32 [%o + 4], %t;",
     ],
 )
