@@ -148,6 +148,11 @@ void budgets_copy_callees(struct pass *kernel, function_list *callees)
 {
     if (!budgets_are_set(kernel->clones))
         return;
+    /* With a call through a pointer ptxas ignores the budgets anyway, and it can crash on the copies. */
+    if (kernel->kernel->survey->calls_indirectly) {
+        budgets_remove(kernel->clones);
+        return;
+    }
     struct copying copying = {.arena = kernel->arena,
                               .stem = kernel->clones->stem,
                               .prefix = arena_format(kernel->arena, "%sb", kernel->builder.prefix)};
