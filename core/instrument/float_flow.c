@@ -233,6 +233,13 @@ static void seed_tracked(struct spread *spread, const struct ptx_stmt *instr, st
     mark(spread, float_kept(spread->flow, instr), FLOAT_TYPED);
 }
 
+static void track_sources(struct spread *spread, const struct ptx_stmt *instr, struct flow flow)
+{
+    struct ptx_operand tested = library_tested_by(spread->flow->pass, instr);
+    mark(spread, &tested, FLOAT_TYPED);
+    mark_sources(spread, instr, flow);
+}
+
 static bool comes_from_outside(const struct ptx_stmt *instr, struct flow flow)
 {
     return flow.kind == FLOW_NONE && !(instr->mnemonic->traits & PTX_PURE) && ptx_result_of(instr);
@@ -313,7 +320,7 @@ struct float_flow float_flow_find(struct pass *pass)
     spread_mark(&flow, FLOAT_EXPONENTIAL, seed_exponential, NULL, pass_exponential);
     spread_mark(&flow, FLOAT_OVERFLOWS, seed_overflows, NULL, pass_overflows);
     float_find_prints(&flow);
-    spread_mark(&flow, FLOAT_TRACKED, seed_tracked, mark_sources, NULL);
+    spread_mark(&flow, FLOAT_TRACKED, seed_tracked, track_sources, NULL);
     if (pass->variant == VARIANT_EXACT)
         return flow;
     spread_mark(&flow, FLOAT_FOREIGN, seed_foreign, NULL, pass_foreign);

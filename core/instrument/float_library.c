@@ -108,6 +108,24 @@ bool library_selects(const struct pass *pass, const struct ptx_stmt *select,
            is_near_polynomial(pass, select);
 }
 
+struct ptx_operand library_tested_by(const struct pass *pass, const struct ptx_stmt *select)
+{
+    bool overflows = false;
+    for (uint32_t i = 1; ptx_opcode(select) == PTX_OP_SELP && i < 3; i++)
+        overflows |=
+            constant_in(pass, select, i) == INFINITY && library_selects(pass, select, &select->operands[i]);
+    if (!overflows)
+        return (struct ptx_operand){0};
+    struct ptx_operand tested = ptx_only_write(&pass->uses, select->operands[3].symbol)->operands[1];
+    const struct ptx_stmt *write =
+        ptx_register_of(&tested) ? ptx_only_write(&pass->uses, tested.symbol) : NULL;
+    /* A double's sign is tested in its high half. */
+    if (write && ptx_opcode(write) == PTX_OP_MOV && write->operands->count == 2)
+        tested = write->operands[1];
+    return ptx_register_of(&tested) && ptx_only_write(&pass->uses, tested.symbol) ? tested
+                                                                                  : (struct ptx_operand){0};
+}
+
 /* A selection among literals is how the library passes on an infinite argument, which is no birth. */
 static bool sets_exponent(const struct pass *pass, const struct ptx_symbol *high, int depth)
 {

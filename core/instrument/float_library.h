@@ -12,6 +12,8 @@ enum birth_cause library_cause_of(const struct pass *pass, const struct ptx_stmt
 /* The instruction selects this literal Inf for an argument that is out of range, or at a pole. */
 bool library_selects(const struct pass *pass, const struct ptx_stmt *select,
                      const struct ptx_operand *literal);
+/* For an instruction that so selects +Inf: the float that it has tested, in a register with one write. */
+struct ptx_operand library_tested_by(const struct pass *pass, const struct ptx_stmt *select);
 /* The instruction turns zero into Inf by flipping its exponent. */
 bool library_flips_exponent(const struct ptx_stmt *instr);
 /* The instruction puts a double Inf together from its halves, as for pow(0, -1). */

@@ -2,6 +2,20 @@
 
 #include "core/instrument/float_library.h"
 
+/* The library treats an infinite argument as it does one that is too large. */
+static struct ptx_operand unless_passed_on(struct carrying *carrying, struct ptx_operand birth)
+{
+    struct ptx_builder *builder = carrying->builder;
+    struct ptx_operand tested = library_tested_by(carrying->pass, carrying->instr);
+    if (!float_is(carrying->flow, &tested, FLOAT_TRACKED) || !carrying->origins[tested.symbol->index])
+        return birth;
+    struct ptx_operand older =
+        PTX_VALUE(builder, PTX_B32, "and.b32", ptx_sym(carrying->origins[tested.symbol->index]),
+                  ptx_int(~ORIGIN_OVERFLOW));
+    return PTX_VALUE(builder, PTX_B32, "selp.b32", older, birth,
+                     PTX_VALUE(builder, PTX_PRED, "setp.gt.s32", older, ptx_int(0)));
+}
+
 struct ptx_operand origin_of_operand(struct carrying *carrying, const struct ptx_operand *source,
                                      const struct ptx_operand *result)
 {
@@ -14,8 +28,9 @@ struct ptx_operand origin_of_operand(struct carrying *carrying, const struct ptx
     struct site site = {.cause = class == FLOAT_NAN                        ? CAUSE_LITERAL
                                  : ptx_literal_bits(source, PTX_F64) >> 63 ? CAUSE_POLE
                                                                            : CAUSE_OVERFLOW};
-    return ptx_int(ORIGIN_FOREIGN_INF | (class == FLOAT_NAN ? ORIGIN_NAN : 0) |
-                   (is_born ? origin_born_at(carrying, carrying->instr, site) : 0));
+    struct ptx_operand origin = ptx_int(ORIGIN_FOREIGN_INF | (class == FLOAT_NAN ? ORIGIN_NAN : 0) |
+                                        (is_born ? origin_born_at(carrying, carrying->instr, site) : 0));
+    return is_born && class == FLOAT_INF ? unless_passed_on(carrying, origin) : origin;
 }
 
 static struct ptx_operand larger(struct carrying *carrying, const char *max, struct ptx_operand a,

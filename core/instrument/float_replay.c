@@ -1,4 +1,5 @@
 /* Tests each segment, and computes it again with origins in the cold code; see float_segments.h. */
+#include "core/instrument/float_library.h"
 #include "core/instrument/float_origin.h"
 #include "core/instrument/float_segments.h"
 #include "core/instrument/fusion.h"
@@ -156,6 +157,16 @@ static void take_input(struct replay *replay, struct ptx_symbol *reg)
 
 /* ---- Instructions ---- */
 
+/* The origin of a math function's Inf depends on a register that its instruction does not read. */
+static void visit_sources(struct replay *replay, struct ptx_stmt *instr,
+                          void (*visit)(struct ptx_symbol **, unsigned, void *))
+{
+    struct ptx_operand tested = library_tested_by(replay->carrying.pass, instr);
+    ptx_visit_symbols(instr, visit, replay);
+    if (float_is(replay->carrying.flow, &tested, FLOAT_TRACKED))
+        visit(&tested.symbol, PTX_READ, replay);
+}
+
 static void take_inputs(struct ptx_symbol **symbol, unsigned use, void *context)
 {
     struct replay *replay = context;
@@ -219,7 +230,7 @@ static void compute_again(struct replay *replay, struct ptx_stmt *instr)
 {
     struct carrying *carrying = &replay->carrying;
     replay->instr = carrying->instr = instr;
-    ptx_visit_symbols(instr, take_inputs, replay);
+    visit_sources(replay, instr, take_inputs);
     struct ptx_stmt *copy = ptx_emit_copy(carrying->builder, instr);
     copy->guard = NULL;
     ptx_visit_symbols(copy, read_copy, replay);
@@ -274,7 +285,7 @@ static void find_needed(struct replay *replay, struct step *step)
         copy_of(replay, result)->needed_by = NULL;
     }
     if (step->is_needed)
-        ptx_visit_symbols(step->instr, need, replay);
+        visit_sources(replay, step->instr, need);
 }
 
 static struct ptx_operand any_not_finite(struct pass *pass, const struct segment *segment)

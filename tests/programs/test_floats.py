@@ -62,6 +62,29 @@ def test_math_functions_warn_just_when_their_result_is_not_finite(gpudbg, origin
     assert missed <= (LIKE_MASKS if origin == "exact" else set())
 
 
+EXPONENTIALS = """
+#include <cmath>
+#include <cstdlib>
+#define ALL(X) X(float, expm1f, x) X(float, powf, 3 + threadIdx.x, x) X(float, ldexpf, x, 40 + threadIdx.x) \\
+    X(double, cosh, x) X(double, sinh, x) X(double, exp2, x) X(double, exp10, x) X(double, expm1, x)
+#define KERNEL(T, f, ...) extern "C" __global__ void of_##f(T *at) { T x = *at; *at = f(__VA_ARGS__); }
+#define RUN(T, f, ...) { T x = atof(arguments[1]), *at; cudaMalloc(&at, sizeof x); \\
+    cudaMemcpy(at, &x, sizeof x, cudaMemcpyHostToDevice); of_##f<<<1, 1>>>(at); }
+ALL(KERNEL)
+int main(int, char **arguments) { ALL(RUN) return cudaDeviceSynchronize(); }
+"""
+
+
+@pytest.mark.parametrize("origin", ["exact", "store"])
+def test_an_exponential_only_passes_on_an_infinite_argument(gpudbg, origin):
+    program = gpudbg.nvcc(gpudbg.source("exponentials.cu", EXPONENTIALS))
+    for argument, births in [("inf", 0), ("1e30", 8)]:
+        done, report = gpudbg.checked([program, argument], float_origin=origin)
+        assert len({each["kernel"] for each in alarms(report)}) == len(report["findings"]) == births, (
+            done.stderr
+        )
+
+
 @pytest.mark.parametrize(
     ("name", "origin"),
     [("floats", "store"), *itertools.product(["quotients", "distances"], ["exact", "store"])],
