@@ -224,6 +224,18 @@ static void add_to_coverage(const struct checked_launch *launch, struct launch_r
     coverage_count(record, instance);
 }
 
+static bool may_read_stale_shadow(const struct checked_launch *launch)
+{
+    if (!shadows_are_stale())
+        return false;
+    const struct kernel_plan *plan = launch->kernel->plan;
+    VEC_EACH (use, plan->buffers)
+        if (use->is_read &&
+            (!launch->arguments || shadow_is_stale(launch_pointer(launch, use->argument, use->offset))))
+            return true;
+    return plan->elsewhere.is_read;
+}
+
 struct launch_record launch_count(const struct checked_launch *launch, uint64_t number)
 {
     struct launch_record record = {number, "a kernel of unknown name", launch->gap, false};
@@ -237,6 +249,8 @@ struct launch_record launch_count(const struct checked_launch *launch, uint64_t 
         memory_note_unchecked_writes();
     if (!record.gap)
         record.gap = memory_gap();
+    if (!record.gap && launch->kernel && may_read_stale_shadow(launch))
+        record.gap = "not checked: unwritten reads of memory that unchecked code may have written";
     if (!launch->clone) {
         contexts_allow_unknown_memory("a kernel runs unchecked");
         heap_note_unchecked(launch->kernel);

@@ -106,6 +106,8 @@ static const char *sort_access(struct sorting *sorting, struct access *access, b
 static void note_unseen(struct kernel_rewrite *kernel, const char *gap)
 {
     kernel_note_gap(kernel, gap);
+    if (kernel->rewrite->request->checks & CHECK_INIT)
+        kernel_note_gap(kernel, "unwritten reads");
     kernel->plan->has_unseen_accesses = true;
 }
 

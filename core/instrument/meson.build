@@ -1,4 +1,4 @@
-core_sources += files('access.c', 'accesses.c', 'alignment.c', 'arguments.c', 'bounds.c', 'budgets.c', 'calls.c', 'close_look.c',
+core_sources += files('access.c', 'accesses.c', 'alignment.c', 'arguments.c', 'bounds.c', 'budgets.c', 'calls.c', 'clamps.c', 'close_look.c',
   'element_flow.c', 'helper_text.c', 'print_comments.c', 'prints.c',
   'plan.c', 'skips.c', 'tool_calls.c', 'variables.c', 'float_birth.c', 'float_flow.c', 'float_format.c', 'float_library.c', 'float_matrix.c',
   'float_memory.c', 'float_overflow.c', 'float_prints.c',

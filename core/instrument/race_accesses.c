@@ -223,10 +223,21 @@ static struct ptx_operand value_for(struct race_pass *race, const struct tracked
     return tracked->traits & RACE_HAS_CALLER ? ptx_int(0) : emit_value(race, tracked->access.instr);
 }
 
+static struct ptx_operand emit_own_site(struct race_pass *race, const struct tracked *tracked)
+{
+    struct tracked doubtful = *tracked;
+    doubtful.traits |= RACE_DOUBTFUL;
+    struct ptx_operand site = ptx_int(site_for(race, tracked));
+    if (!tracked->is_doubtful.symbol || !race_has_site(race, &doubtful))
+        return site;
+    return PTX_VALUE(&race->pass->builder, PTX_B32, "selp.b32", ptx_int(site_for(race, &doubtful)), site,
+                     tracked->is_doubtful);
+}
+
 struct ptx_operand race_emit_site(struct race_pass *race, const struct tracked *tracked)
 {
     struct pass *pass = race->pass;
-    struct ptx_operand site = ptx_int(site_for(race, tracked));
+    struct ptx_operand site = emit_own_site(race, tracked);
     if (!(tracked->traits & RACE_HAS_CALLER))
         return site;
     return PTX_VALUE(&pass->builder, PTX_B32, "or.b32",

@@ -44,6 +44,8 @@ struct tracked {
     unsigned spaces, traits;
     bool is_safe;                 /* nothing can conflict with it, so it needs no record */
     struct ptx_operand is_needed; /* the predicate that says otherwise in a launch; no symbol for always */
+    struct ptx_operand
+        is_doubtful; /* a predicate that adds RACE_DOUBTFUL to its traits; no symbol for never */
 };
 
 typedef VEC(struct tracked) tracked_list;

@@ -3,13 +3,16 @@
  * Mostly the thread can tell at the read (value_need.h). Where it cannot, it holds the read back in one of 32
  * slots, and the value's taint is the set of the slots that it comes from. Those get their records when the
  * value matters. A record must show what the thread knew at the read, so before it synchronises, every read
- * whose value is still live gets one too. So does a read whose slot is needed again. */
+ * whose value is still live gets one too. So does a read whose slot is needed again.
+ *
+ * A record that is made while the value may yet be dropped gives only notes, if its address was clamped. */
+#include "core/instrument/clamps.h"
 #include "core/instrument/race_pass.h"
 #include "core/instrument/taint.h"
 #include "core/instrument/value_need.h"
 #include "core/ptx/liveness.h"
 
-enum { SLOTS = 32, MOST_LIVE = 1024, MOST_CHOICES = 16 };
+enum { SLOTS = 32, MOST_LIVE = 1024, MOST_CHOICES = 16, HALF_BITS = 16 };
 
 /* In the thread's local memory. */
 struct held_reads {
@@ -18,13 +21,15 @@ struct held_reads {
     uint32_t count, padding;
     struct held_read {
         uint64_t address;
-        uint32_t size, site;
+        uint32_t size;
+        uint16_t site, undecided_site;
     } slots[SLOTS];
 };
 
 struct reads {
     struct race_pass *race;
-    struct value_needs *needs;
+    struct value_needs *needs, *sure_needs;
+    struct clamps *clamps;
     const struct tracked **held; /* by a load's position */
     ptx_symbols **live;          /* likewise, after the instructions that need it; NULL if it is not known */
     struct taints *taints;
@@ -54,8 +59,9 @@ static struct ptx_symbol *emit_slot_base(struct taints *taints, struct ptx_opera
         .symbol;
 }
 
-/* Gives their records to those of the slots that are pending. */
-static void record(struct taints *taints, struct ptx_operand slots)
+/* Gives their records to those of the slots that are pending. `matters` is 1 if their values are known to, or
+ * 0. */
+static void record(struct taints *taints, struct ptx_operand slots, struct ptx_operand matters)
 {
     struct reads *reads = taints->context;
     struct ptx_builder *builder = taints->builder;
@@ -71,7 +77,11 @@ static void record(struct taints *taints, struct ptx_operand slots)
     struct ptx_operand address =
         PTX_VALUE(builder, PTX_B64, "ld.local.b64", ptx_mem(base, HELD(taints, slots[0].address).offset));
     struct ptx_operand size = load_word(taints, ptx_mem(base, HELD(taints, slots[0].size).offset));
-    struct ptx_operand site = load_word(taints, ptx_mem(base, HELD(taints, slots[0].site).offset));
+    struct ptx_operand sites = load_word(taints, ptx_mem(base, HELD(taints, slots[0].site).offset));
+    struct ptx_operand site =
+        PTX_VALUE(builder, PTX_B32, "bfe.u32", sites,
+                  PTX_VALUE(builder, PTX_B32, "mad.lo.s32", matters, ptx_int(-HALF_BITS), ptx_int(HALF_BITS)),
+                  ptx_int(HALF_BITS));
     /* The calls that have led here are not those that led to the read. */
     struct ptx_operand calls = PTX_VALUE(builder, PTX_B64, "ld.local.b64", PASS_FRAME(taints->pass, call));
     PTX_EMIT(builder, "st.local.b64", PASS_FRAME(taints->pass, call), ptx_int(0));
@@ -81,11 +91,28 @@ static void record(struct taints *taints, struct ptx_operand slots)
     ptx_emit_label(builder, done);
 }
 
+static void record_undecided(struct taints *taints, struct ptx_operand slots)
+{
+    record(taints, slots, ptx_int(0));
+}
+
+/* A value that goes to another lane or to shared memory is followed no further. */
+static struct ptx_operand emit_matters(struct taints *taints, const struct ptx_stmt *instr)
+{
+    enum step step = step_of(instr);
+    enum ptx_space space = step == STEP_STORE ? value_use_space(taints->use, instr) : PTX_GLOBAL;
+    if (space != PTX_GENERIC)
+        return ptx_int(space == PTX_GLOBAL && (step < STEP_SHUFFLE || step > STEP_PRODUCT));
+    struct ptx_operand address = access_emit_address(taints->pass, instr->operands[0], PTX_GENERIC);
+    return PTX_VALUE(taints->builder, PTX_B32, "selp.b32", ptx_int(1), ptx_int(0),
+                     PTX_VALUE(taints->builder, PTX_PRED, "isspacep.global", address));
+}
+
 static void report(struct taints *taints, const struct ptx_stmt *instr, struct ptx_operand slots,
                    bool is_direct)
 {
-    (void)instr, (void)is_direct;
-    record(taints, slots);
+    (void)is_direct;
+    record(taints, slots, emit_matters(taints, instr));
 }
 
 /* ---- Which reads may still matter ---- */
@@ -159,7 +186,7 @@ static void settle_all(struct reads *reads, const struct ptx_stmt *instr)
     struct ptx_builder *builder = taints->builder;
     struct detour detour =
         taint_begin_cold(taints, NULL, taint_is_set(builder, load_word(taints, HELD(taints, pending))));
-    record(taints, emit_live_slots(reads, instr));
+    record_undecided(taints, emit_live_slots(reads, instr));
     PTX_EMIT(builder, "st.local.b64", HELD(taints, pending), ptx_int(0));
     taint_end_cold(taints, detour);
 }
@@ -191,6 +218,29 @@ static struct ptx_symbol *begin_if_needed(struct reads *reads, const struct trac
     return after;
 }
 
+static const struct need *need_of(const struct reads *reads, const struct ptx_stmt *load, uint32_t element)
+{
+    return value_need_of(reads->needs, load, ptx_element_at(load->operands, element));
+}
+
+/* For a record that is made before the value has come to matter. */
+static struct tracked while_undecided(struct reads *reads, const struct tracked *tracked, uint32_t element)
+{
+    struct ptx_builder *builder = &reads->race->pass->builder;
+    const struct ptx_stmt *load = tracked->access.instr;
+    struct tracked copy = *tracked;
+    const struct need *sure = value_need_of(reads->sure_needs, load, ptx_element_at(load->operands, element));
+    struct ptx_operand is_sure =
+        sure ? value_need_emit(reads->sure_needs, sure, load) : (struct ptx_operand){0};
+    if (sure && !is_sure.symbol)
+        return copy;
+    copy.is_doubtful = clamps_emit_is_clamped(reads->clamps, load);
+    if (sure && copy.is_doubtful.symbol)
+        copy.is_doubtful = PTX_VALUE(builder, PTX_PRED, "and.pred", copy.is_doubtful,
+                                     PTX_VALUE(builder, PTX_PRED, "not.pred", is_sure));
+    return copy;
+}
+
 static void hold(struct reads *reads, const struct tracked *tracked, uint32_t element, struct ptx_operand bit)
 {
     struct taints *taints = reads->taints;
@@ -200,20 +250,18 @@ static void hold(struct reads *reads, const struct tracked *tracked, uint32_t el
     PTX_EMIT(builder, "st.local.b32", HELD(taints, count),
              PTX_VALUE(builder, PTX_B32, "add.u32", slot, ptx_int(1)));
     PTX_EMIT(builder, "shl.b32", bit, ptx_int(1), slot);
-    record(taints, bit);
+    record_undecided(taints, bit);
     struct ptx_symbol *base = emit_slot_base(taints, slot);
     PTX_EMIT(builder, "st.local.b64", ptx_mem(base, HELD(taints, slots[0].address).offset),
              emit_element_address(taints->pass, &tracked->access, element));
+    struct tracked undecided = while_undecided(reads, tracked, element);
+    struct ptx_operand sites =
+        PTX_VALUE(builder, PTX_B32, "mad.lo.u32", race_emit_site(reads->race, &undecided),
+                  ptx_int(1 << HALF_BITS), race_emit_site(reads->race, tracked));
     PTX_EMIT(builder, "st.local.v2.b32", ptx_mem(base, HELD(taints, slots[0].size).offset),
-             ptx_vector(builder, PTX_OPERANDS(ptx_int(size_of(&tracked->access, 1)),
-                                              race_emit_site(reads->race, tracked))));
+             ptx_vector(builder, PTX_OPERANDS(ptx_int(size_of(&tracked->access, 1)), sites)));
     update_word(taints, HELD(taints, pending), "or.b32", bit);
     update_word(taints, HELD(taints, kept), "and.b32", PTX_VALUE(builder, PTX_B32, "not.b32", bit));
-}
-
-static const struct need *need_of(const struct reads *reads, const struct ptx_stmt *load, uint32_t element)
-{
-    return value_need_of(reads->needs, load, ptx_element_at(load->operands, element));
 }
 
 static const struct taint *hold_elements(struct taints *taints, struct ptx_stmt *load)
@@ -248,7 +296,8 @@ static void record_now(struct reads *reads, const struct tracked *tracked)
         if (!need)
             continue;
         struct ptx_symbol *after = begin_if_needed(reads, tracked, need);
-        race_call_for(reads->race, tracked, emit_element_address(pass, &tracked->access, first),
+        struct tracked undecided = while_undecided(reads, tracked, first);
+        race_call_for(reads->race, &undecided, emit_element_address(pass, &tracked->access, first),
                       ptx_int(size_of(&tracked->access, end - first)));
         ptx_emit_label(&pass->builder, after);
     }
@@ -311,7 +360,7 @@ static void follow_held_reads(struct reads *reads, struct value_use *use)
                                              .is_source = is_source,
                                              .follow = follow,
                                              .report = report,
-                                             .lose = record};
+                                             .lose = record_undecided};
     struct taints *taints = reads->taints = taints_find(use, &rules, reads);
     find_live(reads, use->flow);
     taints_follow(taints);
@@ -350,8 +399,11 @@ void race_add_plain_reads(struct race_pass *race, const tracked_list *all)
     if (!has_any)
         return;
     struct value_use *use = value_use_find(pass);
+    const struct ptx_dataflow *data = ptx_find_values(pass->arena, use->flow);
     struct reads reads = {.race = race,
-                          .needs = value_needs_find(use),
+                          .needs = value_needs_find(use, data),
+                          .sure_needs = value_needs_find_sure(use, data),
+                          .clamps = clamps_new(pass, data),
                           .held = ARENA_ARRAY(pass->arena, const struct tracked *, use->flow->positions)};
     VEC_EACH (tracked, *all) {
         if (!can_hold || !should_hold(&reads, use, tracked))

@@ -4,7 +4,6 @@
 #include "core/instrument/value_need.h"
 
 #include "core/instrument/taint.h"
-#include "core/ptx/values.h"
 
 enum {
     MOST_LITERALS = 6,
@@ -47,7 +46,7 @@ struct value_needs {
     const struct ptx_dataflow *data;
     struct known_value *values;
     const struct need *always, *rough;
-    bool has_changed;
+    bool is_sure, has_changed;
 };
 
 /* ---- What a predicate depends on ---- */
@@ -115,11 +114,12 @@ static const struct ptx_value *anchor_of(struct value_needs *needs, struct liter
 
 /* ---- Needs ---- */
 
+/* What holds in this lane holds in some lane. */
 static bool has_literal(const struct term *term, struct literal wanted)
 {
     for (const struct literal *each = term->literals; each < term->literals + term->count; each++)
         if (each->predicate == wanted.predicate && each->is_negated == wanted.is_negated &&
-            each->is_of_any_lane == wanted.is_of_any_lane)
+            each->is_of_any_lane <= wanted.is_of_any_lane)
             return true;
     return false;
 }
@@ -127,16 +127,27 @@ static bool has_literal(const struct term *term, struct literal wanted)
 static struct term common_part(const struct term *a, const struct term *b)
 {
     struct term common = {0};
-    for (uint32_t i = 0; i < a->count; i++)
-        if (has_literal(b, a->literals[i]))
-            common.literals[common.count++] = a->literals[i];
+    for (uint32_t i = 0; i < a->count; i++) {
+        struct literal literal = a->literals[i];
+        literal.is_of_any_lane |= !has_literal(b, literal);
+        if (has_literal(b, literal))
+            common.literals[common.count++] = literal;
+    }
     return common;
+}
+
+static bool implies(const struct term *term, const struct term *other)
+{
+    for (uint32_t i = 0; i < other->count; i++)
+        if (!has_literal(term, other->literals[i]))
+            return false;
+    return true;
 }
 
 static bool covers(const struct need *need, const struct term *term)
 {
     for (uint32_t i = 0; i < need->count; i++)
-        if (common_part(&need->terms[i], term).count == need->terms[i].count)
+        if (implies(term, &need->terms[i]))
             return true;
     return false;
 }
@@ -154,7 +165,7 @@ static void add_term(struct need *need, struct term term)
         term = common_part(&need->terms[MOST_TERMS - 1], &term);
     uint32_t kept = 0;
     for (uint32_t i = 0; i < need->count; i++)
-        if (common_part(&need->terms[i], &term).count < term.count)
+        if (!implies(&need->terms[i], &term))
             need->terms[kept++] = need->terms[i];
     need->terms[kept] = term;
     need->count = kept + 1;
@@ -167,7 +178,7 @@ static const struct need *either(struct value_needs *needs, const struct need *a
         return !a || b == needs->always ? b : a;
     struct need *sum = b->is_rough && !a->is_rough ? copy_of(needs, a, b->count) : NULL;
     for (uint32_t i = 0; i < b->count; i++)
-        if (!covers(sum ? sum : a, &b->terms[i]))
+        if (!covers(sum ? sum : a, &b->terms[i]) && !(needs->is_sure && (sum ? sum : a)->count == MOST_TERMS))
             add_term(sum = sum ? sum : copy_of(needs, a, b->count), b->terms[i]);
     if (sum)
         sum->is_rough |= b->is_rough;
@@ -176,8 +187,8 @@ static const struct need *either(struct value_needs *needs, const struct need *a
 
 static const struct need *roughly(struct value_needs *needs, const struct need *need)
 {
-    if (!need || need->is_rough)
-        return need;
+    if (!need || need->is_rough || needs->is_sure)
+        return needs->is_sure ? NULL : need;
     struct need *copy = copy_of(needs, need, 0);
     copy->is_rough = true;
     return copy;
@@ -196,13 +207,13 @@ static const struct need *only_if(struct value_needs *needs, const struct need *
         if (term->count < MOST_LITERALS && !has_literal(term, literal))
             term->literals[term->count++] = literal;
     }
-    return copy;
+    return needs->is_sure && copy->is_rough ? NULL : copy;
 }
 
 /* A taint would stop here, so it could tell nothing of the conditions beyond. */
 static const struct need *of_any_lane(struct value_needs *needs, const struct need *need)
 {
-    if (!need || need == needs->always)
+    if (!need || need == needs->always || needs->is_sure)
         return need;
     if (needs->use->pass->kernel->rewrite->request->module->version < ACTIVEMASK_VERSION)
         return needs->always;
@@ -214,15 +225,37 @@ static const struct need *of_any_lane(struct value_needs *needs, const struct ne
     return copy;
 }
 
+static bool is_from_join_on(struct value_needs *needs, struct literal literal, const struct ptx_block *join)
+{
+    const struct ptx_value *anchor = anchor_of(needs, literal);
+    return anchor && ptx_dominates(join, anchor->block, PTX_FORWARD);
+}
+
+static const struct need *surely_before_join(struct value_needs *needs, const struct need *need,
+                                             const struct ptx_block *join)
+{
+    struct need *copy = copy_of(needs, need, 0);
+    copy->count = 0;
+    for (const struct term *term = need->terms; term < need->terms + need->count; term++) {
+        bool is_kept = true;
+        for (uint32_t i = 0; i < term->count; i++)
+            is_kept &= !is_from_join_on(needs, term->literals[i], join);
+        if (is_kept)
+            copy->terms[copy->count++] = *term;
+    }
+    return copy->count == need->count ? need : copy->count ? copy : NULL;
+}
+
 /* What is computed from the join on may differ from what it was when the value came round the loop. */
 static const struct need *before_join(struct value_needs *needs, const struct need *need,
                                       const struct ptx_block *join)
 {
+    if (need && needs->is_sure)
+        return surely_before_join(needs, need, join);
     struct need *copy = NULL;
     for (uint32_t t = 0; need && t < need->count; t++) {
         for (uint32_t i = need->terms[t].count; i-- > 0;) {
-            const struct ptx_value *anchor = anchor_of(needs, need->terms[t].literals[i]);
-            if (!anchor || !ptx_dominates(join, anchor->block, PTX_FORWARD))
+            if (!is_from_join_on(needs, need->terms[t].literals[i], join))
                 continue;
             copy = copy ? copy : copy_of(needs, need, 0);
             copy->is_rough |= !need->terms[t].literals[i].is_of_any_lane;
@@ -344,7 +377,7 @@ static const struct need *need_of_instr(struct value_needs *needs, const struct 
         enum ptx_space space = value_use_space(needs->use, instr);
         if (space == PTX_PARAM)
             return need_of_argument(needs, instr);
-        return space == PTX_GLOBAL || space == PTX_SHARED ? needs->always : needs->rough;
+        return space == PTX_GLOBAL || (space == PTX_SHARED && !needs->is_sure) ? needs->always : needs->rough;
     }
     return step < STEP_SHUFFLE ? need : step <= STEP_PRODUCT ? of_any_lane(needs, need) : needs->always;
 }
@@ -404,14 +437,14 @@ static void need_results(struct value_needs *needs)
                 needs->values[(*value)->index].need = needs->always;
 }
 
-struct value_needs *value_needs_find(struct value_use *use)
+static struct value_needs *find_needs(struct value_use *use, const struct ptx_dataflow *data, bool is_sure)
 {
     struct arena *arena = use->pass->arena;
     struct value_needs *needs = ARENA_NEW(arena, struct value_needs);
     struct need *always = arena_alloc(arena, 1, sizeof *always + sizeof *always->terms);
     always->count = 1;
-    *needs = (struct value_needs){
-        .use = use, .arena = arena, .data = ptx_find_values(arena, use->flow), .always = always};
+    *needs =
+        (struct value_needs){.use = use, .arena = arena, .data = data, .always = always, .is_sure = is_sure};
     needs->values = ARENA_ARRAY(arena, struct known_value, needs->data->all.count);
     needs->rough = roughly(needs, always);
     need_results(needs);
@@ -426,6 +459,16 @@ struct value_needs *value_needs_find(struct value_use *use)
         }
     } while (needs->has_changed);
     return needs;
+}
+
+struct value_needs *value_needs_find(struct value_use *use, const struct ptx_dataflow *data)
+{
+    return find_needs(use, data, false);
+}
+
+struct value_needs *value_needs_find_sure(struct value_use *use, const struct ptx_dataflow *data)
+{
+    return find_needs(use, data, true);
 }
 
 const struct need *value_need_of(const struct value_needs *needs, const struct ptx_stmt *load,
@@ -563,10 +606,12 @@ struct ptx_operand value_need_emit(struct value_needs *needs, const struct need 
     struct ptx_builder *builder = &needs->use->pass->builder;
     struct ptx_operand any = {0};
     for (uint32_t t = 0; t < need->count; t++)
-        if (!known_part(needs, &need->terms[t], load).count)
+        if (!(needs->is_sure ? need->terms[t] : known_part(needs, &need->terms[t], load)).count)
             return any;
     for (uint32_t t = 0; t < need->count; t++) {
         struct term term = known_part(needs, &need->terms[t], load);
+        if (needs->is_sure && term.count < need->terms[t].count)
+            continue;
         struct ptx_operand all = {0};
         for (uint32_t i = 0; i < term.count; i++) {
             struct ptx_operand own = emit_literal(needs, term.literals[i]);
@@ -574,5 +619,5 @@ struct ptx_operand value_need_emit(struct value_needs *needs, const struct need 
         }
         any = any.symbol ? PTX_VALUE(builder, PTX_PRED, "or.pred", any, all) : all;
     }
-    return any;
+    return any.symbol ? any : PTX_VALUE(builder, PTX_PRED, "mov.pred", ptx_int(0));
 }

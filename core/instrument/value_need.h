@@ -5,8 +5,12 @@
 #pragma once
 
 #include "core/instrument/value_use.h"
+#include "core/ptx/values.h"
 
-struct value_needs *value_needs_find(struct value_use *use);
+struct value_needs *value_needs_find(struct value_use *use, const struct ptx_dataflow *data);
+/* The other bound: a condition that cannot be known is taken to fail, and a value that goes to shared memory
+ * to be dropped there. A shuffle's operand matters if its own lane wants the result. */
+struct value_needs *value_needs_find_sure(struct value_use *use, const struct ptx_dataflow *data);
 /* For one of the load's results. NULL if it never matters. */
 const struct need *value_need_of(const struct value_needs *needs, const struct ptx_stmt *load,
                                  const struct ptx_operand *result);

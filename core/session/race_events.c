@@ -135,7 +135,8 @@ char *race_remark(const struct device_event *event, unsigned needs)
         [RACE_AFTER_ATOMIC] = "unsure: an atomic read of the same word came first, and may have shown that "
                               "the others are done",
         [RACE_MAYBE_FLAG] = "unsure: both are volatile, which is right if this is a flag",
-        [RACE_MAYBE_UNUSED] = "unsure: one of them may take more bytes than the program uses",
+        [RACE_MAYBE_UNUSED] =
+            "unsure: the read is widened or its index is clamped, so the program may drop what it takes",
     };
     const uint32_t *block = event->other.block, *thread = event->other.thread;
     const char *reason = reasons[verdict_of(event)];

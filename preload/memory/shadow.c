@@ -294,6 +294,29 @@ void shadows_distrust_all(void)
     distrusted_up_to = process.allocations.numbered;
 }
 
+static bool is_stale(const struct allocation *allocation)
+{
+    return allocation && allocation->shadow && !allocation->written && allocation->number <= distrusted_up_to;
+}
+
+bool shadow_is_stale(uint64_t address)
+{
+    HOLD(state_lock);
+    return is_stale(allocations_holding(&process.allocations, address));
+}
+
+bool shadows_are_stale(void)
+{
+    if (!is_on())
+        return false;
+    HOLD(state_lock);
+    for (const struct allocation *each = process.allocations.live; each && each->number <= distrusted_up_to;
+         each = each->next)
+        if (is_stale(each))
+            return true;
+    return false;
+}
+
 void shadows_distrust_kind(enum allocation_kind kind)
 {
     HOLD(state_lock);

@@ -37,6 +37,10 @@ void shadow_distrust(uint64_t address);
 void shadows_distrust_all(void);
 void shadows_distrust_kind(enum allocation_kind kind);
 bool shadows_are_lacking(void);
+/* Whether shadows_distrust_all() has met the allocation at `address`; for the second, any that is still live.
+ */
+bool shadow_is_stale(uint64_t address);
+bool shadows_are_stale(void);
 
 /* Lets every context that runs checked kernels reach them. Needs the device lock. */
 void shadows_share(void);

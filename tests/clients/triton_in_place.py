@@ -23,6 +23,12 @@ def normalise(x, width, BLOCK: tl.constexpr):
 
 
 @triton.jit
+def accumulate(x, BLOCK: tl.constexpr):
+    at = x + tl.arange(0, BLOCK)
+    tl.store(at, tl.cumsum(tl.load(at), 0))
+
+
+@triton.jit
 def shifted(x, step, BLOCK: tl.constexpr):
     at = x + tl.program_id(0) * step + tl.arange(0, BLOCK)
     tl.store(at, tl.load(at) + 1)  # BUG: race
@@ -31,5 +37,6 @@ def shifted(x, step, BLOCK: tl.constexpr):
 x = Tensor(np.ones(256, "f"))
 twice[(4,)](x, 64)
 normalise[(16,)](x, 16, 32)
+accumulate[(1,)](Tensor(np.ones(32, "f")), 32)
 shifted[(4,)](Tensor(np.ones(256, "f")), 64 if FIXED else 48, 64)
 finish(x.numpy(), np.full(256, 1 / 16))

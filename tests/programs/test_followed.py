@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from assembling import assemble, ptx_tool
 from harness import alarms, output_of, places
+from test_budgets import partial_reasons
 from test_checks import planted_in, words_of
 
 FOLLOWED = Path(__file__).parent / "checks/followed.cu"
@@ -49,6 +50,17 @@ def test_a_read_races_only_if_its_value_matters(gpudbg, flags):
         assert kernels_in(report) == launched
 
 
+@pytest.mark.parametrize("flags", [[], ["-G"]], ids=["optimised", "debug"])
+def test_a_clamped_read_whose_value_may_yet_be_dropped_is_no_error(gpudbg, flags):
+    program = gpudbg.nvcc(DROPPED_READS, *flags)
+    launched = set(re.findall(r"^ +RUN_GRID\(([\w<>]+),", DROPPED_READS.read_text(), re.MULTILINE))
+    for bug, expected in [("0", set()), ("1", launched)]:
+        done, report = gpudbg.checked(
+            [program, bug, "grids"], checks="race", race_memory="16M", sim_ptxas=None
+        )
+        assert kernels_in(report) == expected, output_of(done)
+
+
 @pytest.mark.no_device
 @pytest.mark.parametrize(
     ("source", "checks"), [(FOLLOWED, "init"), (DROPPED_READS, "race")], ids=["init", "race"]
@@ -57,6 +69,24 @@ def test_the_code_that_follows_values_assembles(gpudbg, source, checks):
     ptx = gpudbg.nvcc(source, "-ptx", "-arch=sm_90").read_text()
     done = assemble(ptx_tool(gpudbg.command, "instrument", ptx, "--checks", checks), "sm_90", "-c", "-O0")
     assert done.returncode == 0, done.stderr
+
+
+GAPS = Path(__file__).parent / "checks/init_gaps.cu"
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "words"),
+    [
+        ("local", {}, "in a thread's local memory"),
+        pytest.param("shared", {}, "some blocks' shared memory", marks=pytest.mark.sim_only),
+        ("stale", {"launches": "2,3"}, "unchecked code may have written"),
+        ("unseen", {}, "unwritten reads"),
+    ],
+)
+def test_a_launch_that_init_cannot_judge_whole_is_partly_checked(gpudbg, name, settings, words):
+    done, report = gpudbg.checked([gpudbg.nvcc(GAPS), name], checks="init", sim_ptxas=None, **settings)
+    assert (done.returncode, alarms(report), report["coverage"]["checked"]) == (0, [], 1), output_of(done)
+    assert [(words in reason, count) for reason, count in partial_reasons(report)] == [(True, 1)], done.stderr
 
 
 # ---- Random kernels, against a model in which a value is the set of the bad reads that it comes from ----

@@ -100,15 +100,58 @@ __global__ void across_barrier(int *cells, const int *wanted, int bug)
         cells[THREADS + T] = value;
 }
 
+// In these the value is still undecided when it leaves its thread, or when the thread synchronises. The bug is
+// that each thread reads the next block's element.
+template <bool IS_FIRST> __global__ void staged_in_tile(int *cells, int n, int bug)
+{
+    __shared__ int tile[THREADS];
+    int i = blockIdx.x * THREADS + T;
+    tile[T] = cells[IS_FIRST ? clamped(i + bug * THREADS, n, true) : min(i + bug * THREADS, n - 1)];
+    __syncthreads();
+    if (i < n)
+        cells[i] = tile[T] + tile[T ^ 1];
+}
+
+__global__ void held_across_barrier(int *cells, const int *wanted, int n, int bug)
+{
+    int i = blockIdx.x * THREADS + T, value = cells[(i + bug * THREADS) % n];
+    asm volatile("" : "+r"(value)::"memory");
+    __syncthreads();
+    if (i < n + wanted[0])
+        cells[i] = value * 2;
+}
+
+__global__ void rows_of_half_warps(int *cells, int n, int bug)
+{
+    int row = (blockIdx.x * THREADS + T) / 16, sum = cells[clamped(row + bug * 4, n / 16, true) * 16 + T % 16];
+    for (int step = 8; step; step /= 2)
+        sum += __shfl_xor_sync(ALL, sum, step, 16);
+    if (row < n / 16)
+        cells[row * 16 + T % 16] = sum;
+}
+
+#define RUN_GRID(kernel, ...)                     \
+    do {                                          \
+        kernel<<<3, THREADS>>>(__VA_ARGS__, bug); \
+        show(#kernel, out);                       \
+    } while (0)
+
 #define RUN_BLOCK(kernel, ...)                  \
     do {                                        \
         kernel<<<1, THREADS>>>(__VA_ARGS__, bug); \
         show(#kernel, out);                     \
     } while (0)
 
-int main(int, char **arguments)
+int main(int count, char **arguments)
 {
     int bug = atoi(arguments[1]), *out = counting<int>(WORDS), *wanted = counting<int>(WORDS);
+    if (count > 2) {
+        RUN_GRID(staged_in_tile<true>, out, 80);
+        RUN_GRID(staged_in_tile<false>, out, 80);
+        RUN_GRID(held_across_barrier, out, wanted, 80);
+        RUN_GRID(rows_of_half_warps, out, 80);
+        return 0;
+    }
     RUN_BLOCK(held_in_array<true>, out, 40);
     RUN_BLOCK(held_in_array<false>, out, 40);
     RUN_BLOCK(selected_in_shared, out);
