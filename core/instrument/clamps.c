@@ -227,13 +227,13 @@ static void collect(struct clamps *clamps, const struct ptx_value *value, ptx_sy
         collect(clamps, *source, found, depth + 1);
 }
 
-struct ptx_operand clamps_emit_is_clamped(struct clamps *clamps, const struct ptx_stmt *access)
+struct ptx_operand clamps_emit_is_clamped(struct clamps *clamps, const struct access *access)
 {
     struct ptx_builder *builder = &clamps->pass->builder;
     struct ptx_stmt *cursor = builder->before;
     clamps->searches++;
     ptx_symbols found = {0};
-    collect(clamps, ptx_value_read(clamps->data, access, ptx_address_of(access)->symbol), &found, 0);
+    collect(clamps, ptx_value_read(clamps->data, access->instr, access->address.symbol), &found, 0);
     ptx_build_before(builder, cursor);
     struct ptx_operand any = {0};
     VEC_EACH (each, found)

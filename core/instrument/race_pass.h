@@ -75,9 +75,10 @@ struct ptx_operand race_emit_is_not_flat(struct pass *pass);
 /* race_needs.c. Sets `is_safe` and `is_needed`. */
 void race_find_needs(struct race_pass *race, tracked_list *all);
 
-/* race_reads.c. Adds the calls for the accesses of which the first is true. */
+/* race_reads.c. Adds the calls for the accesses of which the first is true, and sets `is_doubtful` for the
+ * sources of copies. */
 bool race_is_plain_read(const struct tracked *tracked);
-void race_add_plain_reads(struct race_pass *race, const tracked_list *all);
+void race_add_plain_reads(struct race_pass *race, tracked_list *all);
 
 /* race_accesses.c */
 /* Whether it is an atomic or a volatile access. */

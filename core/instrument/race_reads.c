@@ -234,7 +234,7 @@ static struct tracked while_undecided(struct reads *reads, const struct tracked 
         sure ? value_need_emit(reads->sure_needs, sure, load) : (struct ptx_operand){0};
     if (sure && !is_sure.symbol)
         return copy;
-    copy.is_doubtful = clamps_emit_is_clamped(reads->clamps, load);
+    copy.is_doubtful = clamps_emit_is_clamped(reads->clamps, &tracked->access);
     if (sure && copy.is_doubtful.symbol)
         copy.is_doubtful = PTX_VALUE(builder, PTX_PRED, "and.pred", copy.is_doubtful,
                                      PTX_VALUE(builder, PTX_PRED, "not.pred", is_sure));
@@ -389,13 +389,20 @@ static bool should_hold(struct reads *reads, struct value_use *use, const struct
     return false;
 }
 
-void race_add_plain_reads(struct race_pass *race, const tracked_list *all)
+/* What it reads goes straight to shared memory. */
+static bool is_source_of_copy(const struct tracked *tracked)
+{
+    return !tracked->is_safe && ptx_opcode(tracked->access.instr) == PTX_OP_CP &&
+           !(tracked->access.shape.flags & ACCESS_WRITES);
+}
+
+void race_add_plain_reads(struct race_pass *race, tracked_list *all)
 {
     struct pass *pass = race->pass;
     bool can_hold = taints_can_follow(pass), holds = can_hold && pass->kernel->calls_functions,
          has_any = holds;
     VEC_EACH (tracked, *all)
-        has_any |= !tracked->is_safe && race_is_plain_read(tracked);
+        has_any |= (!tracked->is_safe && race_is_plain_read(tracked)) || is_source_of_copy(tracked);
     if (!has_any)
         return;
     struct value_use *use = value_use_find(pass);
@@ -416,4 +423,10 @@ void race_add_plain_reads(struct race_pass *race, const tracked_list *all)
     VEC_EACH (tracked, *all)
         if (!tracked->is_safe && race_is_plain_read(tracked) && !reads.held[tracked->access.instr->position])
             record_now(&reads, tracked);
+    VEC_EACH (tracked, *all) {
+        if (!is_source_of_copy(tracked))
+            continue;
+        ptx_build_before(&pass->builder, tracked->access.instr);
+        tracked->is_doubtful = clamps_emit_is_clamped(reads.clamps, &tracked->access);
+    }
 }

@@ -112,6 +112,22 @@ template <bool IS_FIRST> __global__ void staged_in_tile(int *cells, int n, int b
         cells[i] = tile[T] + tile[T ^ 1];
 }
 
+__global__ void copied_to_tile(int *cells, int n, int bug)
+{
+    __shared__ int tile[THREADS];
+    int i = blockIdx.x * THREADS + T;
+    const int *from = cells + clamped(i + bug * THREADS, n, true);
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4; cp.async.wait_all;" ::"r"((unsigned)__cvta_generic_to_shared(tile + T)),
+                 "l"(from) : "memory");
+#else
+    tile[T] = *from;
+#endif
+    __syncthreads();
+    if (i < n)
+        cells[i] = tile[T ^ 1];
+}
+
 __global__ void held_across_barrier(int *cells, const int *wanted, int n, int bug)
 {
     int i = blockIdx.x * THREADS + T, value = cells[(i + bug * THREADS) % n];
@@ -148,6 +164,7 @@ int main(int count, char **arguments)
     if (count > 2) {
         RUN_GRID(staged_in_tile<true>, out, 80);
         RUN_GRID(staged_in_tile<false>, out, 80);
+        RUN_GRID(copied_to_tile, out, 80);
         RUN_GRID(held_across_barrier, out, wanted, 80);
         RUN_GRID(rows_of_half_warps, out, 80);
         return 0;
