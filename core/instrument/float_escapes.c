@@ -169,8 +169,10 @@ bool escapes_await(const struct watch *watch, const struct ptx_symbol *reg)
 struct watch escapes_start(struct pass *pass)
 {
     struct watch watch = {.pass = pass, .flow = float_flow_find(pass)};
-    PTX_EACH_INSTR (instr, pass->builder.function->body)
+    PTX_EACH_INSTR (instr, pass->builder.function->body) {
         watch.has_masked_stores |= instr->line && is_masked_store(instr);
+        watch.has_tensor_stores |= instr->mnemonic->spaces[1] == PTX_SHARED && ptx_has(instr, "tensor");
+    }
     return watch;
 }
 
@@ -222,6 +224,7 @@ void escapes_find(struct watch *watch, struct ptx_stmt *instr, struct ptx_stmt *
             (site.kind == SITE_DIVISION && !is_new_divisor(watch, instr, value->symbol)) ||
             (site.kind == SITE_CONVERSION && defer_conversion(watch, instr, &site)))
             continue;
+        site.is_unsure |= watch->has_tensor_stores && store->mnemonic->spaces[0] == PTX_SHARED;
         if (!address.symbol)
             address = keep_address(pass, store);
         struct escape escape = {*value, .address = address, .site = pass_add_site(pass, instr, site)};

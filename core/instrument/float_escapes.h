@@ -26,6 +26,7 @@ struct watch {
     ptx_symbols divisors; /* that have been watched since the latest test */
     VEC(struct deferred) deferred;
     bool has_masked_stores;
+    bool has_tensor_stores; /* they drop the part of a tile that lies outside the tensor */
 };
 
 struct watch escapes_start(struct pass *pass);

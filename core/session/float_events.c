@@ -191,7 +191,10 @@ void sighting_describe_float(struct finding *finding, const struct sighting *sig
     if (sink->is_unsure) {
         finding->severity = SEVERITY_NOTE;
         free(finding->remark);
-        finding->remark = strdup("the integer goes to another thread, where a store's mask may drop it");
+        finding->remark =
+            strdup(sink->kind == SITE_CONVERSION
+                       ? "the integer goes to another thread, where a store's mask may drop it"
+                       : "a tensor copy stores this tile, and drops any part that is outside the tensor");
     } else if (site->is_unsure && sighting->follows_not_finite) {
         finding->severity = SEVERITY_NOTE;
         finding->remark = strdup("it may only be passing on one that was reported before");

@@ -82,5 +82,5 @@ def test_a_late_nan_is_one_warning_at_its_birth(gpudbg):
     done, report = gpudbg.checked([gpudbg.nvcc(source), "late"])
     (warning,) = alarms(report)
     assert (source.name, line_of(source, "sqrtf")) in places(warning)
-    assert [finding["launch"] for finding in report["findings"]] == [8, 9]
-    assert "1 warning, 1 note" in done.stderr
+    assert [finding["launch"] for finding in report["findings"]] == [8]
+    assert "1 warning;" in done.stderr

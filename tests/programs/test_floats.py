@@ -162,3 +162,11 @@ def test_an_absolute_local_address_is_followed(gpudbg, access):
     assert {"__gpudbg_cheap0_k", "__gpudbg_exact0_k"} <= expressions(
         ptx_tool(gpudbg.command, "instrument", ptx)
     ).keys()
+
+
+@pytest.mark.parametrize("origin", ["store", "exact"])
+def test_a_nan_that_a_tensor_copy_may_drop_is_a_note(gpudbg, origin):
+    program = gpudbg.nvcc(FOLDER / "clipped.cu")
+    for arguments, printed, severity in [([], "finite\n", "note"), (["whole"], "NaN\n", "warning")]:
+        done, report = gpudbg.checked([program, *arguments], float_origin=origin)
+        assert (done.stdout, [each["severity"] for each in report["findings"]]) == (printed, [severity])

@@ -8,7 +8,7 @@
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 // NOLINTBEGIN(misc-unused-parameters, readability-*)
 
-enum { GRANULE = 512 };
+enum { GRANULE = 512, STACK_BYTES = 4096 };
 #define FIRST_ADDRESS 0x100000000000
 
 unsigned long idle_driver_calls;
@@ -57,6 +57,7 @@ CALL(cuDevicePrimaryCtxRetain, (CUcontext *context, CUdevice device), *context =
 CALL(cuCtxSetCurrent, (CUcontext context), is_current = context != NULL)
 CALL(cuCtxGetCurrent, (CUcontext *context), *context = is_current ? (CUcontext)&the_context : NULL)
 CALL(cuCtxGetDevice, (CUdevice *device), *device = 0)
+CALL(cuCtxGetLimit, (size_t *value, CUlimit which), *value = STACK_BYTES)
 CALL(cuCtxSynchronize, (void), 0)
 CALL(cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode *mode), 0)
 CALL(cuModuleLoadData, (CUmodule *module, const void *image), *module = new_handle())
