@@ -90,8 +90,11 @@ def meet(a, b):
 
 
 def expressions_in(listing):
-    """Goes forwards along every path, up to a call: only cold code makes one."""
-    registers, waiting, found = {}, {}, set()
+    """Goes forwards along every path, up to a call: only cold code makes one.
+
+    The sums that lead straight to a call are left out, since cold code repeats them to find a birth.
+    """
+    registers, waiting, found, latest = {}, {}, set(), set()
     for address, guard, opcode, text in INSTRUCTION.findall(listing):
         registers = meet(registers, waiting.pop(int(address, 16), None))
         if registers is None:
@@ -101,8 +104,10 @@ def expressions_in(listing):
             waiting[target] = meet(waiting.get(target), registers)
         if re.match("BRA|CALL|EXIT|RET", opcode):
             registers = registers if guard or "," in text else None
+            found |= set() if opcode.startswith("CALL") and not guard else latest
+            latest = set()
         elif expression := execute(registers, opcode, text):
-            found.add(expression)
+            latest.add(expression)
     return found
 
 
