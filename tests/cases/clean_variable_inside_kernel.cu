@@ -23,4 +23,5 @@ int main()
         if (cudaDeviceSynchronize() || *out != (100 + i) * (i % 3 ? 1 : 2))
             return printf("ticket %d is %g\n", i, *out);
     }
+    return cudaFree(out);
 }

@@ -146,6 +146,10 @@ def test_the_schema_describes_every_type_of_record(gpudbg):
         records = records_of(logs[2])
         run.communicate("\n", timeout=SECONDS)
     records += [record for log in logs[:3] for record in records_of(log)[-300:]]
+    # Its race is seen within a warp first and then between warps, which revises the advice.
+    races = gpudbg.nvcc(ROOT / "tests/programs/races/limits.cu")
+    gpudbg.preloaded([races, "warps"], log="race.jsonl", checks="race")
+    records += records_of(gpudbg.folder / "race.jsonl")
 
     schema = json.loads((ROOT / "docs/log.schema.json").read_text())
     types = {name.removesuffix("_record") for name in schema["$defs"] if name.endswith("_record")}
