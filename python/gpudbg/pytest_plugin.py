@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 import pytest
@@ -11,7 +12,7 @@ import pytest
 from gpudbg._sessions import Findings, is_active, kinds, session
 
 SECTION = "gpudbg"
-FOUND = pytest.StashKey[Findings]()
+FOUND = "gpudbg_found"
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -39,38 +40,34 @@ def check_marks(item: pytest.Item) -> None:
         pytest.skip("has a bug on purpose, so it runs only under gpudbg")
 
 
-def watch_phase(item: pytest.Item) -> Generator[None, Any, Any]:
-    with session(allow=marked(item, "expect") + marked(item, "allow")) as item.stash[FOUND]:
-        return (yield)
+def watching(item: pytest.Item) -> contextlib.AbstractContextManager[Findings]:
+    return session(allow=marked(item, "expect") + marked(item, "allow"))
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, Any]:
+# The older form of wrapper, since the plug-in is loaded into whichever pytest the user has.
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Iterator[None]:
     check_marks(item)
-    return (yield from watch_phase(item))
+    with watching(item) as vars(item)[FOUND]:
+        yield
 
 
-def watch_fixtures(item: pytest.Item) -> Generator[None, Any, Any]:
-    """A marker's mistake is left to the call, since pytest's own setup and teardown must still run."""
-    try:
-        phase = watch_phase(item)
-        next(phase)
-    except ValueError:
-        return (yield)
-    try:
-        return (yield)
-    finally:
-        phase.close()
+def watch_fixtures(item: pytest.Item) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        # A marker's mistake is left to the call, since pytest's own setup and teardown must still run.
+        with contextlib.suppress(ValueError):
+            vars(item)[FOUND] = stack.enter_context(watching(item))
+        yield
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_setup(item: pytest.Item) -> Generator[None, Any, Any]:
-    return (yield from watch_fixtures(item))
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_setup(item: pytest.Item) -> Iterator[None]:
+    yield from watch_fixtures(item)
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_teardown(item: pytest.Item) -> Generator[None, Any, Any]:
-    return (yield from watch_fixtures(item))
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_teardown(item: pytest.Item) -> Iterator[None]:
+    yield from watch_fixtures(item)
 
 
 def complaint(item: pytest.Item, report: pytest.TestReport, found: Findings) -> str | None:
@@ -82,18 +79,16 @@ def complaint(item: pytest.Item, report: pytest.TestReport, found: Findings) -> 
     return None
 
 
-@pytest.hookimpl(wrapper=True, tryfirst=True)
-def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    report = yield
-    found = item.stash.get(FOUND, Findings())
-    item.stash[FOUND] = Findings()
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
+    report = (yield).get_result()
+    found = vars(item).pop(FOUND, Findings())
     text = complaint(item, report, found)
     if text and not report.failed:
         report.outcome, report.longrepr = "failed", text
         vars(report).pop("wasxfail", None)
     elif found.errors or found.warnings:
         report.sections.append((SECTION, found.text))
-    return report
 
 
 def pytest_terminal_summary(terminalreporter: Any) -> None:

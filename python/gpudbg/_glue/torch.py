@@ -3,11 +3,13 @@
 from typing import Any
 
 from gpudbg import _imports
+from gpudbg._native import is_active
 
 
 def attach(torch: Any) -> None:
     def start() -> None:
-        _imports.attach_safely("torch_autograd", torch)
+        if is_active():
+            _imports.attach_safely("torch_autograd", torch)
         if torch.cuda.get_device_name(0).startswith("gpudbg"):
             _imports.attach_safely("torch_operators", torch)
 
