@@ -119,6 +119,12 @@ static const char *const toolkit_files[] = {
     "*/include/c++/*",
     "*/include/cccl/*",
     "*/include/crt/*",
+    /* A project's own copy of CCCL. */
+    "*/cub/cub/*",
+    "*/thrust/thrust/*",
+    "*/libcudacxx/include/*",
+    "*/include/cub/*",
+    "*/include/thrust/*",
     "*.cudafe1.stub.c",
     "*/gpudbg/gpudbg.h",
     "*/nvtx3/*",

@@ -105,6 +105,7 @@ static const struct {
            AT("scale<float>", "a.cu", 1), AT("scale", "wrapper.cu", 9), MAIN),
      "scale wrapper.cu:9"},
     {STACK(AT("host::scale(int)", "wrapper.cu", 9), MAIN), "host::scale wrapper.cu:9"},
+    {STACK(AT("copy", "/home/u/build/_deps/cccl-src/thrust/thrust/copy.h", 5), MAIN), "main a.cu:4"},
     {STACK(AT("cudaCheck", "/home/u/cuda/include/util.h", 5), MAIN), "cudaCheck util.h:5"},
     {STACK(AT("f", "/usr/include/c++/12/vector", 5), IN("run(int)", "/bin/app")), "run app+0x1f"},
     {STACK(IN(NULL, "libcuda.so.580"), IN(NULL, "app"), IN("__libc_start_main", "libc.so.6")), "app+0x1f"},
