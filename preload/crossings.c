@@ -6,7 +6,7 @@
 
 /* What all the accesses through one pointer have done. */
 struct evidence {
-    bool has_stayed, has_reached[2], spares_first_block;
+    bool has_stayed, has_reached[2], spares_first_block, is_repeated;
 };
 
 /* An overrun begins inside its buffer, so as a rule the grid's first block has no part in it. */
@@ -18,7 +18,8 @@ static bool spares_first_block(const struct device_event *event, const struct de
 static struct evidence gather(const struct device_event *event, const struct kernel_plan *plan,
                               const struct device_site *sites)
 {
-    struct evidence evidence = {.spares_first_block = spares_first_block(event, &sites[event->site].blocks)};
+    struct evidence evidence = {.spares_first_block = spares_first_block(event, &sites[event->site].blocks),
+                                .is_repeated = sites[event->site].counts[event->outcome] > 1};
     uint64_t pointer = sites[event->site].strayed;
     for (uint32_t i = 0; pointer && i < plan->sites.count; i++) {
         const struct site *site = &plan->sites.items[i];
@@ -31,15 +32,15 @@ static struct evidence gather(const struct device_event *event, const struct ker
     return evidence;
 }
 
-/* A boundary kernel or a halo exchange touches little of its partition, but it touches an end, in every
- * block, and partitions are much of a size. Two of the three make a wild index unlikely. */
+/* A boundary kernel or a halo exchange touches little of its partition, but it touches an end, with several
+ * threads. As a rule every block takes part, and partitions are much of a size. */
 static bool may_be_partition(const struct device_event *event, const struct allocation *reached,
                              struct evidence evidence)
 {
     uint64_t own_size = event->end - event->base;
     bool is_alike = reached && own_size < 2 * reached->size && reached->size < 2 * own_size;
-    return is_alike + (evidence.has_reached[0] || evidence.has_reached[1]) + !evidence.spares_first_block >=
-           2;
+    return evidence.is_repeated && (evidence.has_reached[0] || evidence.has_reached[1]) &&
+           (is_alike || !evidence.spares_first_block);
 }
 
 /* Makes `*launch` 0 if it is among the flight's. */

@@ -5,6 +5,7 @@ It also keeps the lines that numba_jit.py adds out of what the program inspects,
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import re
 import sys
@@ -20,6 +21,7 @@ from gpudbg._glue.numba_jit import LINES_BY_DEFAULT, is_wanted
 MEMINFO, PARENT, LENGTH, ITEM_SIZE, DATA, SHAPE = range(6)
 
 LINES_IN_LLVM = re.compile(r",? !dbg !\d+|^!(\d+ = (distinct )?!DI|llvm\.dbg\.cu ).*\n", re.MULTILINE)
+USES_OF_LINES = re.compile(r'^( *call void @"llvm\.dbg\.|!llvm\.dbg\.cu ).*\n|,? !dbg !\d+', re.MULTILINE)
 LINES_IN_PTX = re.compile(r"^\s*\.(loc\s.*|file\s.*|section\s+\.debug_[^}]*})\n?", re.MULTILINE)
 # Numba's, and NVRTC's.
 VERSION_FLAGS = ('i32 2, !"Debug Info Version"', 'i32 1, !"Debug Info Version"')
@@ -29,6 +31,13 @@ class Launch(threading.local):
     # The names of the arguments that are yet to be prepared; None while one is, or outside a launch.
     names: Iterator[str] | None = None
     packed = b""
+
+
+class Compiling(threading.local):
+    is_without_lines = False
+
+
+compiling = Compiling()
 
 
 def pack(name: str, array_type: Any, parameters: list[Any], first: int) -> bytes:
@@ -108,11 +117,38 @@ def make_lines_harmless(lowering: Any, nvvm: Any) -> None:
 
     def compile_linkable(texts: Any, **options: Any) -> Any:
         texts = [texts] if isinstance(texts, str) else texts
+        if compiling.is_without_lines:
+            # The functions that the first try compiled are kept, with their lines.
+            texts = [USES_OF_LINES.sub("", each) if "DebugDirectivesOnly" in each else each for each in texts]
         if "gen-lto" in options and any("DebugDirectivesOnly" in each for each in texts):
             texts = [each.replace(*VERSION_FLAGS) for each in texts]
         return compile_ir(texts, **options)
 
     lowering.BaseLower._compute_def_location, nvvm.compile_ir = locate_quietly, compile_linkable
+
+
+def fall_back_without_lines(module: Any) -> None:
+    """Numba cannot compile or link every kernel with lines, which the program did not ask for."""
+    compile_kernel, compile_function = module.CUDADispatcher.compile, module.compile_cuda
+
+    def compile_as_chosen(*arguments: Any, **keywords: Any) -> Any:
+        if compiling.is_without_lines and keywords.get("lineinfo") == LINES_BY_DEFAULT:
+            keywords["lineinfo"] = False
+        return compile_function(*arguments, **keywords)
+
+    @functools.wraps(compile_kernel)
+    def compile_either_way(dispatcher: Any, *arguments: Any, **keywords: Any) -> Any:
+        if compiling.is_without_lines:
+            return compile_kernel(dispatcher, *arguments, **keywords)
+        with contextlib.suppress(Exception):
+            return compile_kernel(dispatcher, *arguments, **keywords)
+        compiling.is_without_lines = True
+        try:
+            return compile_kernel(dispatcher, *arguments, **keywords)
+        finally:
+            compiling.is_without_lines = False
+
+    module.CUDADispatcher.compile, module.compile_cuda = compile_either_way, compile_as_chosen
 
 
 def attach(module: Any) -> None:
@@ -124,4 +160,5 @@ def attach(module: Any) -> None:
     hide_lines(module.CUDADispatcher, "inspect_asm", LINES_IN_PTX)
     hide_lines(module.CUDADispatcher, "inspect_lto_ptx", LINES_IN_PTX)
     make_lines_harmless(sys.modules["numba.cuda.lowering"], module.nvvm)
+    fall_back_without_lines(module)
     name_arguments(module.CUDADispatcher, module._Kernel)

@@ -80,11 +80,11 @@ static void shifted_in_a_table()
 __global__ void set_last(float *out, long first, long last)
 {
     long i = first + blockIdx.x * blockDim.x + threadIdx.x;
-    if (i == last)
+    if (i > last - 8)
         out[i] = 1;
 }
 
-// Each kernel touches little of its partition. The bug is one element too many, in a launch that samples nothing.
+// Each kernel touches little of its partition. The bug is a lone wild index that meets the start of one.
 static void shifted_to_a_halo()
 {
     float *arena = adjacent_blocks(), *lower = allocate<float>(N), *larger = allocate<float>(4 * N);
@@ -93,7 +93,8 @@ static void shifted_to_a_halo()
         set_last<<<4, 256>>>(arena, part * N, (part + 1) * N - 1);
     }
     fill_through<<<1, 32>>>(table_of(lower), larger - lower, larger - lower + 8);
-    jump<<<1, 1>>>(arena, 0, bug ? N : 2 * N + N / 2);
+    if (bug)
+        jump<<<1, 1>>>(arena, 0, 2 * N);
 }
 
 static void shifted_in_a_pool()

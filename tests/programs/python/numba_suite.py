@@ -69,3 +69,25 @@ def test_default_lines_serve_signatures_lambdas_and_linked_code():
     assert ".file" not in fill.inspect_lto_ptx(fill.signatures[0])
     finding, _ = overrun(fill, cuda.device_array(3, "int32"))
     assert (finding.file, finding.line) == (__file__, fill.py_func.__code__.co_firstlineno + 2)
+
+
+def test_a_kernel_that_numba_cannot_compile_with_lines_still_runs():
+    @cuda.jit
+    def count(out, tuples):
+        out[0] = len(tuples)
+
+    out = numpy.zeros(1)
+    count[1, 1](out, ((), (), ()))
+    assert out.tolist() == [3]
+
+
+def test_a_kernel_that_numba_cannot_link_with_lines_still_runs(monkeypatch):
+    monkeypatch.setattr(cuda.config, "CUDA_ENABLE_NRT", True)
+
+    @cuda.jit
+    def copy(out, values):
+        put(out, values.copy()[0])
+
+    out = numpy.zeros((2, 1))
+    copy[1, 1](out, numpy.ones(1, "int64"))
+    assert out.tolist() == [[0], [1]]
