@@ -64,6 +64,11 @@ __attribute__((no_sanitize("address", "thread"))) static int find_in_variables(s
 static bool is_python_packages(const struct site *site)
 {
     __attribute__((cleanup(stack_release))) struct stack stack = host_stack_resolve(site->stack);
+    /* A package's native code, such as PyTorch's cache of pinned memory, may have no Python frame of its own.
+     */
+    if (stack.count &&
+        is_installed_python(&(struct frame){.file = stack.frames[users_host_frame(&stack, NULL)].object}))
+        return true;
     for (uint32_t i = 0; i < stack.count; i++)
         if (is_python_frame(&stack.frames[i]))
             return is_installed_python(&stack.frames[i]);

@@ -48,8 +48,9 @@ def watching(item: pytest.Item) -> contextlib.AbstractContextManager[Findings]:
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Iterator[None]:
     check_marks(item)
-    with watching(item) as vars(item)[FOUND]:
+    with watching(item) as found:
         yield
+    vars(item)[FOUND] = found
 
 
 def watch_fixtures(item: pytest.Item) -> Iterator[None]:
@@ -82,7 +83,9 @@ def complaint(item: pytest.Item, report: pytest.TestReport, found: Findings) -> 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
     report = (yield).get_result()
-    found = vars(item).pop(FOUND, Findings())
+    # A subtest's report comes while its test is still running.
+    if (found := vars(item).pop(FOUND, None)) is None:
+        return
     text = complaint(item, report, found)
     if text and not report.failed:
         report.outcome, report.longrepr = "failed", text

@@ -133,7 +133,7 @@ def run_suite(gpudbg, *arguments):
 @pytest.mark.parametrize("arguments", [(), ("-p", "xdist", "-n2")], ids=["alone", "xdist"])
 def test_the_test_whose_launch_had_an_error_fails(gpudbg, arguments):
     done, found = run_suite(gpudbg, *arguments)
-    assert (done.returncode, len(found)) == (1, 16), output_of(done)
+    assert (done.returncode, len(found)) == (1, 17), output_of(done)
     assert {name: outcome for name, (outcome, _) in found.items()} == {
         name: name.split("_")[1] for name in found
     }

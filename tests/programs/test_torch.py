@@ -16,8 +16,8 @@ pytestmark = [
 ]
 
 
-def run(gpudbg, *arguments):
-    flags = ["--checks", "bounds,nan,inf,init", "--log", "run-%p.jsonl", "--exit-code", "0"]
+def run(gpudbg, *arguments, checks="bounds,nan,inf,init"):
+    flags = ["--checks", checks, "--log", "run-%p.jsonl", "--exit-code", "0"]
     flags += [] if gpudbg.gpu else ["--sim"]
     own = {"TRITON_CACHE_DIR": gpudbg.folder / "triton", "GLOO_SOCKET_IFNAME": "lo"}
     done = gpudbg.plain([gpudbg.command, "run", *flags, "--", sys.executable, "-B", *arguments], SECONDS, own)
@@ -42,3 +42,8 @@ def test_two_ranks_train_on_gloo(gpudbg):
     done, report = run(gpudbg, "-m", "torch.distributed.run", *ranks, FOLDER / "torch_ranks.py")
     assert sorted(done.stdout.splitlines()) == [f"rank {rank}: [[1.5, 1.5, 1.5, 1.5]]" for rank in (0, 1)]
     assert [finding["kind"] for finding in alarms(report)] == ["oob"]
+
+
+def test_pytorchs_own_caches_are_no_leak(gpudbg):
+    _, report = run(gpudbg, "-c", "import torch; torch.ones(1).cuda().item()", checks="leak")
+    assert not alarms(report)

@@ -65,6 +65,8 @@ def cpu_form(operator: Operator) -> Operator:
         return lambda x, axis, widens: operator(x.float() if widens else x, axis, False)
     if operator.name() in ("aten::_softmax_backward_data", "aten::_log_softmax_backward_data"):
         return lambda gradient, y, axis, dtype: operator(gradient, y, axis, y.dtype).to(dtype)
+    if operator.name() in ("aten::mm.dtype", "aten::bmm.dtype"):
+        return lambda a, b, dtype: (a.float() @ b.float()).to(dtype)
     if torch._C._dispatch_has_computed_kernel_for_dispatch_key(operator.name(), "CPU"):
         return operator
     from torch._decomp import decomposition_table
@@ -162,10 +164,14 @@ def run(name: str, /, *positional: Any, **keywords: Any) -> Any:
 
 
 def differentiate_on_cpu(name: str, /, *positional: Any) -> Any:
+    dtype = torch.get_autocast_dtype("cuda") if torch.is_autocast_enabled("cuda") else None
+
     def move(value: Any, device: Any) -> Any:
         if isinstance(value, (list, tuple)):
             return tuple(move(each, device) for each in value)
-        return value.to(device) if isinstance(value, torch.Tensor) else value
+        if not isinstance(value, torch.Tensor):
+            return value
+        return value.to(device, dtype if value.is_floating_point() else None)
 
     _native.function("glue_count_operator")()
     return move(operator_named(name)(*move(positional, "cpu")), positional[0].device)

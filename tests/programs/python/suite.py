@@ -59,6 +59,11 @@ def test_failed_race(turn):
     launch(1, kernel=b"collide")
 
 
+def test_failed_in_a_subtest(subtests):
+    with subtests.test():
+        launch(29)
+
+
 @pytest.fixture
 def overrun():
     launch(27)

@@ -193,6 +193,14 @@ def test_results_of_unusual_forms_agree_with_the_cpu():
         assert found == []
 
 
+def test_mixed_precision_reaches_the_operators_that_only_cuda_has():
+    half = ones(3, 2, 4, dtype=torch.float16)
+    with torch.autocast("cuda"):
+        assert nn.LSTM(4, 4).cuda()(half)[0].dtype == torch.float16
+    product = torch.mm(half[0], half[0].t(), out_dtype=torch.float32)
+    assert (product.dtype, product.tolist()) == (torch.float32, [[4, 4], [4, 4]])
+
+
 def test_a_tensor_prints():
     assert repr(torch.arange(3, device="cuda") / 2) == "tensor([0.0000, 0.5000, 1.0000], device='cuda:0')"
 
