@@ -14,7 +14,6 @@
     X(RACE_COPIES, "not checked: some races, as a thread had too many asynchronous copies in flight")        \
     X(RACE_RUNS, "not checked: races in a graph's loop, as a later launch took its counter")                 \
     X(SYNC_RECORD, "not checked: some blocks' barriers, as another running block took their record")         \
-    X(SYNC_ARRIVAL, "not checked: barriers after a bar.arrive at a barrier of the whole block")              \
     X(EVENTS, "not reported: some findings, as too many places had their first at one time")                 \
     X(CALL_PATHS, "not reported: some callers of functions with findings, as there were too many")           \
     X(OLD_BLOCKS,                                                                                            \

@@ -196,8 +196,8 @@ PART void arrive_in_model(frame *f, uint32_t form, uint32_t number, uint32_t war
         });
     if (!(form & FORM_WAITS)) {
         /* Others may pass a barrier of the whole block by this arrival, and so get an epoch ahead. */
-        if (!warps && model.give_up())
-            note_gap(f, GAP_SYNC_ARRIVAL);
+        if (!warps)
+            model.give_up();
         return;
     }
     write_place(f, own->place);

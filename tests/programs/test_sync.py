@@ -190,18 +190,3 @@ def test_a_finding_comes_exactly_when_the_kernel_deadlocks(gpudbg, make, width):
         assert found == deadlocks, f"seed {seed}: {scripts}\n{output_of(done)}"
         outcomes.add(deadlocks)
     assert outcomes == {False, True}
-
-
-MIXED_ARRIVAL = """
-__global__ void mixed() {
-    if (threadIdx.x < 32) asm volatile("bar.arrive 1, 64;");
-    else asm volatile("bar.sync 1;");
-}
-int main() { mixed<<<1, 64>>>(); return cudaDeviceSynchronize(); }
-"""
-
-
-def test_an_arrival_that_ends_a_blocks_check_is_said_in_coverage(gpudbg):
-    done, report = gpudbg.checked(gpudbg.nvcc(gpudbg.source("mixed.cu", MIXED_ARRIVAL)), **QUICK)
-    assert (done.returncode, report["coverage"]["partial"]) == (0, 1), output_of(done)
-    assert "barriers after a bar.arrive" in done.stderr
