@@ -41,14 +41,20 @@ struct finding *hits_add(struct point *point, const char *place, struct finding 
     return known;
 }
 
+enum element_type hit_type_at(uint64_t address, uint32_t bytes)
+{
+    const struct allocation *buffer = allocations_at_or_before(&process.allocations, address);
+    return allocation_holds(buffer, address, 1) && element_format(buffer->element.type).bytes == bytes
+               ? buffer->element.type
+               : ELEMENT_UNKNOWN;
+}
+
 void hit_describe_access(struct finding *hit, uint64_t address, unsigned flags, const uint64_t *values,
                          enum element_type type, uint32_t bytes)
 {
     const struct allocation *buffer = allocations_at_or_before(&process.allocations, address);
     if (flags & PROBE_IS_UNTYPED)
-        type = allocation_holds(buffer, address, 1) && element_format(buffer->element.type).bytes == bytes
-                   ? buffer->element.type
-                   : ELEMENT_UNKNOWN;
+        type = hit_type_at(address, bytes);
     hit->has_address = true;
     hit->address = address;
     for (int which = VALUE_OLD; which <= VALUE_NEW; which++)

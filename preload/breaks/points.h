@@ -57,6 +57,8 @@ struct finding *hits_add(struct point *point, const char *place, struct finding 
 /* Words an access to `address`. `values` are as in a probe_record, and `type` may be unknown. */
 void hit_describe_access(struct finding *hit, uint64_t address, unsigned flags, const uint64_t *values,
                          enum element_type type, uint32_t bytes);
+/* The type that launches so far have given the buffer there, if it has that size. */
+enum element_type hit_type_at(uint64_t address, uint32_t bytes);
 /* Says once that something cannot be hit, or not seen. */
 void hits_note(const char *kernel, const char *format, ...) PRINTF_LIKE(2, 3);
 

@@ -21,6 +21,7 @@ struct brush {
     CUstream stream;
     struct channel *channel; /* NULL if it has no sample */
     uint32_t slot;
+    enum element_type type; /* as of the call, since later launches may come before the hit is read */
     struct brush *prev, *next;
 };
 
@@ -72,6 +73,7 @@ static void add_brush(struct brush **list, struct point *point, const struct box
                             sampled_bytes(point, address),
                             access,
                             .is_readable = point->is_readable};
+    brush->type = hit_type_at(address, brush->bytes);
     DL_APPEND(*list, brush);
 }
 
@@ -116,8 +118,7 @@ static void settle(struct brush *brush, bool has_values)
         const char *action = brush->flags & PROBE_WRITES ? "write" : "read";
         struct finding hit = {
             .message = text_new("%s of %" PRIu64 " bytes by %s", action, brush->size, brush->call)};
-        hit_describe_access(&hit, brush->address, brush->flags | PROBE_IS_UNTYPED, values, ELEMENT_UNKNOWN,
-                            brush->bytes);
+        hit_describe_access(&hit, brush->address, brush->flags, values, brush->type, brush->bytes);
         AUTO_TEXT struct text place = {0};
         text_format(&place, "%p %s %s", (const void *)brush->stack, action, brush->call);
         hits_add(brush->point, text_string(&place), hit, brush->stack, 1);

@@ -145,8 +145,7 @@ def test_who_overwrote_this_element(gpudbg, checks):
     (fill,) = [hit for hit in hits if "kernel" not in hit]
     scale, stray = [hit for hit in hits if "kernel" in hit]
     assert not notes and ("points.cu", line_of(SOURCE, "the fill")) in places(fill)
-    # It is written as a float if a launch has told the buffer's type by the time that the hit is read.
-    assert values(fill)["new"] in ("0x00000000", "0")
+    assert values(fill)["new"] == "0x00000000"
     assert (scale["count"], scale["thread"], values(scale)) == (2, [17, 0, 0], {"old": "0", "new": "34"})
     assert (stray["block"], stray["thread"]) == ([1, 0, 0], [5, 0, 0])
     assert values(stray) == {"old": "34", "new": "-1.5"} and "offset 68 of allocation #2" in stray["detail"]
