@@ -200,3 +200,11 @@ void races_read_counts(const struct instance *instance)
         hit->count = pair.count;
     }
 }
+
+CUresult races_clear_pairs(const struct context *context)
+{
+    if (!context->race_tables)
+        return CUDA_SUCCESS;
+    return driver.cuMemsetD8Async(address_of(context->race_tables) + offsetof(struct race_tables, pairs), 0,
+                                  RACE_PAIRS * sizeof(struct race_pair), context->stream);
+}

@@ -18,3 +18,5 @@ void races_forget(struct instance *instance);
 
 /* Brings the counts of the instance's findings up to date. Needs the device lock. */
 void races_read_counts(const struct instance *instance);
+/* So that each race is told again. It goes into the context's own stream. */
+CUresult races_clear_pairs(const struct context *context);

@@ -3,7 +3,6 @@
 #include "preload/sessions/calls.h"
 
 EXPORTED void gpudbg_glue_count_routine(const char *family);
-EXPORTED void gpudbg_glue_count_operator(void);
 EXPORTED void gpudbg_glue_report_birth(const char *name, bool is_nan, const char *detail);
 
 void gpudbg_glue_count_routine(const char *family)
@@ -12,11 +11,6 @@ void gpudbg_glue_count_routine(const char *family)
         return;
     HOLD(state_lock);
     session_count_launch(process.session, family, "they have no PTX, and ran on the CPU", false, 1);
-}
-
-void gpudbg_glue_count_operator(void)
-{
-    gpudbg_glue_count_routine("PyTorch's own operators");
 }
 
 void gpudbg_glue_report_birth(const char *name, bool is_nan, const char *detail)

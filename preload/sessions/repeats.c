@@ -6,6 +6,7 @@
 #include "preload/hooks.h"
 #include "preload/kernel.h"
 #include "preload/process.h"
+#include "preload/races.h"
 #include "preload/sessions/calls.h"
 #include "preload/watch.h"
 
@@ -69,10 +70,8 @@ static void clear_counts(const struct instance *instance)
     if (!result)
         result = driver.cuMemsetD8Async(instance->state + offsetof(struct device_kernel, paths), 0,
                                         CALL_PATHS * sizeof(struct call_path), stream);
-    CUdeviceptr races = instance->context->race_tables & ~(uint64_t)UINT8_MAX;
-    if (!result && races)
-        result = driver.cuMemsetD8Async(races + offsetof(struct race_tables, pairs), 0,
-                                        RACE_PAIRS * sizeof(struct race_pair), stream);
+    if (!result)
+        result = races_clear_pairs(instance->context);
     if (result || (result = driver.cuStreamSynchronize(stream)))
         process_say(LEVEL_WARN, "%s will not repeat its findings: the driver gave %s",
                     instance->kernel->shown_name, driver_error_name(result));

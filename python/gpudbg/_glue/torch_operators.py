@@ -37,6 +37,7 @@ OVERWRITE = {"bernoulli_", "copy_", "exponential_", "fill_", "normal_", "random_
 # Like the pointwise ones, these refuse a tensor that was left on the CPU.
 ONE_DEVICE = {"addmm", "bmm", "cat", "convolution", "index_select", "mm", "native_layer_norm"}
 
+FAMILY = b"PyTorch's own operators"
 CPU_KEYS = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
 
 _random_lock = threading.Lock()
@@ -132,7 +133,7 @@ class OnCpu:
         written = [each for each in leaves(hosts.get(name) for name in self.written) if each is not None]
         for host in written:
             copies.write_back(host)
-        _native.function("glue_count_operator")()
+        _native.function("glue_count_routine")(FAMILY)
         torch_floats.judge(self.name, before, result, written)
         return given["self"] if self.base == "copy_" else copies.to_device(result)
 
@@ -173,7 +174,7 @@ def differentiate_on_cpu(name: str, /, *positional: Any) -> Any:
             return value
         return value.to(device, dtype if value.is_floating_point() else None)
 
-    _native.function("glue_count_operator")()
+    _native.function("glue_count_routine")(FAMILY)
     return move(operator_named(name)(*move(positional, "cpu")), positional[0].device)
 
 
